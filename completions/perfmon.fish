@@ -1,0 +1,93 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_perfmon_global_optspecs
+    string join \n h/help V/version
+end
+
+function __fish_perfmon_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_perfmon_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_perfmon_using_subcommand
+    set -l cmd (__fish_perfmon_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c perfmon -n "__fish_perfmon_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_needs_command" -s V -l version -d 'Print version'
+complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "stat" -d 'Run a command and count events'
+complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "record" -d 'Run a command and sample where it spends an event'
+complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "report" -d 'Show where a recording\'s samples fell'
+complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "list" -d 'List the events of this machine, and whether each opens'
+complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "completions" -d 'Print a completion script for a shell'
+complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s e -l event -d 'Events, separated by commas; see `perfmon list`' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s x -l field-separator -d 'Print a line for each event, in perf\'s columns, separated by SEP' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s o -l output -d 'Write the counts to FILE instead of standard error' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l dry-run -d 'Print what would be programmed, and run nothing'
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s j -l json -d 'Print one JSON document'
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s e -l event -d 'Events, separated by commas; see `perfmon list`' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s F -l freq -d 'Take about HZ samples a second of CPU time, or "max" [default: 999]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s c -l count -d 'Take a sample every N events (for the clocks, nanoseconds)' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l call-graph -d 'How to take stacks: dwarf[,BYTES], fp or none' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s o -l output -d 'Write the recording to FILE; an existing one becomes FILE.old' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s m -l mmap-pages -d 'Size of each CPU\'s buffer, in pages or with a unit (16M)' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l debug-dir -d 'Look for debug files in DIR as well as in /usr/lib/debug' -r -f -a "(__fish_complete_directories)"
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l dry-run -d 'Print what would be programmed, and run nothing'
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s g -d 'Take stacks, as is done anyway; unlike in perf, this means dwarf'
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l no-compress -d 'Do not compress the recording'
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s q -l quiet -d 'Print nothing unless something fails'
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l debuginfod -d 'Download missing debug files from the servers in DEBUGINFOD_URLS'
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l no-stack-completion -d 'Mark stacks deeper than their copy as truncated, and do not infer the rest'
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l no-symbols -d 'Do not store names; the report will then need the binaries'
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s i -l input -d 'The recording, or - for standard input; repeat it to merge several [default: perfmon.data, or else perf.data]' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s o -l output -d 'Write the report to FILE, whose extension picks the format' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l format -d 'The format of the report [default: table]' -r -f -a "table\t''
+json\t''
+csv\t''
+folded\t''"
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s s -l sort -d 'What a row stands for, separated by commas [default: symbol,dso]' -r -f -a "symbol\t''
+dso\t''
+srcline\t''
+comm\t''
+pid\t''
+tid\t''
+cpu\t''"
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s g -l call-graph -d 'Show a call tree: from the callers down (caller), or from the hot functions up (callee)' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l percent-limit -d 'Leave out what is below PERCENT [default: a short table, and everything in other formats]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s e -l event -d 'Show only this event' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l debug-dir -d 'Look for debug files in DIR as well as in /usr/lib/debug' -r -f -a "(__fish_complete_directories)"
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l symfs -d 'Look for binaries under DIR, as if it were the profiled machine\'s root' -r -f -a "(__fish_complete_directories)"
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l children -d 'Rank by total cost instead of by self cost'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l no-children -d 'Leave out the total cost; with -g, start from the hot functions'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s n -l show-nr-samples -d 'Add a column with the number of samples'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l show-total-period -d 'Add a column with the number of events'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l no-inline -d 'Charge inlined functions to the function that holds their code'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l inline -d 'Give inlined functions rows of their own, as is done anyway'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l full-names -d 'Do not shorten names to fit the width'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l stdio -d 'Print plain text, as is done anyway'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l debuginfod -d 'Download missing debug files from the servers in DEBUGINFOD_URLS'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l no-stack-completion -d 'Mark stacks deeper than their copy as truncated, and do not infer the rest'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_using_subcommand list" -s j -l json -d 'Print one JSON document'
+complete -c perfmon -n "__fish_perfmon_using_subcommand list" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list completions help" -f -a "stat" -d 'Run a command and count events'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list completions help" -f -a "record" -d 'Run a command and sample where it spends an event'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list completions help" -f -a "report" -d 'Show where a recording\'s samples fell'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list completions help" -f -a "list" -d 'List the events of this machine, and whether each opens'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list completions help" -f -a "completions" -d 'Print a completion script for a shell'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

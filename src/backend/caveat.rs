@@ -1,0 +1,90 @@
+//! Why a measurement is refused, or is less than what was asked for.
+
+use nix::errno::Errno;
+
+const LOWER_PARANOIA: &str = "run as root, or set";
+
+/// Why an event cannot be opened, with the smallest remedy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error(
+        "this machine has no hardware counters (no PMU), as is usual in virtual machines; \
+         software events such as cpu-clock work without them"
+    )]
+    NoPmu,
+    #[error("this CPU or kernel does not count it; `perfmon list` shows what it does count")]
+    NoSuchEvent,
+    #[error(
+        "the hardware can count it but not sample it as asked; try without :p, or sample cpu-clock"
+    )]
+    CannotSample,
+    #[error(
+        "kernel.perf_event_paranoid is {0}, which forbids all perf events; \
+         {LOWER_PARANOIA} `sysctl kernel.perf_event_paranoid=2`"
+    )]
+    AllForbidden(i32),
+    #[error(
+        "kernel.perf_event_paranoid is {0}, which hides what happens in the kernel; \
+         {LOWER_PARANOIA} `sysctl kernel.perf_event_paranoid=1`"
+    )]
+    KernelForbidden(i32),
+    #[error(
+        "a seccomp filter blocks perf_event_open, as containers do by default; \
+         start the container with CAP_PERFMON (docker run --cap-add PERFMON)"
+    )]
+    Seccomp,
+    #[error("permission was denied, by a security module or for want of CAP_PERFMON; try as root")]
+    Denied,
+    #[error(
+        "this kernel was built without perf events (CONFIG_PERF_EVENTS), or a sandbox hides them"
+    )]
+    NoKernelSupport,
+    #[error("too many files are open; raise the hard limit (`ulimit -Hn`) or ask for fewer events")]
+    TooManyFiles,
+    #[error("the hardware for it is all in use; ask for fewer events, or stop the other profiler")]
+    Busy,
+    #[error("it counts a whole chip or machine, and cannot follow one command")]
+    WholeMachineOnly,
+    #[error("the kernel rejects its settings; check its terms and modifiers")]
+    Invalid,
+    #[error("{0}")]
+    Other(Errno),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Caveat {
+    /// The named event was not measured.
+    Unavailable {
+        event: String,
+        why: Refusal,
+    },
+    /// The named event's figure comes from the kernel's process accounting instead of a counter.
+    FromAccounting {
+        event: String,
+        why: Refusal,
+    },
+    /// Events that named no privilege level were restricted to user mode.
+    UserOnly {
+        paranoid: Option<i32>,
+    },
+    /// The named event did not fit in its group and was counted on its own.
+    LeftGroup {
+        event: String,
+    },
+    /// The default event was refused, and a timer sampled instead.
+    SampledTimer {
+        why: Refusal,
+    },
+    FrequencyLowered {
+        asked: u64,
+        limit: u64,
+    },
+    /// This kernel cannot read a group at each sample in threads and children.
+    MainThreadOnly,
+    /// Locked memory allowed less than was asked for.
+    SmallerBuffers {
+        bytes: u64,
+    },
+    /// We have no unwinder for this architecture, so the kernel's own call chains were taken.
+    NoUnwinder,
+}

@@ -1,0 +1,201 @@
+//! Empties the rings, and does nothing slower than that.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::ring::Ring;
+use super::syscall;
+use crate::backend::{Caveat, RecordSink, Sampled, Sampler};
+use crate::child::RunningChild;
+use crate::host;
+use crate::recording::EventDescription;
+use crate::recording::attr::{flag, read};
+use crate::recording::bytes::ByteOrder;
+use crate::recording::decoder::Decoder;
+use crate::recording::record::{KERNEL_PID, Record, Sideband, Stamp};
+use crate::recording::sorter::Sorter;
+
+/// Short, so that the recorder opens a short-lived process's binaries while they are still there.
+const PASS_INTERVAL: Duration = Duration::from_millis(20);
+
+#[derive(Default)]
+pub struct OpenEvent {
+    pub description: EventDescription,
+    /// One for each CPU.
+    pub files: Vec<(u32, File)>,
+}
+
+impl OpenEvent {
+    fn counts_losses(&self) -> bool {
+        self.description.attr.read_format & read::LOST != 0
+    }
+
+    /// How many of its records have not fitted the rings so far.
+    fn lost(&self, group_size: usize) -> io::Result<u64> {
+        let grouped = self.description.attr.read_format & read::GROUP != 0;
+        let lost_on_cpu = |(_, file): &(u32, File)| -> io::Result<u64> {
+            Ok(match grouped {
+                true => syscall::read_values(file, 1 + 3 * group_size)?
+                    .map_or(0, |[_count, _value, _id, lost]| lost),
+                false => syscall::read_values(file, 2)?.map_or(0, |[_value, lost]| lost),
+            })
+        };
+        self.files.iter().map(lost_on_cpu).sum()
+    }
+}
+
+pub struct Drain {
+    events: Vec<OpenEvent>,
+    tracker: OpenEvent,
+    merger: Merger,
+    caveats: Vec<Caveat>,
+}
+
+/// The rings and what is on its way out of them.
+struct Merger {
+    rings: Vec<Ring>,
+    decoder: Decoder,
+    sorter: Sorter,
+    /// The losses passed on so far, by event and then for the tracker.
+    reported_losses: Vec<u64>,
+    latest: Stamp,
+}
+
+impl Drain {
+    pub fn new(
+        events: Vec<OpenEvent>,
+        tracker: OpenEvent,
+        rings: Vec<Ring>,
+        caveats: Vec<Caveat>,
+    ) -> io::Result<Self> {
+        let mut decoder = Decoder::new(ByteOrder::NATIVE);
+        for event in events.iter().chain([&tracker]) {
+            let ids = event
+                .files
+                .iter()
+                .map(|(_, file)| syscall::id(file))
+                .collect::<io::Result<Vec<_>>>()?;
+            decoder.add_event(event.description.attr.clone(), ids);
+        }
+        let reported_losses = vec![0; events.len() + 1];
+        let merger = Merger {
+            rings,
+            decoder,
+            sorter: Sorter::default(),
+            reported_losses,
+            latest: Stamp::default(),
+        };
+        Ok(Self { events, tracker, merger, caveats })
+    }
+}
+
+impl Merger {
+    /// One pass over every ring. Returns what is now known to be in order.
+    fn pass(
+        &mut self,
+        events: &[OpenEvent],
+        tracker: &OpenEvent,
+        is_last: bool,
+    ) -> io::Result<Vec<Record>> {
+        let mut saw_loss = false;
+        for ring in &mut self.rings {
+            ring.drain(|bytes| match self.decoder.decode(bytes) {
+                Ok(Some(Record::Sideband(_, Sideband::LostRecords(_))))
+                    if tracker.counts_losses() =>
+                {
+                    saw_loss = true
+                }
+                Ok(Some(record)) => {
+                    self.latest.time = self.latest.time.max(record.time());
+                    self.sorter.push(record);
+                }
+                Ok(None) => {}
+                Err(_) => self.sorter.push(Record::Sideband(self.latest, Sideband::LostRecords(1))),
+            });
+        }
+        // A loss at the very end leaves no record, as none is written until there is room again.
+        if saw_loss || (is_last && tracker.counts_losses()) {
+            self.report_losses(events, tracker)?;
+        }
+        if is_last {
+            self.sorter.finish()
+        } else {
+            self.sorter.finish_round()
+        }
+
+        let mut ready = Vec::new();
+        while let Some(mut record) = self.sorter.pop() {
+            if let Record::Sideband(stamp, sideband) = &mut record {
+                // The tracker is not among the recording's events.
+                stamp.event = if stamp.event == events.len() { 0 } else { stamp.event };
+                if *sideband == Sideband::Exit {
+                    self.decoder.forget_thread(stamp.tid);
+                }
+            }
+            ready.push(record);
+        }
+        Ok(ready)
+    }
+
+    /// The events' own loss counters tell lost samples from lost mappings; the ring's record does not.
+    fn report_losses(&mut self, events: &[OpenEvent], tracker: &OpenEvent) -> io::Result<()> {
+        for (index, event) in events.iter().chain([tracker]).enumerate() {
+            let is_tracker = index == events.len();
+            if !event.counts_losses() || (!is_tracker && event.description.attr.period == 0) {
+                continue;
+            }
+            let total = event.lost(events.len())?;
+            let new =
+                total.saturating_sub(std::mem::replace(&mut self.reported_losses[index], total));
+            if new > 0 {
+                let loss = if is_tracker {
+                    Sideband::LostRecords(new)
+                } else {
+                    Sideband::LostSamples(new)
+                };
+                self.sorter.push(Record::Sideband(Stamp { event: index, ..self.latest }, loss));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Sampler for Drain {
+    fn events(&self) -> Vec<EventDescription> {
+        self.events.iter().map(|event| event.description.clone()).collect()
+    }
+
+    fn run(
+        mut self: Box<Self>,
+        child: &mut RunningChild,
+        sink: &mut dyn RecordSink,
+    ) -> Result<Sampled> {
+        if self.events.iter().any(|event| !event.description.attr.has(flag::EXCLUDE_KERNEL)) {
+            let stamp = Stamp { pid: KERNEL_PID, ..Stamp::default() };
+            let mappings = host::kernel::mappings().into_iter();
+            sink.accept(
+                mappings
+                    .map(|mapping| Record::Sideband(stamp, Sideband::Mapping(mapping)))
+                    .collect(),
+            );
+        }
+        let mut wakers: Vec<_> = self.tracker.files.iter().map(|(_, file)| file.as_fd()).collect();
+        loop {
+            let outcome = child.wait(&mut wakers, Some(PASS_INTERVAL))?;
+            while let Some(sample) = sink.spare_sample() {
+                self.merger.decoder.recycle(sample);
+            }
+            let records = self.merger.pass(&self.events, &self.tracker, outcome.is_some())?;
+            let accepted = sink.accept(records);
+            match outcome {
+                Some(outcome) => return Ok(Sampled { outcome, caveats: self.caveats }),
+                None if !accepted => child.request_stop(),
+                None => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Linux's perf_event interface; see perf_event_open(2).
+
+mod catalog;
+mod counting;
+mod describe;
+mod drain;
+mod open;
+mod resolve;
+mod ring;
+mod sampling;
+mod sizing;
+mod syscall;
+mod sysfs;
+
+#[cfg(test)]
+mod tests;
+
+use anyhow::Result;
+
+use super::{Backend, CountingPlan, ListedEvent, SamplingPlan, SamplingRequest};
+use crate::event::EventGroup;
+
+pub struct PerfEvent {
+    kernel: Box<dyn syscall::Kernel>,
+    sysfs: sysfs::Sysfs,
+}
+
+impl PerfEvent {
+    pub fn new() -> Self {
+        Self { kernel: Box::new(syscall::Linux), sysfs: sysfs::Sysfs::at("/") }
+    }
+}
+
+impl Backend for PerfEvent {
+    fn name(&self) -> &'static str {
+        "perf-event"
+    }
+
+    fn list(&self, wanted: &dyn Fn(&ListedEvent) -> bool) -> Vec<ListedEvent> {
+        catalog::list(self, wanted)
+    }
+
+    fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>> {
+        Ok(Box::new(counting::Plan::new(self, groups)?))
+    }
+
+    fn plan_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>> {
+        Ok(Box::new(sampling::Plan::new(self, request)?))
+    }
+}

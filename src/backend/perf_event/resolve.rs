@@ -1,0 +1,269 @@
+//! Gives an event, as typed, its kernel encoding.
+
+use std::io;
+
+use anyhow::{Result, bail};
+
+use super::sysfs::{Pmu, Sysfs, same_name};
+use crate::backend::Rate;
+use crate::counts::NANOSECONDS;
+use crate::event::{self, Access, EventGroup, EventSpec, Modifiers, Selector, Term, generic};
+use crate::recording::attr::{Attr, flag, kind};
+use crate::usage::{UsageError, bad_usage};
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub spec: EventSpec,
+    pub attr: Attr,
+    pub generic: Option<String>,
+    pub unit: String,
+    pub scale: f64,
+    /// From a `period` or `freq` term.
+    pub rate: Option<Rate>,
+    /// The CPUs that have the event's PMU, if not all do.
+    pub cpus: Option<Vec<u32>>,
+    pub uncore: bool,
+}
+
+/// One kind of core. Generic events must be opened once for each, or they count on only one.
+pub struct CoreType {
+    pmu_kind: Option<u32>,
+    pub cpus: Option<Vec<u32>>,
+}
+
+impl Event {
+    fn new(spec: &EventSpec, kind: u32, config: u64) -> Self {
+        let attr = Attr { flags: flags_of(spec.modifiers), ..Attr::new(kind, config) };
+        let unit = if generic::is_clock(kind, config) { NANOSECONDS } else { "" };
+        Self {
+            spec: spec.clone(),
+            attr,
+            generic: None,
+            unit: unit.into(),
+            scale: 1.0,
+            rate: None,
+            cpus: None,
+            uncore: false,
+        }
+    }
+
+    pub fn needs_core_pmu(&self) -> bool {
+        matches!(self.attr.kind, kind::HARDWARE | kind::CACHE | kind::RAW)
+    }
+
+    /// Whether it happens only inside the kernel, so that a user-mode count would always be 0.
+    pub fn is_kernel_only(&self) -> bool {
+        let in_scheduler = matches!(
+            self.generic.as_deref(),
+            Some("context-switches" | "cpu-migrations" | "cgroup-switches")
+        );
+        in_scheduler
+            || matches!(&self.spec.selector, Selector::Tracepoint { subsystem, .. } if subsystem != "syscalls")
+    }
+
+    fn fits_any_core(&self) -> bool {
+        self.needs_core_pmu() && self.cpus.is_none()
+    }
+
+    pub fn attr_on(&self, core: &CoreType) -> Attr {
+        let mut attr = self.attr.clone();
+        match core.pmu_kind.filter(|_| self.fits_any_core()) {
+            Some(pmu) if attr.kind == kind::RAW => attr.kind = pmu,
+            Some(pmu) => attr.config |= u64::from(pmu) << 32,
+            None => {}
+        }
+        attr
+    }
+}
+
+/// The kinds of core on which a copy of `group` must be opened.
+pub fn core_types(sysfs: &Sysfs, group: &[Event]) -> Vec<CoreType> {
+    let named_cpus = group.iter().find_map(|event| event.cpus.clone());
+    let mut cores =
+        if group.iter().any(Event::fits_any_core) { sysfs.core_pmus() } else { Vec::new() };
+    if cores.len() < 2 {
+        return vec![CoreType { pmu_kind: None, cpus: named_cpus }];
+    }
+    // A group cannot span PMUs, so one member that names a core type settles it for all.
+    cores.retain(|pmu| named_cpus.is_none() || pmu.cpus() == named_cpus);
+    cores.iter().map(|pmu| CoreType { pmu_kind: Some(pmu.kind), cpus: pmu.cpus() }).collect()
+}
+
+pub fn groups(sysfs: &Sysfs, groups: &[EventGroup]) -> Result<Vec<Vec<Event>>> {
+    groups
+        .iter()
+        .map(|group| group.members.iter().map(|spec| resolve(sysfs, spec)).collect())
+        .collect()
+}
+
+fn resolve(sysfs: &Sysfs, spec: &EventSpec) -> Result<Event> {
+    match &spec.selector {
+        Selector::Named { name, terms } => {
+            let (mut event, pmu) = named(sysfs, spec, name, !terms.is_empty())?;
+            for term in terms {
+                apply_term(&mut event, pmu.as_ref(), term)?;
+            }
+            Ok(event)
+        }
+        Selector::Tracepoint { subsystem, name } => tracepoint(sysfs, spec, subsystem, name),
+        &Selector::Breakpoint { address, length, access } => {
+            Ok(breakpoint(spec, address, length, access))
+        }
+    }
+}
+
+/// The event, and the PMU whose formats its terms may use.
+fn named(
+    sysfs: &Sysfs,
+    spec: &EventSpec,
+    name: &str,
+    has_terms: bool,
+) -> Result<(Event, Option<Pmu>)> {
+    let core_pmu = || if has_terms { sysfs.core_pmus().into_iter().next() } else { None };
+    if let Some(found) = generic::find(name) {
+        return Ok((
+            Event { generic: Some(found.name), ..Event::new(spec, found.kind, found.config) },
+            core_pmu(),
+        ));
+    }
+    if let Some(code) = raw_code(name) {
+        return Ok((Event::new(spec, kind::RAW, code), core_pmu()));
+    }
+    let mut pmus = sysfs.pmus();
+    let on_pmu = |pmu: &Pmu| Event {
+        cpus: pmu.cpus(),
+        uncore: pmu.is_uncore(),
+        ..Event::new(spec, pmu.kind, 0)
+    };
+    if has_terms && let Some(position) = pmus.iter().position(|pmu| same_name(&pmu.name, name)) {
+        return Ok((on_pmu(&pmus[position]), Some(pmus.swap_remove(position))));
+    }
+    if let Some(position) = pmus.iter().position(|pmu| pmu.alias(name).is_some()) {
+        let pmu = pmus.swap_remove(position);
+        let mut event = on_pmu(&pmu);
+        apply_term(&mut event, Some(&pmu), &Term { name: name.to_owned(), value: None })?;
+        return Ok((event, Some(pmu)));
+    }
+    if has_terms && same_name(name, "cpu") && sysfs.core_pmus().is_empty() {
+        bad_usage!(
+            "cannot encode '{}': this machine has no hardware counters (no PMU)",
+            spec.label
+        );
+    }
+    let generic_names = generic::all()
+        .flat_map(|event| event.aliases.iter().map(|&alias| alias.into()).chain([event.name]));
+    let pmu_names = pmus
+        .iter()
+        .flat_map(|pmu| pmu.alias_names().into_iter().chain(has_terms.then(|| pmu.name.clone())));
+    Err(event::unknown_name("event", name, generic_names.chain(pmu_names)).into())
+}
+
+fn raw_code(name: &str) -> Option<u64> {
+    let digits = name.strip_prefix(['r', 'R'])?;
+    u64::from_str_radix(digits.strip_prefix("0x").unwrap_or(digits), 16).ok()
+}
+
+fn apply_term(event: &mut Event, pmu: Option<&Pmu>, term: &Term) -> Result<()> {
+    let number = || term.number().map_err(UsageError);
+    let name = term.name.to_lowercase();
+    if let Some(word) = attr_word(&mut event.attr, &name) {
+        *word = number()?;
+    } else if name == "period" || name == "freq" {
+        let value @ 1..=0x7fff_ffff_ffff_ffff = number()? else {
+            bad_usage!("in '{}', {name} is out of range", event.spec.label)
+        };
+        event.rate =
+            Some(if name == "period" { Rate::Period(value) } else { Rate::Frequency(value) });
+    } else if let Some(format) = pmu.and_then(|pmu| pmu.format(&name)) {
+        let value = number()?;
+        if value.checked_shr(format.bits.len() as u32).unwrap_or(0) != 0 {
+            bad_usage!(
+                "in '{}', {value:#x} does not fit the {} bits of {name}",
+                event.spec.label,
+                format.bits.len()
+            );
+        }
+        let Some(word) = attr_word(&mut event.attr, &format.word) else {
+            bail!("the term {name} uses {}, which perfmon cannot set", format.word);
+        };
+        for (from, &to) in
+            format.bits.iter().enumerate().filter(|(from, to)| *from < 64 && **to < 64)
+        {
+            *word = *word & !(1 << to) | (value >> from & 1) << to;
+        }
+    } else if let Some((pmu, alias)) = pmu.and_then(|pmu| Some((pmu, pmu.alias(&name)?))) {
+        // A value of "?" is one that the user is to give in a term of their own.
+        for part in alias.terms.split(',').filter(|part| !part.ends_with('?')) {
+            let (name, value) = part.split_once('=').unwrap_or((part, "1"));
+            apply_term(event, Some(pmu), &Term { name: name.into(), value: Some(value.into()) })?;
+        }
+        (event.scale, event.unit) = (alias.scale, alias.unit);
+        event.generic = generic::find(&name).map(|found| found.name);
+    } else if let Some(code) = raw_code(&name) {
+        event.attr.config = code;
+    } else {
+        let built_in = ["period", "freq", "name", "config", "config1", "config2"].map(String::from);
+        let own =
+            pmu.map(|pmu| [pmu.format_names(), pmu.alias_names()].concat()).unwrap_or_default();
+        return Err(event::unknown_name("term", &term.name, own.into_iter().chain(built_in)).into());
+    }
+    Ok(())
+}
+
+fn attr_word<'a>(attr: &'a mut Attr, name: &str) -> Option<&'a mut u64> {
+    match name {
+        "config" => Some(&mut attr.config),
+        "config1" => Some(&mut attr.config1),
+        "config2" => Some(&mut attr.config2),
+        _ => None,
+    }
+}
+
+fn tracepoint(sysfs: &Sysfs, spec: &EventSpec, subsystem: &str, name: &str) -> Result<Event> {
+    match sysfs.tracepoint_id(&subsystem.to_lowercase(), name) {
+        Ok(Some(id)) => Ok(Event::new(spec, kind::TRACEPOINT, id)),
+        Ok(None) => Err(event::unknown_name(
+            "tracepoint",
+            &format!("{subsystem}:{name}"),
+            sysfs.tracepoints(),
+        )
+        .into()),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            bail!(
+                "cannot look up the tracepoint '{}': only root may read /sys/kernel/tracing",
+                spec.label
+            )
+        }
+        Err(_) => bail!(
+            "cannot look up the tracepoint '{}': tracefs is not mounted; as root, run \
+             `mount -t tracefs nodev /sys/kernel/tracing`",
+            spec.label
+        ),
+    }
+}
+
+fn breakpoint(spec: &EventSpec, address: u64, length: Option<u64>, access: Access) -> Event {
+    let mut event = Event::new(spec, kind::BREAKPOINT, 0);
+    event.attr.breakpoint_type =
+        u32::from(access.read) | u32::from(access.write) << 1 | u32::from(access.execute) << 2;
+    // x86 wants the size of a `long` for an instruction breakpoint, and the others an instruction's.
+    let on_x86 = cfg!(any(target_arch = "x86", target_arch = "x86_64"));
+    let usual_length = if access.execute && on_x86 { size_of::<usize>() as u64 } else { 4 };
+    (event.attr.config1, event.attr.config2) = (address, length.unwrap_or(usual_length));
+    event
+}
+
+fn flags_of(modifiers: Modifiers) -> u64 {
+    let Modifiers { privilege, precise, most_precise, pinned, guest, host, .. } = modifiers;
+    let limited = !privilege.is_unspecified();
+    let choices = [
+        (limited && !privilege.user, flag::EXCLUDE_USER),
+        (limited && !privilege.kernel, flag::EXCLUDE_KERNEL),
+        (limited && !privilege.hypervisor, flag::EXCLUDE_HV),
+        (guest && !host, flag::EXCLUDE_HOST),
+        (host && !guest, flag::EXCLUDE_GUEST),
+        (pinned, flag::PINNED),
+    ];
+    let precise = u64::from(if most_precise { 3 } else { precise }) << flag::PRECISE_SHIFT;
+    choices.into_iter().filter(|(wanted, _)| *wanted).fold(precise, |flags, (_, flag)| flags | flag)
+}

@@ -1,0 +1,99 @@
+//! The system calls, and the seam at which tests replace them.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd};
+
+use nix::errno::Errno;
+
+use crate::recording::attr::Attr;
+use crate::recording::bytes::{ByteOrder, Encoder};
+use crate::recording::record::Pid;
+
+const FLAG_FD_CLOEXEC: libc::c_ulong = 1 << 3;
+
+/// Whom an event watches.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    /// 0 for ourselves.
+    pub pid: Pid,
+    /// `None` follows the task to every CPU.
+    pub cpu: Option<u32>,
+}
+
+pub trait Kernel {
+    /// Reading the returned file gives the event's values, laid out as `attr.read_format` asks.
+    fn open(&self, attr: &Attr, target: Target, leader: Option<&File>) -> Result<File, Errno>;
+}
+
+pub struct Linux;
+
+impl Kernel for Linux {
+    fn open(&self, attr: &Attr, target: Target, leader: Option<&File>) -> Result<File, Errno> {
+        let mut encoded = Encoder::new(ByteOrder::NATIVE);
+        attr.encode(&mut encoded);
+        let cpu = target.cpu.map_or(-1, u32::cast_signed);
+        let fd = Errno::result(perf_event_open(
+            &mut encoded.bytes,
+            target.pid,
+            cpu,
+            leader.map_or(-1, File::as_raw_fd),
+        ))?;
+        // SAFETY: the call has just returned this descriptor, so nothing else owns it.
+        Ok(unsafe { File::from_raw_fd(fd) })
+    }
+}
+
+std::cfg_select! {
+    any(
+        target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64", target_arch = "riscv64",
+        target_arch = "powerpc64", target_arch = "loongarch64", target_arch = "s390x",
+    ) => {
+        fn perf_event_open(encoded: &mut [u8], pid: Pid, cpu: i32, leader: i32) -> i32 {
+            let mut attr = perf_event_open_sys::bindings::perf_event_attr::default();
+            assert!(encoded.len() <= size_of_val(&attr));
+            // SAFETY: the bytes fit, and any bytes make a valid attribute, which outlives the call.
+            unsafe {
+                (&raw mut attr).cast::<u8>().copy_from_nonoverlapping(encoded.as_ptr(), encoded.len());
+                perf_event_open_sys::perf_event_open(&raw mut attr, pid, cpu, leader, FLAG_FD_CLOEXEC)
+            }
+        }
+    }
+    // perf-event-open-sys has no bindings for the rest, 32-bit PowerPC among them.
+    _ => {
+        fn perf_event_open(encoded: &mut [u8], pid: Pid, cpu: i32, leader: i32) -> i32 {
+            // SAFETY: the kernel touches no more of `encoded` than the size stated within it.
+            unsafe { libc::syscall(libc::SYS_perf_event_open, encoded.as_mut_ptr(), pid, cpu, leader, FLAG_FD_CLOEXEC) as i32 }
+        }
+    }
+}
+
+nix::ioctl_write_int_bad!(set_output, nix::request_code_none!(b'$', 5));
+nix::ioctl_read_bad!(read_id, nix::request_code_read!(b'$', 7, size_of::<usize>()), u64);
+
+/// Sends the records of `event` to the ring of `owner`, which must be on the same CPU.
+pub fn redirect(event: &File, owner: &File) -> io::Result<()> {
+    // SAFETY: this request takes a descriptor by value.
+    unsafe { set_output(event.as_raw_fd(), owner.as_raw_fd()) }?;
+    Ok(())
+}
+
+/// The id that the event's records carry.
+pub fn id(event: &File) -> io::Result<u64> {
+    let mut id = 0;
+    // SAFETY: this request writes one u64.
+    unsafe { read_id(event.as_raw_fd(), &raw mut id) }?;
+    Ok(id)
+}
+
+/// Reads the first `N` values of an event. `None` from a pinned event that lost its counter.
+pub fn read_values<const N: usize>(
+    mut event: &File,
+    total_values: usize,
+) -> io::Result<Option<[u64; N]>> {
+    let mut bytes = vec![0; 8 * total_values.max(N)];
+    let length = io::Read::read(&mut event, &mut bytes)?;
+    let values = bytes[..length].as_chunks().0.first_chunk::<N>();
+    Ok(values.map(|values| values.map(u64::from_ne_bytes)))
+}

@@ -1,0 +1,173 @@
+//! What the kernel publishes about its PMUs, tracepoints and limits.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+const PMUS: &str = "sys/bus/event_source/devices";
+const TRACEFS: [&str; 2] = ["sys/kernel/tracing/events", "sys/kernel/debug/tracing/events"];
+
+pub struct Sysfs {
+    root: PathBuf,
+}
+
+pub struct Pmu {
+    pub name: String,
+    pub kind: u32,
+    folder: PathBuf,
+}
+
+/// An event that a PMU defines, as a list of its terms.
+pub struct Alias {
+    pub terms: String,
+    pub scale: f64,
+    pub unit: String,
+}
+
+/// Where a term's value goes: the attribute word, and its bits from the value's lowest upwards.
+pub struct Format {
+    pub word: String,
+    pub bits: Vec<u32>,
+}
+
+impl Sysfs {
+    pub fn at(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
+    }
+
+    fn setting<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
+        read(&self.root.join("proc/sys/kernel").join(name))?.parse().ok()
+    }
+
+    pub fn paranoid(&self) -> Option<i32> {
+        self.setting("perf_event_paranoid")
+    }
+
+    pub fn max_sample_rate(&self) -> Option<u64> {
+        self.setting("perf_event_max_sample_rate")
+    }
+
+    pub fn under_seccomp(&self) -> bool {
+        let status = read(&self.root.join("proc/self/status")).unwrap_or_default();
+        status
+            .lines()
+            .filter_map(|line| line.strip_prefix("Seccomp:"))
+            .any(|mode| mode.trim() != "0")
+    }
+
+    pub fn online_cpus(&self) -> Option<Vec<u32>> {
+        number_list(&read(&self.root.join("sys/devices/system/cpu/online"))?)
+    }
+
+    pub fn pmus(&self) -> Vec<Pmu> {
+        let folder = self.root.join(PMUS);
+        let pmu = |name: String| {
+            let folder = folder.join(&name);
+            Some(Pmu { kind: read(&folder.join("type"))?.parse().ok()?, name, folder })
+        };
+        names_in(&folder).into_iter().filter_map(pmu).collect()
+    }
+
+    /// The PMUs of the CPU cores themselves: none in most VMs, several on a hybrid CPU.
+    pub fn core_pmus(&self) -> Vec<Pmu> {
+        let is_core = |pmu: &Pmu| matches!(&*pmu.name, "cpu" | "cpum_cf") || pmu.cpus().is_some();
+        self.pmus().into_iter().filter(is_core).collect()
+    }
+
+    /// The folder of tracepoints. The error tells one that is not mounted from one closed to us.
+    fn tracefs(&self) -> io::Result<PathBuf> {
+        let [usual, legacy] = TRACEFS.map(|place| {
+            let folder = self.root.join(place);
+            fs::read_dir(&folder).map(|_| folder)
+        });
+        usual.or_else(|error| legacy.map_err(|_| error))
+    }
+
+    pub fn tracepoint_id(&self, subsystem: &str, name: &str) -> io::Result<Option<u64>> {
+        let folder = self.tracefs()?.join(subsystem);
+        let id = |name: &str| match fs::read_to_string(folder.join(name).join("id")) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
+            other => Ok(other.ok().and_then(|id| id.trim().parse().ok())),
+        };
+        Ok(id(name)?.or(id(&name.to_lowercase())?))
+    }
+
+    /// Each as `subsystem:name`.
+    pub fn tracepoints(&self) -> Vec<String> {
+        let Ok(folder) = self.tracefs() else { return Vec::new() };
+        let mut all = Vec::new();
+        for subsystem in names_in(&folder) {
+            let events = folder.join(&subsystem);
+            let names =
+                names_in(&events).into_iter().filter(|name| events.join(name).join("id").exists());
+            all.extend(names.map(|name| format!("{subsystem}:{name}")));
+        }
+        all
+    }
+}
+
+impl Pmu {
+    /// The cores that have this PMU, where the machine has several kinds.
+    pub fn cpus(&self) -> Option<Vec<u32>> {
+        number_list(&read(&self.folder.join("cpus"))?)
+    }
+
+    /// Whether it belongs to a socket or a device rather than to a core.
+    pub fn is_uncore(&self) -> bool {
+        self.folder.join("cpumask").exists()
+    }
+
+    pub fn alias_names(&self) -> Vec<String> {
+        let mut names = names_in(&self.folder.join("events"));
+        names.retain(|name| {
+            ![".scale", ".unit", ".per-pkg", ".snapshot"]
+                .iter()
+                .any(|suffix| name.ends_with(suffix))
+        });
+        names
+    }
+
+    pub fn alias(&self, name: &str) -> Option<Alias> {
+        let name = self.alias_names().into_iter().find(|known| same_name(known, name))?;
+        let file = |suffix: &str| read(&self.folder.join("events").join(format!("{name}{suffix}")));
+        let scale = file(".scale").and_then(|scale| scale.parse().ok()).unwrap_or(1.0);
+        Some(Alias { terms: file("")?, scale, unit: file(".unit").unwrap_or_default() })
+    }
+
+    pub fn format_names(&self) -> Vec<String> {
+        names_in(&self.folder.join("format"))
+    }
+
+    pub fn format(&self, term: &str) -> Option<Format> {
+        let name = self.format_names().into_iter().find(|known| same_name(known, term))?;
+        let text = read(&self.folder.join("format").join(name))?;
+        let (word, bits) = text.split_once(':')?;
+        Some(Format { word: word.to_owned(), bits: number_list(bits)? })
+    }
+}
+
+pub fn same_name(one: &str, other: &str) -> bool {
+    crate::event::generic::normalise(one) == crate::event::generic::normalise(other)
+}
+
+fn read(path: &Path) -> Option<String> {
+    Some(fs::read_to_string(path).ok()?.trim().to_owned())
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> =
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    names
+}
+
+/// Reads the kernel's `0-3,8` form.
+fn number_list(text: &str) -> Option<Vec<u32>> {
+    let mut numbers = Vec::new();
+    for range in text.split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        numbers.extend((first.parse::<u16>().ok()?..=last.parse().ok()?).map(u32::from));
+    }
+    Some(numbers)
+}

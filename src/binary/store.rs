@@ -1,0 +1,236 @@
+//! Opens the file behind each module once, and only if it is the file that was mapped.
+
+use std::fs::{self, File, Metadata};
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use foldhash::HashMap;
+
+use super::bytes::{Bytes, open_regular};
+use super::debug_file;
+use super::elf::Elf;
+use super::search::{Search, Wanted, beneath};
+use crate::recording::names::Gap;
+use crate::recording::record::{BuildId, Identity, Pid};
+use crate::space::{Module, ModuleId, ModuleKind};
+
+const MAX_VDSO_BYTES: u64 = 1 << 20;
+
+pub struct Binary {
+    pub elf: Elf,
+    pub search: Arc<Search>,
+    /// Its path on the profiled machine.
+    installed_at: PathBuf,
+    as_opened: Option<Metadata>,
+    debug_file: OnceLock<Option<Elf>>,
+}
+
+impl Binary {
+    /// The separate file of symbols and DWARF, for a binary that has no DWARF of its own.
+    pub fn debug_file(&self) -> Option<&Elf> {
+        let find = || match self.elf.has_section(".debug_info") {
+            true => None,
+            false => debug_file::separate(&self.search, &self.elf, &self.installed_at),
+        };
+        self.debug_file.get_or_init(find).as_ref()
+    }
+
+    pub fn has_debug_data(&self) -> bool {
+        self.elf.has_section(".debug_info") || self.debug_file().is_some()
+    }
+
+    pub fn dwarf_package(&self) -> Option<Elf> {
+        self.split_debug_files(&self.installed_at.with_added_extension("dwp")).next()
+    }
+
+    /// The files that could be the split DWARF file that was written to `path`.
+    pub fn split_debug_files(&self, path: &Path) -> impl Iterator<Item = Elf> + use<> {
+        debug_file::split_candidates(&self.search, &self.elf, path)
+            .into_iter()
+            .filter_map(|path| Elf::open(&path))
+    }
+
+    /// Whether the file was rewritten in place while we had it mapped. One that was replaced, as
+    /// linkers do, lives on in our mapping.
+    pub fn has_changed(&self) -> bool {
+        let (Bytes::Mapped(guard, _), Some(before)) = (&self.elf.bytes, &self.as_opened) else {
+            return false;
+        };
+        let rewritten = |now: Metadata| {
+            (now.dev(), now.ino()) == (before.dev(), before.ino())
+                && (now.len(), now.modified().ok()) != (before.len(), before.modified().ok())
+        };
+        let build_id_now = || BuildId::new(object::Object::build_id(&self.elf.object()?).ok()??);
+        guard.tripped()
+            || match &self.elf.build_id {
+                Some(id) => build_id_now().as_ref() != Some(id),
+                None => fs::metadata(&self.elf.path).is_ok_and(rewritten),
+            }
+    }
+}
+
+pub struct Binaries {
+    search: Arc<Search>,
+    /// A file without a build id that was modified after this cannot be the one that ran.
+    recorded_by: Option<SystemTime>,
+    opened: HashMap<ModuleId, Result<Arc<Binary>, Gap>>,
+}
+
+impl Binaries {
+    pub fn new(search: Search, recorded_by: Option<SystemTime>) -> Self {
+        Self { search: Arc::new(search), recorded_by, opened: HashMap::default() }
+    }
+
+    pub fn search(&self) -> &Search {
+        &self.search
+    }
+
+    /// Opens a module that `pid` has just mapped at `addresses`. It goes through `/proc` as well,
+    /// which reaches other mount namespaces and deleted files, but only while the process lives.
+    pub fn capture(
+        &mut self,
+        id: ModuleId,
+        module: &Module,
+        pid: Pid,
+        addresses: Range<u64>,
+    ) -> Option<Arc<Binary>> {
+        if !matches!(self.opened.get(&id), Some(Ok(_))) {
+            let process = PathBuf::from(format!("/proc/{pid}"));
+            let found = match module.kind {
+                ModuleKind::File => {
+                    let mapped_file = process
+                        .join(format!("map_files/{:x}-{:x}", addresses.start, addresses.end));
+                    let paths = [
+                        module.as_path().to_owned(),
+                        beneath(&process.join("root"), module.as_path()),
+                        mapped_file,
+                    ];
+                    let program =
+                        (module.identity != Identity::Unknown).then(|| process.join("exe"));
+                    self.first_match(module, paths.into_iter().chain(program))
+                }
+                ModuleKind::Vdso { below_4_gib } => {
+                    // The process may be gone, but every process of our word size has the same image.
+                    let own = (below_4_gib == (usize::BITS == 32)).then(own_vdso).flatten();
+                    let elf = own.or_else(|| vdso(&process, addresses));
+                    elf.map(|elf| self.binary(module, elf, None)).ok_or(Gap::FileMissing)
+                }
+                _ => return None,
+            };
+            self.opened.insert(id, found);
+        }
+        self.opened.get(&id)?.clone().ok()
+    }
+
+    /// Makes `id` stand for the same file as `captured`.
+    pub fn alias(&mut self, id: ModuleId, captured: ModuleId) {
+        self.opened.extend(self.opened.get(&captured).cloned().map(|binary| (id, binary)));
+    }
+
+    /// The module's file as captured, or else as found now.
+    pub fn get(&mut self, id: ModuleId, module: &Module) -> Result<Arc<Binary>, Gap> {
+        if let Some(known) = self.opened.get(&id) {
+            return known.clone();
+        }
+        let indexed = module
+            .build_id()
+            .into_iter()
+            .flat_map(|id| self.search.by_build_id(id, Wanted::Executable));
+        let found = match module.kind {
+            ModuleKind::File => {
+                let by_name = |folder: &PathBuf| Some(folder.join(module.as_path().file_name()?));
+                let elsewhere =
+                    self.search.root.iter().chain(&self.search.debug_folders).filter_map(by_name);
+                let own = std::iter::once(self.search.rooted(module.as_path()));
+                // A file that merely has the right name needs a build id to vouch for it.
+                self.first_match(
+                    module,
+                    own.chain(elsewhere.filter(|_| module.build_id().is_some())).chain(indexed),
+                )
+            }
+            ModuleKind::Vdso { .. } => {
+                match own_vdso().filter(|own| has_build_id(own, module.build_id())) {
+                    Some(own) => Ok(self.binary(module, own, None)),
+                    None => self.first_match(module, indexed),
+                }
+            }
+            _ => Err(Gap::Unmapped),
+        };
+        self.opened.insert(id, found.clone());
+        found
+    }
+
+    fn first_match(
+        &self,
+        module: &Module,
+        paths: impl Iterator<Item = PathBuf>,
+    ) -> Result<Arc<Binary>, Gap> {
+        let mut gap = Gap::FileMissing;
+        for path in paths {
+            match self.open_if_same(module, &path) {
+                Ok(binary) => return Ok(binary),
+                Err(reason) if gap == Gap::FileMissing && !path.starts_with("/proc") => {
+                    gap = reason
+                }
+                Err(_) => {}
+            }
+        }
+        Err(gap)
+    }
+
+    fn open_if_same(&self, module: &Module, path: &Path) -> Result<Arc<Binary>, Gap> {
+        let (file, metadata) = open_regular(path).map_err(|error| match error.kind() {
+            std::io::ErrorKind::NotFound => Gap::FileMissing,
+            _ => Gap::FileUnreadable,
+        })?;
+        let elf = Bytes::of(&file, &metadata)
+            .ok()
+            .and_then(|bytes| Elf::new(path, bytes))
+            .ok_or(Gap::FileUnreadable)?;
+        let is_newer = || {
+            self.recorded_by
+                .zip(metadata.modified().ok())
+                .is_some_and(|(recorded, modified)| modified > recorded)
+        };
+        let is_same = match module.identity {
+            Identity::BuildId(ref id) => has_build_id(&elf, Some(id)),
+            // In a copy of the machine's files neither inodes nor times mean anything.
+            _ if self.search.root.is_some() => true,
+            Identity::Inode { number, .. } => number == metadata.ino() && !is_newer(),
+            Identity::Unknown => !is_newer(),
+        };
+        if is_same { Ok(self.binary(module, elf, Some(metadata))) } else { Err(Gap::FileChanged) }
+    }
+
+    fn binary(&self, module: &Module, elf: Elf, as_opened: Option<Metadata>) -> Arc<Binary> {
+        let installed_at = module.as_path().to_owned();
+        Arc::new(Binary {
+            elf,
+            search: self.search.clone(),
+            installed_at,
+            as_opened,
+            debug_file: OnceLock::new(),
+        })
+    }
+}
+
+fn has_build_id(elf: &Elf, id: Option<&BuildId>) -> bool {
+    elf.build_id.as_ref().zip(id).is_some_and(|(own, id)| own.matches(id))
+}
+
+fn own_vdso() -> Option<Elf> {
+    let maps = fs::read_to_string("/proc/self/maps").ok()?;
+    let (start, rest) = maps.lines().find(|line| line.ends_with("[vdso]"))?.split_once('-')?;
+    let address = |text| u64::from_str_radix(text, 16).ok();
+    vdso(Path::new("/proc/self"), address(start)?..address(rest.split_once(' ')?.0)?)
+}
+
+fn vdso(process: &Path, addresses: Range<u64>) -> Option<Elf> {
+    let mut image =
+        vec![0; addresses.end.checked_sub(addresses.start)?.min(MAX_VDSO_BYTES) as usize];
+    File::open(process.join("mem")).ok()?.read_exact_at(&mut image, addresses.start).ok()?;
+    Elf::new(Path::new("[vdso]"), Bytes::Copied(image))
+}

@@ -1,0 +1,14 @@
+//! The profiled command: started, held until the counters are ready, and waited for.
+//!
+//! Its world stays as it would be without us: streams, environment, limits, signal mask and
+//! dispositions.
+
+mod launch;
+mod running;
+mod signals;
+mod usage;
+
+pub use launch::{ExecError, HeldChild};
+pub use running::{Outcome, RunningChild, Status};
+pub use signals::Signals;
+pub use usage::Usage;

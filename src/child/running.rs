@@ -1,0 +1,171 @@
+//! Waits for the command, and passes on requests to stop.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{Signal, kill};
+
+use super::signals::{Received, Signals};
+use super::usage::{self, Tally, Usage};
+use crate::recording::record::Pid;
+
+/// A signal to the whole process group looks like one to us alone. The command gets this long to
+/// act on its own copy before we send it another.
+const GROUP_SIGNAL_GRACE: Duration = Duration::from_millis(250);
+/// How long the command gets to obey each request to stop.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Exited(u8),
+    Killed(i32),
+    /// We were told to stop by this signal, and the command would not.
+    LeftRunning(i32),
+}
+
+impl Status {
+    /// As a shell would report it.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Exited(code) => code,
+            Self::Killed(signal) | Self::LeftRunning(signal) => 128 + signal as u8,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome {
+    pub status: Status,
+    pub wall_time: Duration,
+    /// Unknown for a command that is still running.
+    pub usage: Option<Usage>,
+}
+
+enum StopStep {
+    Send(Signal),
+    GiveUp(Signal),
+}
+
+pub struct RunningChild<'s> {
+    pid: Pid,
+    started: Instant,
+    launcher_usage: Tally,
+    signals: &'s Signals,
+    stop_plan: VecDeque<(Instant, StopStep)>,
+}
+
+impl<'s> RunningChild<'s> {
+    pub(super) fn new(
+        pid: Pid,
+        started: Instant,
+        launcher_usage: Tally,
+        signals: &'s Signals,
+    ) -> Self {
+        Self { pid, started, launcher_usage, signals, stop_plan: VecDeque::new() }
+    }
+
+    /// Sleeps until the run is over, one of `sources` is readable or `timeout` has passed.
+    /// Sources that have hung up are removed, since they would never let us sleep again.
+    pub fn wait(
+        &mut self,
+        sources: &mut Vec<BorrowedFd>,
+        timeout: Option<Duration>,
+    ) -> io::Result<Option<Outcome>> {
+        self.sleep(sources, timeout)?;
+        if let Some((_, status, usage)) = usage::wait(self.pid, libc::WNOHANG)? {
+            return Ok(Some(self.ended(status, usage)));
+        }
+        Ok(self.follow_stop_plan())
+    }
+
+    /// Asks the command to stop, as SIGTERM to us would.
+    pub fn request_stop(&mut self) {
+        self.plan_stop(Received { signal: Signal::SIGTERM, sent_by_process: true });
+    }
+
+    fn sleep(
+        &mut self,
+        sources: &mut Vec<BorrowedFd>,
+        timeout: Option<Duration>,
+    ) -> io::Result<()> {
+        let next_step =
+            self.stop_plan.front().map(|(due, _)| due.saturating_duration_since(Instant::now()));
+        let timeout = match timeout.into_iter().chain(next_step).min() {
+            Some(time) => {
+                PollTimeout::try_from(time.as_micros().div_ceil(1000)).unwrap_or(PollTimeout::MAX)
+            }
+            None => PollTimeout::NONE,
+        };
+        let watched = sources.iter().copied().chain([self.signals.readable()]);
+        let mut fds: Vec<_> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        match poll(&mut fds, timeout) {
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let dead = PollFlags::POLLHUP | PollFlags::POLLERR;
+        let alive: Vec<_> = fds
+            .iter()
+            .map(|fd| fd.revents().is_none_or(|events| !events.intersects(dead)))
+            .collect();
+        let mut alive = alive.into_iter();
+        sources.retain(|_| alive.next() == Some(true));
+        for received in self.signals.take_received() {
+            self.plan_stop(received);
+        }
+        Ok(())
+    }
+
+    fn ended(&self, raw_status: i32, usage: Usage) -> Outcome {
+        let status = match libc::WIFSIGNALED(raw_status) {
+            true => Status::Killed(libc::WTERMSIG(raw_status)),
+            false => Status::Exited(libc::WEXITSTATUS(raw_status) as u8),
+        };
+        Outcome {
+            status,
+            wall_time: self.started.elapsed(),
+            usage: Some(usage.since(self.launcher_usage)),
+        }
+    }
+
+    fn plan_stop(&mut self, Received { signal, sent_by_process }: Received) {
+        let steps = match signal {
+            _ if !self.stop_plan.is_empty() => return,
+            // The keyboard reached the command too, and what Ctrl-C means is the command's business.
+            Signal::SIGINT | Signal::SIGQUIT if !sent_by_process => return,
+            Signal::SIGINT | Signal::SIGQUIT if !self.signals.child_ignores(signal) => {
+                vec![(GROUP_SIGNAL_GRACE, signal), (PATIENCE, Signal::SIGTERM)]
+            }
+            Signal::SIGINT | Signal::SIGQUIT => vec![(Duration::ZERO, Signal::SIGTERM)],
+            Signal::SIGTERM | Signal::SIGHUP => vec![(Duration::ZERO, signal)],
+            _ => return,
+        };
+        let mut due = Instant::now();
+        for (delay, to_send) in steps {
+            due += delay;
+            self.stop_plan.push_back((due, StopStep::Send(to_send)));
+        }
+        self.stop_plan.push_back((due + PATIENCE, StopStep::GiveUp(signal)));
+    }
+
+    fn follow_stop_plan(&mut self) -> Option<Outcome> {
+        if self.stop_plan.front()?.0 > Instant::now() {
+            return None;
+        }
+        match self.stop_plan.pop_front()?.1 {
+            StopStep::Send(signal) => {
+                // It fails only for a command that has become another user; the next step covers that.
+                let _ = kill(nix::unistd::Pid::from_raw(self.pid), signal);
+                None
+            }
+            StopStep::GiveUp(signal) => Some(Outcome {
+                status: Status::LeftRunning(signal as i32),
+                wall_time: self.started.elapsed(),
+                usage: None,
+            }),
+        }
+    }
+}

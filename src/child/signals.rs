@@ -1,0 +1,140 @@
+//! Turns signals into bytes on a pipe, so that one `poll` can wait for them and for samples.
+#![allow(unsafe_code)]
+
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, sigaction};
+
+/// SIGXFSZ is caught so that a file size limit fails the write instead of killing us.
+const CAUGHT: [Signal; 6] = [
+    Signal::SIGCHLD,
+    Signal::SIGINT,
+    Signal::SIGTERM,
+    Signal::SIGHUP,
+    Signal::SIGQUIT,
+    Signal::SIGXFSZ,
+];
+const SENT_BY_PROCESS: u8 = 0x80;
+
+static PIPE: AtomicI32 = AtomicI32::new(-1);
+static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Rust's runtime ignores SIGPIPE before `main`, so what we inherited must be noted earlier still.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_SIGPIPE: extern "C" fn() = note_sigpipe;
+
+extern "C" fn note_sigpipe() {
+    SIGPIPE_WAS_IGNORED.store(is_ignored(Signal::SIGPIPE), Ordering::Relaxed);
+}
+
+fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: a null new action only queries, into a structure for which zero is valid.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal as i32, std::ptr::null(), &raw mut current);
+        current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+extern "C" fn forward_to_pipe(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+    let saved = Errno::last_raw();
+    // SAFETY: the kernel passes a valid `info` under SA_SIGINFO, and `write` is async-signal-safe.
+    unsafe {
+        let byte = signal as u8 | if (*info).si_pid() == 0 { 0 } else { SENT_BY_PROCESS };
+        libc::write(PIPE.load(Ordering::Relaxed), (&raw const byte).cast(), 1);
+    }
+    Errno::set_raw(saved);
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Received {
+    pub signal: Signal,
+    /// Rather than by the terminal, which signals the command as well.
+    pub sent_by_process: bool,
+}
+
+/// Catches the signals that concern a run, until dropped. There is one at a time.
+pub struct Signals {
+    reader: PipeReader,
+    _writer: PipeWriter,
+    inherited_actions: Vec<(Signal, SigAction)>,
+    inherited_mask: SigSet,
+}
+
+impl Signals {
+    pub fn catch() -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        for end in [reader.as_fd(), writer.as_fd()] {
+            fcntl(end, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        }
+        PIPE.store(writer.as_raw_fd(), Ordering::Relaxed);
+
+        let action = SigAction::new(
+            SigHandler::SigAction(forward_to_pipe),
+            SaFlags::SA_RESTART,
+            SigSet::empty(),
+        );
+        let mut inherited_actions = Vec::new();
+        for signal in CAUGHT {
+            // Under nohup a hang-up must go on meaning nothing.
+            if signal != Signal::SIGHUP || !is_ignored(signal) {
+                // SAFETY: the handler is async-signal-safe.
+                inherited_actions.push((signal, unsafe { sigaction(signal, &action) }?));
+            }
+        }
+        let inherited_mask = SigSet::from_iter(CAUGHT).thread_swap_mask(SigmaskHow::SIG_UNBLOCK)?;
+        Ok(Self { reader, _writer: writer, inherited_actions, inherited_mask })
+    }
+
+    pub(super) fn readable(&self) -> BorrowedFd<'_> {
+        self.reader.as_fd()
+    }
+
+    pub(super) fn take_received(&self) -> Vec<Received> {
+        let mut bytes = Vec::new();
+        // This always ends in WouldBlock, with whatever was there appended.
+        let _ = (&self.reader).read_to_end(&mut bytes);
+        let received = |byte: u8| {
+            let signal = Signal::try_from(i32::from(byte & !SENT_BY_PROCESS)).ok()?;
+            Some(Received { signal, sent_by_process: byte & SENT_BY_PROCESS != 0 })
+        };
+        bytes.into_iter().filter_map(received).collect()
+    }
+
+    /// Whether the command starts with this signal ignored, as a shell's background jobs do SIGINT.
+    pub(super) fn child_ignores(&self, signal: Signal) -> bool {
+        let ignored = |(caught, action): &(Signal, SigAction)| {
+            *caught == signal && matches!(action.handler(), SigHandler::SigIgn)
+        };
+        self.inherited_actions.iter().any(ignored)
+    }
+
+    fn restore(&self) {
+        for (signal, action) in &self.inherited_actions {
+            // SAFETY: this puts back an action that was in force before.
+            let _ = unsafe { sigaction(*signal, action) };
+        }
+        let _ = self.inherited_mask.thread_set_mask();
+    }
+
+    /// Undoes every change of ours. Safe between fork and exec.
+    pub(super) fn restore_for_child(&self) {
+        self.restore();
+        if !SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
+            // SAFETY: the default action runs no code of ours.
+            unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+        }
+    }
+}
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        self.restore();
+        PIPE.store(-1, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,84 @@
+//! The kernel's own accounting of a process and of the descendants that it waited for.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::time::Duration;
+
+use crate::recording::record::Pid;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub user_time: Duration,
+    pub system_time: Duration,
+    /// Of the largest single process.
+    pub peak_rss_bytes: u64,
+    pub minor_faults: u64,
+    pub major_faults: u64,
+    pub context_switches: u64,
+}
+
+/// The fields that add up over time, in a form that can go through a pipe.
+pub(super) type Tally = [u64; 5];
+
+impl Usage {
+    fn from_rusage(usage: &libc::rusage) -> Self {
+        let time =
+            |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+        Self {
+            user_time: time(usage.ru_utime),
+            system_time: time(usage.ru_stime),
+            peak_rss_bytes: usage.ru_maxrss as u64 * 1024,
+            minor_faults: usage.ru_minflt as u64,
+            major_faults: usage.ru_majflt as u64,
+            context_switches: usage.ru_nvcsw as u64 + usage.ru_nivcsw as u64,
+        }
+    }
+
+    /// What this process has used so far. Safe between fork and exec.
+    pub(super) fn own_tally() -> Tally {
+        // SAFETY: `rusage` is plain integers, for which zero is valid, and outlives the call.
+        let usage = unsafe {
+            let mut usage = std::mem::zeroed();
+            libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
+            Self::from_rusage(&usage)
+        };
+        let [user, system] =
+            [usage.user_time, usage.system_time].map(|time| time.as_nanos() as u64);
+        [user, system, usage.minor_faults, usage.major_faults, usage.context_switches]
+    }
+
+    pub(super) fn since(self, [user, system, minor, major, switches]: Tally) -> Self {
+        Self {
+            user_time: self.user_time.saturating_sub(Duration::from_nanos(user)),
+            system_time: self.system_time.saturating_sub(Duration::from_nanos(system)),
+            peak_rss_bytes: self.peak_rss_bytes,
+            minor_faults: self.minor_faults.saturating_sub(minor),
+            major_faults: self.major_faults.saturating_sub(major),
+            context_switches: self.context_switches.saturating_sub(switches),
+        }
+    }
+
+    pub fn cpu_time(&self) -> Duration {
+        self.user_time + self.system_time
+    }
+}
+
+/// `wait4`: the process that changed state, its raw status and its usage. `None` if none has.
+pub(super) fn wait(pid: Pid, options: i32) -> io::Result<Option<(Pid, i32, Usage)>> {
+    loop {
+        let mut status = 0;
+        // SAFETY: `rusage` is plain integers, for which zero is valid; both outlive the call.
+        let (changed, usage) = unsafe {
+            let mut usage = std::mem::zeroed();
+            (libc::wait4(pid, &raw mut status, options, &raw mut usage), usage)
+        };
+        match changed {
+            0 => return Ok(None),
+            1.. => return Ok(Some((changed, status, Usage::from_rusage(&usage)))),
+            _ => match io::Error::last_os_error() {
+                error if error.kind() == io::ErrorKind::Interrupted => {}
+                error => return Err(error),
+            },
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The arguments that `stat` and `record` share.
+
+use std::ffi::OsString;
+
+use clap::{Args, ValueHint};
+
+use crate::event::{self, EventGroup};
+use crate::usage::UsageError;
+
+#[derive(Debug, Args)]
+pub struct MeasureArgs {
+    /// Events, separated by commas; see `perfmon list`
+    ///
+    /// An event is a name (cycles, L1-dcache-load-misses), a raw code (r01c2), a PMU with terms
+    /// (cpu/event=0x3c/), a tracepoint (sched:sched_switch) or a breakpoint (mem:0x4a5f10:w).
+    /// Modifiers follow a colon: u for user mode, k for kernel mode, p for precise, S to read a
+    /// whole group at each sample. Braces make a group: '{cycles,instructions}:u'.
+    #[arg(short = 'e', long = "event", value_name = "EVENTS", display_order = 0)]
+    events: Vec<String>,
+
+    /// Print what would be programmed, and run nothing
+    #[arg(long, display_order = 100)]
+    pub dry_run: bool,
+
+    /// The command to run, and its arguments
+    #[arg(trailing_var_arg = true, required_unless_present = "dry_run", value_hint = ValueHint::CommandWithArguments)]
+    pub command: Vec<OsString>,
+}
+
+impl MeasureArgs {
+    pub fn event_groups(&self) -> Result<Vec<EventGroup>, UsageError> {
+        let lists: Result<Vec<_>, _> = self.events.iter().map(|list| event::parse(list)).collect();
+        Ok(lists?.concat())
+    }
+}

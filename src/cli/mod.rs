@@ -1,0 +1,63 @@
+//! The command line. Help, man pages and completions all derive from these definitions.
+
+mod list;
+mod measure;
+mod record;
+mod report;
+mod search;
+mod stat;
+
+#[cfg(test)]
+mod generated;
+
+use clap::{Parser, Subcommand, ValueEnum};
+
+pub use list::ListArgs;
+pub use record::RecordArgs;
+pub use report::{Format, ReportArgs};
+pub use stat::StatArgs;
+
+pub const DEFAULT_RECORDING: &str = "perfmon.data";
+
+/// Count and sample performance events, and see where a program spends them
+#[derive(Debug, Parser)]
+#[command(
+    name = "perfmon",
+    version,
+    max_term_width = 100,
+    after_long_help = "\
+Examples:
+  perfmon stat ./prog
+  perfmon record ./prog
+  perfmon report"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    Stat(StatArgs),
+    Record(RecordArgs),
+    Report(ReportArgs),
+    List(ListArgs),
+    /// Print a completion script for a shell
+    #[command(after_long_help = "\
+Examples:
+  perfmon completions bash > ~/.local/share/bash-completion/completions/perfmon
+  perfmon completions zsh > ~/.zfunc/_perfmon
+  perfmon completions fish > ~/.config/fish/completions/perfmon.fish")]
+    Completions {
+        /// The shell that will read the script
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}

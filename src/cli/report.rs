@@ -1,0 +1,196 @@
+//! The arguments of `report`.
+
+use std::path::PathBuf;
+
+use clap::builder::PossibleValue;
+use clap::{Args, ValueEnum, ValueHint};
+
+use super::search::SearchArgs;
+use crate::profile::breakdown::Key;
+use crate::quantity;
+use crate::view::report::tree::Order;
+use crate::view::report::{Options, Ranking};
+
+/// Show where a recording's samples fell
+///
+/// Self is the cost of a function's own instructions, and Total adds everything that it called.
+/// Inlined functions have rows of their own, with the functions that hold their code beneath them.
+/// Source is the function's hottest line. Recordings of Linux perf and of simpleperf are read too.
+#[derive(Debug, Args)]
+#[command(after_long_help = "\
+Examples:
+  perfmon report
+  perfmon report -g
+  perfmon report -g callee --percent-limit 5
+  perfmon report --sort comm,dso -n
+  perfmon report -i before.data -o profile.json
+
+Exit status:
+  0 on success, 1 on failure, and 2 for bad usage.")]
+pub struct ReportArgs {
+    /// The recording, or - for standard input; repeat it to merge several [default: perfmon.data, or else perf.data]
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub input: Vec<PathBuf>,
+
+    /// Write the report to FILE, whose extension picks the format
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub output: Option<PathBuf>,
+
+    /// The format of the report [default: table]
+    #[arg(long, ignore_case = true)]
+    pub format: Option<Format>,
+
+    /// What a row stands for, separated by commas [default: symbol,dso]
+    #[arg(short, long, value_name = "KEYS", value_delimiter = ',', value_parser = KeyParser)]
+    pub sort: Vec<Key>,
+
+    /// Show a call tree: from the callers down (caller), or from the hot functions up (callee)
+    ///
+    /// perf's longer form is understood as well, as in -g graph,0.5,callee; its number is the
+    /// percent limit.
+    #[arg(short = 'g', long, value_name = "ORDER", num_args = 0..=1, default_missing_value = "graph", value_parser = call_graph)]
+    call_graph: Option<TreeRequest>,
+
+    /// Rank by total cost instead of by self cost
+    #[arg(long, overrides_with = "no_children")]
+    children: bool,
+
+    /// Leave out the total cost; with -g, start from the hot functions
+    #[arg(long)]
+    no_children: bool,
+
+    /// Leave out what is below PERCENT [default: a short table, and everything in other formats]
+    #[arg(long, value_name = "PERCENT", value_parser = quantity::percent)]
+    percent_limit: Option<f64>,
+
+    /// Add a column with the number of samples
+    #[arg(short = 'n', long)]
+    show_nr_samples: bool,
+
+    /// Add a column with the number of events
+    #[arg(long)]
+    show_total_period: bool,
+
+    /// Show only this event
+    #[arg(short, long, value_name = "NAME")]
+    pub event: Option<String>,
+
+    /// Charge inlined functions to the function that holds their code
+    #[arg(long, overrides_with = "inline")]
+    pub no_inline: bool,
+
+    /// Give inlined functions rows of their own, as is done anyway
+    #[arg(long, hide = true)]
+    inline: bool,
+
+    /// Do not shorten names to fit the width
+    #[arg(long)]
+    pub full_names: bool,
+
+    /// Print plain text, as is done anyway
+    #[arg(long)]
+    stdio: bool,
+
+    #[command(flatten)]
+    pub search: SearchArgs,
+
+    /// Look for binaries under DIR, as if it were the profiled machine's root
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Symbols and stacks")]
+    pub symfs: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[value(alias = "txt", alias = "text")]
+    Table,
+    Json,
+    Csv,
+    #[value(alias = "collapsed")]
+    Folded,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct TreeRequest {
+    hidden: bool,
+    order: Option<Order>,
+    limit: Option<f64>,
+}
+
+impl ReportArgs {
+    pub fn tree_order(&self) -> Option<Order> {
+        let usual = if self.no_children { Order::Callee } else { Order::Caller };
+        self.call_graph.filter(|tree| !tree.hidden).map(|tree| tree.order.unwrap_or(usual))
+    }
+
+    pub fn view_options(&self) -> Options {
+        Options {
+            ranking: match (self.children, self.no_children) {
+                (true, _) => Ranking::Total,
+                (_, true) => Ranking::OwnOnly,
+                _ => Ranking::Own,
+            },
+            percent_limit: self.percent_limit.or(self.call_graph.and_then(|tree| tree.limit)),
+            show_samples: self.show_nr_samples,
+            show_period: self.show_total_period,
+        }
+    }
+}
+
+fn call_graph(text: &str) -> Result<TreeRequest, String> {
+    let mut request = TreeRequest::default();
+    for word in text.to_lowercase().split(',').map(str::trim) {
+        match word {
+            "caller" | "callers" => request.order = Some(Order::Caller),
+            "callee" | "callees" => request.order = Some(Order::Callee),
+            "none" => request.hidden = true,
+            "graph" | "function" | "percent" => {}
+            "folded" | "flat" => {
+                return Err("for whole stacks, one to a line, use --format folded".into());
+            }
+            _ => {
+                request.limit =
+                    Some(quantity::percent(word).map_err(|_| "the orders are caller and callee")?)
+            }
+        }
+    }
+    Ok(request)
+}
+
+impl ValueEnum for Key {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        let aliases: &[&str] = match self {
+            Self::Symbol => &["sym", "function"],
+            Self::Dso => &["binary"],
+            Self::Srcline => &["line"],
+            Self::Comm => &["command"],
+            Self::Pid | Self::Tid | Self::Cpu => &[],
+        };
+        Some(PossibleValue::new(self.name()).aliases(aliases))
+    }
+}
+
+/// clap's own parser for the keys, but tolerant of the space after a comma.
+#[derive(Clone)]
+struct KeyParser;
+
+impl clap::builder::TypedValueParser for KeyParser {
+    type Value = Key;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        value: &std::ffi::OsStr,
+    ) -> Result<Key, clap::Error> {
+        let tidy = value.to_string_lossy().trim().to_lowercase();
+        clap::builder::EnumValueParser::new().parse_ref(command, arg, tidy.as_ref())
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(Key::ALL.iter().filter_map(Key::to_possible_value)))
+    }
+}

@@ -1,0 +1,37 @@
+//! The arguments that say where debug data is.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
+
+use crate::binary::Search;
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Symbols and stacks")]
+pub struct SearchArgs {
+    /// Look for debug files in DIR as well as in /usr/lib/debug
+    ///
+    /// DIR may hold them by name or under .build-id. The option can be repeated.
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    debug_dir: Vec<PathBuf>,
+
+    /// Download missing debug files from the servers in DEBUGINFOD_URLS
+    #[arg(long)]
+    debuginfod: bool,
+
+    /// Mark stacks deeper than their copy as truncated, and do not infer the rest
+    ///
+    /// By default the outer frames of such a stack are taken from an earlier sample of the same
+    /// thread, if exactly one overlaps it. In a report this applies to perf's raw stacks; those of
+    /// `perfmon record` are already unwound.
+    #[arg(long)]
+    pub no_stack_completion: bool,
+}
+
+impl SearchArgs {
+    pub fn search(&self, root: Option<PathBuf>) -> anyhow::Result<Search> {
+        let search =
+            Search { root, debug_folders: self.debug_dir.clone(), debuginfod: self.debuginfod };
+        search.check().map(|()| search)
+    }
+}

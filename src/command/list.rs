@@ -1,0 +1,43 @@
+//! `perfmon list`
+
+use anyhow::{Result, ensure};
+
+use super::output::Output;
+use crate::backend::{self, ListedEvent};
+use crate::cli::ListArgs;
+use crate::event::generic::normalise;
+use crate::view::list;
+
+pub fn run(args: &ListArgs) -> Result<()> {
+    let backend = backend::native()?;
+    let events = backend.list(&|event| {
+        args.filter.is_empty() || args.filter.iter().any(|filter| matches(event, filter))
+    });
+    ensure!(
+        args.json || !events.is_empty(),
+        "no event matches '{}'; `perfmon list` shows them all",
+        args.filter.join("' or '")
+    );
+    Output::stdout()?.write(|out, terminal| match args.json {
+        true => list::write_document(out, backend.name(), &events),
+        false => list::write_table(out, &events, terminal),
+    })
+}
+
+fn matches(event: &ListedEvent, filter: &str) -> bool {
+    let pattern = match &*normalise(filter) {
+        // perf's names for the kinds.
+        "hw" => return event.category == "hardware",
+        "sw" => return event.category == "software",
+        "hwcache" => return event.category == "cache",
+        other => other.to_owned(),
+    };
+    let contains = |text: &String| {
+        let text = normalise(text);
+        pattern.split('*').try_fold(&*text, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
+    };
+    [&event.name, &event.category, &event.description]
+        .into_iter()
+        .chain(&event.aliases)
+        .any(contains)
+}

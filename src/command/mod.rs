@@ -1,0 +1,51 @@
+//! The subcommands, and the one place where an error becomes a message and an exit status.
+
+mod completions;
+mod list;
+mod output;
+mod record;
+mod report;
+mod stat;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::child::ExecError;
+use crate::cli::{Cli, Command};
+use crate::usage::UsageError;
+use crate::view::terminal::Terminal;
+use crate::view::text::paragraph;
+
+const FAILURE: u8 = 1;
+const BAD_USAGE: u8 = 2;
+/// For commands that pass on another program's status, where 1 could be that program's.
+const OWN_FAILURE: u8 = 125;
+const CANNOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+pub fn run() -> ExitCode {
+    let (result, failure) = match Cli::parse().command {
+        Command::Stat(args) => (stat::run(&args), OWN_FAILURE),
+        Command::Record(args) => (record::run(&args), OWN_FAILURE),
+        Command::Report(args) => (report::run(&args).map(|()| 0), FAILURE),
+        Command::List(args) => (list::run(&args).map(|()| 0), FAILURE),
+        Command::Completions { shell } => (completions::run(shell).map(|()| 0), FAILURE),
+    };
+    ExitCode::from(result.unwrap_or_else(|error| {
+        let terminal = Terminal::behind(io::stderr());
+        // There is nowhere left to report a failure to write this.
+        let _ = writeln!(
+            io::stderr(),
+            "{}",
+            paragraph("error: ", &format!("{error:#}"), terminal.prose_width)
+        );
+        match error.downcast_ref::<ExecError>() {
+            Some(error) if error.is_not_found() => NOT_FOUND,
+            Some(_) => CANNOT_RUN,
+            None if error.is::<UsageError>() => BAD_USAGE,
+            None => failure,
+        }
+    }))
+}

@@ -1,0 +1,78 @@
+//! Where a command's result goes.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::view::terminal::Terminal;
+
+pub struct Output {
+    file: File,
+    path: Option<PathBuf>,
+}
+
+impl Output {
+    fn stream(stream: BorrowedFd) -> Result<Self> {
+        Ok(Self { file: stream.try_clone_to_owned()?.into(), path: None })
+    }
+
+    pub fn stdout() -> Result<Self> {
+        Self::stream(io::stdout().as_fd())
+    }
+
+    pub fn stderr() -> Result<Self> {
+        Self::stream(io::stderr().as_fd())
+    }
+
+    /// `-` is standard output. A file keeps its contents until there is something to replace them.
+    pub fn file(path: &Path) -> Result<Self> {
+        if path == "-" {
+            return Self::stdout();
+        }
+        let file = File::options().write(true).create(true).truncate(false).open(path);
+        Ok(Self {
+            file: file.with_context(|| format!("cannot write {}", path.display()))?,
+            path: Some(path.to_owned()),
+        })
+    }
+
+    /// A reader that has gone away, as `head` does, is no failure.
+    pub fn write(
+        self,
+        view: impl FnOnce(&mut dyn Write, Terminal) -> io::Result<()>,
+    ) -> Result<()> {
+        let write = || {
+            // Names such as /dev/stdout lead to a file that others are writing to as well.
+            match self
+                .path
+                .as_ref()
+                .filter(|_| self.file.metadata().is_ok_and(|file| file.is_file()))
+            {
+                Some(path)
+                    if path
+                        .parent()
+                        .is_some_and(|folder| folder == "/dev" || folder == "/dev/fd") =>
+                {
+                    _ = io::Seek::seek(&mut &self.file, io::SeekFrom::End(0))?
+                }
+                Some(_) => self.file.set_len(0)?,
+                None => {}
+            }
+            let mut out = BufWriter::with_capacity(64 << 10, &self.file);
+            view(&mut out, Terminal::behind(&self.file))?;
+            out.flush()
+        };
+        match write() {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            other => other.with_context(|| {
+                format!(
+                    "cannot write {}",
+                    self.path.as_deref().unwrap_or(Path::new("the output")).display()
+                )
+            }),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! `perfmon record`
+
+use anyhow::Result;
+
+use super::output::Output;
+use crate::backend::{self, SamplingRequest};
+use crate::cli::{DEFAULT_RECORDING, RecordArgs};
+use crate::recorder::{self, Options};
+use crate::usage::bad_usage;
+use crate::view::{self, dry_run};
+
+pub fn run(args: &RecordArgs) -> Result<u8> {
+    if args.output == *"-" {
+        bad_usage!(
+            "a recording cannot go to standard output, which belongs to the command; give -o a file name"
+        );
+    }
+    let backend = backend::native()?;
+    let request = SamplingRequest {
+        groups: args.measure.event_groups()?,
+        rate: args.rate(),
+        call_graph: args.call_graph,
+        buffer_bytes: args.buffer_bytes,
+    };
+    let plan = backend.plan_sampling(&request)?;
+    if args.measure.dry_run {
+        return Output::stdout()?.write(|out, _| dry_run::write(out, &plan.describe())).map(|()| 0);
+    }
+
+    let options = Options {
+        command: args.measure.command.clone(),
+        output: args.output.clone(),
+        compress: !args.no_compress,
+        store_symbols: !args.no_symbols,
+        complete_stacks: !args.search.no_stack_completion,
+        search: args.search.search(None)?,
+    };
+    let summary = recorder::record(&*plan, &options)?;
+    if !args.quiet {
+        let path = args.output.to_string_lossy();
+        let report = ["perfmon", "report", "-i", &path];
+        let next_command = if path == DEFAULT_RECORDING { &report[..2] } else { &report };
+        Output::stderr()?.write(|out, terminal| {
+            view::record::write_summary(out, &summary, &path, next_command, terminal)
+        })?;
+    }
+    Ok(summary.outcome.status.exit_code())
+}

@@ -1,0 +1,100 @@
+//! Counts, each with how well it was measured.
+
+pub mod metrics;
+
+use std::time::Duration;
+
+use crate::event::Privilege;
+
+pub const NANOSECONDS: &str = "ns";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Count {
+    pub label: String,
+    /// Which of the generic events this is, by its main name. Metrics are built on these.
+    pub generic: Option<String>,
+    pub privilege: Privilege,
+    /// Empty for plain occurrences.
+    pub unit: String,
+    /// What one tick of the counter is in `unit`.
+    pub scale: f64,
+    pub reading: Reading,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// The counter ran for `running` of the `enabled` nanoseconds. If for less than all, it was
+    /// sharing the hardware and the value is an estimate.
+    Ticks { raw: u64, enabled: u64, running: u64 },
+    /// The machine or our privileges do not allow this event.
+    NotSupported,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CountStatus {
+    Counted,
+    Scaled,
+    NotCounted,
+    NotSupported,
+}
+
+impl Reading {
+    /// A count that covers the whole of a run.
+    pub fn exact(raw: u64, time: Duration) -> Self {
+        let time = (time.as_nanos() as u64).max(1);
+        Self::Ticks { raw, enabled: time, running: time }
+    }
+
+    pub fn status(self) -> CountStatus {
+        match self {
+            Self::NotSupported => CountStatus::NotSupported,
+            Self::Ticks { running: 0, .. } => CountStatus::NotCounted,
+            Self::Ticks { enabled, running, .. } if running < enabled => CountStatus::Scaled,
+            Self::Ticks { .. } => CountStatus::Counted,
+        }
+    }
+
+    /// The ticks over the whole run, measured or estimated.
+    pub fn ticks(self) -> Option<u64> {
+        let Self::Ticks { raw, enabled, running } = self else { return None };
+        let scaled =
+            (u128::from(raw) * u128::from(enabled.max(running))).checked_div(running.into())?;
+        Some(scaled.try_into().unwrap_or(u64::MAX))
+    }
+
+    /// The share of the run, from 0 to 1, during which the counter was on the hardware.
+    pub fn coverage(self) -> Option<f64> {
+        let Self::Ticks { enabled, running, .. } = self else { return None };
+        Some(if running == 0 { 0.0 } else { running as f64 / enabled.max(running) as f64 })
+    }
+}
+
+impl Count {
+    pub fn value(&self) -> Option<f64> {
+        self.reading.ticks().map(|ticks| ticks as f64 * self.scale)
+    }
+}
+
+/// The advance of the time-stamp counter, which runs whoever has the CPU.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+pub struct Timestamp {
+    pub cycles: u64,
+    pub hz: u64,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shared_counter_is_scaled_and_an_idle_one_has_no_value() {
+        let shared =
+            Reading::Ticks { raw: u64::MAX / 8, enabled: 4_000_000_000, running: 1_000_000_000 };
+        assert_eq!(shared.status(), CountStatus::Scaled);
+        assert_eq!((shared.ticks(), shared.coverage()), (Some(u64::MAX / 8 * 4), Some(0.25)));
+
+        let idle = Reading::Ticks { raw: 0, enabled: 10, running: 0 };
+        assert_eq!((idle.status(), idle.ticks()), (CountStatus::NotCounted, None));
+    }
+}

@@ -1,0 +1,122 @@
+//! The running Linux kernel: where its code is, and what its symbols are called.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::ops::ControlFlow;
+
+use crate::recording::bytes::{ByteOrder, Cursor};
+use crate::recording::record::{BuildId, Identity, Mapping};
+
+/// perf's name for the kernel image. In a mapping, the symbol that its offset refers to follows.
+pub const IMAGE_NAME: &str = "[kernel.kallsyms]";
+const NOTE_GNU_BUILD_ID: u32 = 3;
+
+pub struct Symbol<'a> {
+    pub address: u64,
+    pub is_code: bool,
+    pub is_global: bool,
+    pub name: &'a str,
+    pub module: Option<&'a str>,
+}
+
+/// Visits `/proc/kallsyms`: the image's symbols in address order, then those of modules. Where
+/// addresses are hidden from us, which makes them all zero, it visits none.
+pub fn visit_symbols(mut visit: impl FnMut(Symbol) -> ControlFlow<()>) {
+    let Ok(file) = File::open("/proc/kallsyms") else { return };
+    let (mut reader, mut line) = (BufReader::new(file), String::new());
+    while reader.read_line(&mut line).is_ok_and(|length| length > 0) {
+        if let Some(symbol) = parse_symbol(&line)
+            && ((symbol.address == 0 && symbol.is_code) || visit(symbol).is_break())
+        {
+            return;
+        }
+        line.clear();
+    }
+}
+
+fn parse_symbol(line: &str) -> Option<Symbol<'_>> {
+    let mut fields = line.split_ascii_whitespace();
+    let address = u64::from_str_radix(fields.next()?, 16).ok()?;
+    let kind = fields.next()?;
+    Some(Symbol {
+        address,
+        is_code: matches!(kind, "t" | "T" | "w" | "W"),
+        is_global: kind == "T",
+        name: fields.next()?,
+        module: fields.next(),
+    })
+}
+
+/// The first symbol that has one of these names, and its address.
+pub fn address_of<'n>(names: &[&'n str]) -> Option<(&'n str, u64)> {
+    let mut found = None;
+    visit_symbols(|symbol| {
+        found = names.iter().find(|name| **name == symbol.name).map(|name| (*name, symbol.address));
+        if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    found
+}
+
+/// The image and the modules, as perf records them. Empty where their addresses are hidden.
+pub fn mappings() -> Vec<Mapping> {
+    let Some((symbol, start)) = address_of(&["_text", "_stext"]) else { return Vec::new() };
+    let code = Mapping { executable: true, kernel: true, ..Mapping::default() };
+    let image = Mapping {
+        start,
+        length: usize::MAX as u64 - start,
+        file_offset: start,
+        path: format!("{IMAGE_NAME}{symbol}").into_bytes(),
+        identity: build_id(None).map_or(Identity::Unknown, Identity::BuildId),
+        ..code.clone()
+    };
+    let modules = modules().into_iter().map(|module| Mapping {
+        start: module.start,
+        length: module.size,
+        path: format!("[{}]", module.name).into_bytes(),
+        identity: build_id(Some(&module.name)).map_or(Identity::Unknown, Identity::BuildId),
+        ..code.clone()
+    });
+    std::iter::once(image).chain(modules).collect()
+}
+
+pub struct Module {
+    pub name: String,
+    pub start: u64,
+    pub size: u64,
+}
+
+/// In address order.
+pub fn modules() -> Vec<Module> {
+    let parse = |line: &str| {
+        let fields: Vec<_> = line.split(' ').collect();
+        let start = u64::from_str_radix(fields.get(5)?.strip_prefix("0x")?, 16).ok()?;
+        (start != 0).then_some(Module {
+            name: fields[0].to_owned(),
+            start,
+            size: fields[1].parse().ok()?,
+        })
+    };
+    let mut modules: Vec<_> =
+        fs::read_to_string("/proc/modules").unwrap_or_default().lines().filter_map(parse).collect();
+    // A size includes the module's data, which newer kernels keep elsewhere, so it can reach into
+    // the next module. In this order the next module's mapping then takes that part back.
+    modules.sort_by_key(|module| module.start);
+    modules
+}
+
+/// Of a module, or else of the image.
+pub fn build_id(module: Option<&str>) -> Option<BuildId> {
+    let path = module.map_or("/sys/kernel/notes".into(), |name| {
+        format!("/sys/module/{name}/notes/.note.gnu.build-id")
+    });
+    let notes = fs::read(path).ok()?;
+    let mut notes = Cursor::new(&notes, ByteOrder::NATIVE);
+    loop {
+        let (name_size, size, kind) = (notes.u32().ok()?, notes.u32().ok()?, notes.u32().ok()?);
+        let name = notes.take(u64::from(name_size).next_multiple_of(4)).ok()?;
+        let value = notes.take(u64::from(size).next_multiple_of(4)).ok()?;
+        if kind == NOTE_GNU_BUILD_ID && name == b"GNU\0" {
+            return BuildId::new(&value[..size as usize]);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Matches the events of a recording with those already in the profile.
+
+use super::{Cost, Event};
+use crate::event::generic;
+use crate::recording::EventDescription;
+use crate::recording::attr::{Attr, DUMMY_CONFIG, field, flag, kind, read};
+use crate::recording::tally::Tally;
+
+/// What one recording holds of one of its events.
+#[derive(Clone, Default)]
+pub struct Seen {
+    pub cost: Cost,
+    pub tally: Tally,
+    pub leader: Option<usize>,
+}
+
+/// Adds a recording's events to `events`, and says where each went. Events of one name are one event,
+/// except within a recording. `None` is for perf's dummy event, which counts nothing.
+pub fn merge(
+    events: &mut Vec<Event>,
+    described: &[EventDescription],
+    seen: &[Seen],
+) -> Vec<Option<usize>> {
+    let mut placed: Vec<Option<usize>> = Vec::new();
+    let mut unowned = Tally::default();
+    let has_losses_by_event = seen.iter().any(|event| event.tally.lost_samples > 0);
+    for (EventDescription { name, attr, .. }, seen) in described.iter().zip(seen) {
+        let mut tally = seen.tally.clone();
+        // perf 6.1 and later report each loss twice: when it happens, and by event at the end.
+        if attr.read_format & read::LOST != 0 && has_losses_by_event {
+            tally.lost_records = 0;
+        }
+        if (attr.kind, attr.config) == (kind::SOFTWARE, DUMMY_CONFIG) && seen.cost.samples == 0 {
+            unowned.merge(&tally);
+            placed.push(None);
+            continue;
+        }
+        let name = if name.is_empty() { name_from_encoding(attr) } else { name.clone() };
+        let existing = (0..events.len())
+            .find(|index| events[*index].name == name && !placed.contains(&Some(*index)));
+        let index = existing.unwrap_or_else(|| {
+            events.push(Event {
+                name,
+                is_clock: generic::is_clock(attr.kind, attr.config),
+                excludes_kernel: attr.has(flag::EXCLUDE_KERNEL),
+                // A leader comes before its members, and follows nothing itself.
+                leader: seen
+                    .leader
+                    .and_then(|leader| *placed.get(leader)?)
+                    .filter(|&leader| events[leader].leader.is_none()),
+                ..Event::default()
+            });
+            events.len() - 1
+        });
+        events[index].has_stacks |= attr.samples(field::CALLCHAIN | field::STACK_USER);
+        events[index].cost += seen.cost;
+        events[index].tally.merge(&tally);
+        placed.push(Some(index));
+    }
+    if let Some(&first) = placed.iter().flatten().next() {
+        events[first].tally.merge(&unowned);
+    }
+    placed
+}
+
+fn name_from_encoding(attr: &Attr) -> String {
+    let name = match (generic::with_encoding(attr.kind, attr.config), attr.kind) {
+        (Some(event), _) => event.name,
+        (None, kind::RAW) => format!("r{:x}", attr.config),
+        (None, kind::TRACEPOINT) => format!("tracepoint {}", attr.config),
+        (None, other) => format!("event {:#x} of PMU {other}", attr.config),
+    };
+    match (attr.has(flag::EXCLUDE_KERNEL), attr.has(flag::EXCLUDE_USER)) {
+        (true, false) => name + ":u",
+        (false, true) => name + ":k",
+        _ => name,
+    }
+}

@@ -1,0 +1,62 @@
+//! Where in the source each function's cost is.
+
+use foldhash::HashMap;
+
+use super::breakdown::{Breakdown, Code};
+use super::tree::RowId;
+use super::{Caller, SourceLine};
+
+/// A function, or a function as inlined into another.
+type Subject = (Code, Option<Code>);
+
+pub struct HotLines(HashMap<Subject, SourceLine>);
+
+impl HotLines {
+    pub fn new(breakdown: &Breakdown) -> Self {
+        let profile = breakdown.profile;
+        let own_shares = profile.own_shares();
+        let mut total_shares = own_shares.clone();
+        let mut by_location = vec![(0.0, 0.0); profile.locations.len()];
+        for (index, stack) in profile.stacks.iter().enumerate().rev() {
+            let (own, total) = &mut by_location[stack.location as usize];
+            (*own, *total) = (*own + own_shares[index], *total + total_shares[index]);
+            if let Caller::Stack(caller) = stack.caller {
+                total_shares[caller as usize] += total_shares[index];
+            }
+        }
+
+        let mut weights: HashMap<(Subject, SourceLine), (f64, f64)> = HashMap::default();
+        for (location, (own, total)) in (0..).zip(by_location) {
+            let frames = breakdown.frames(location);
+            let Some(host) = frames.last() else { continue };
+            for (depth, frame) in frames.iter().enumerate() {
+                let code = breakdown.code_of(location, frame);
+                let within_host = (depth + 1 < frames.len())
+                    .then(|| ((code, Some(breakdown.code_of(location, host))), host.line));
+                for (subject, line) in [((code, None), frame.line)].into_iter().chain(within_host) {
+                    let Some(line) = line else { continue };
+                    let weight = weights.entry((subject, line)).or_default();
+                    *weight = (weight.0 + if depth == 0 { own } else { 0.0 }, weight.1 + total);
+                }
+            }
+        }
+
+        let mut ranked: Vec<_> = weights.into_iter().collect();
+        ranked.sort_by(|((_, line), (own, total)), ((_, other_line), (other_own, other_total))| {
+            own.total_cmp(other_own).then(total.total_cmp(other_total)).then(other_line.cmp(line))
+        });
+        Self(ranked.into_iter().map(|(key, _)| key).collect())
+    }
+
+    /// The line with the most cost of its own, or failing that the costliest call.
+    pub fn of_row(&self, breakdown: &Breakdown, row: RowId) -> Option<SourceLine> {
+        let code =
+            breakdown.code(row).filter(|code| code.function.is_some() || code.line.is_some())?;
+        self.0.get(&(*code, None)).copied()
+    }
+
+    /// The line of `host` at which the costliest inlined copy of `code` is.
+    pub fn within(&self, code: &Code, host: &Code) -> Option<SourceLine> {
+        self.0.get(&(*code, Some(*host))).copied()
+    }
+}

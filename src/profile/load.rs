@@ -1,0 +1,216 @@
+//! Builds the profile from recordings.
+
+use std::fs::File;
+
+use anyhow::{Context, Result};
+use foldhash::HashMap;
+
+use super::events::{self, Seen};
+use super::locations::Locations;
+use super::{Bucket, BucketKey, Caller, Cost, Profile, Source, Stack, StackId, Thread};
+use crate::arch::Arch;
+use crate::binary::{Binaries, Search};
+use crate::host;
+use crate::recording::attr::{field, flag};
+use crate::recording::chain::{self, CodeAddress, StackEnd};
+use crate::recording::names::Site;
+use crate::recording::reader::{Metadata, Reader};
+use crate::recording::record::{
+    BuildId, Growth, Identity, Mapping, Mode, Record, Sample, Sideband, Stamp,
+};
+use crate::space::{ModuleId, Spaces};
+use crate::unwind::{Settings, Unwinder};
+
+const LINUX_CLOCK_MONOTONIC: i32 = 1;
+
+pub struct Input {
+    pub name: String,
+    pub file: File,
+}
+
+pub struct LoadOptions {
+    pub search: Search,
+    /// For recordings that hold raw stacks.
+    pub complete_stacks: bool,
+}
+
+pub fn load(inputs: Vec<Input>, options: &LoadOptions) -> Result<Profile> {
+    let mut profile = Profile::default();
+    for Input { name, file } in inputs {
+        add_recording(&mut profile, &name, file, options)
+            .with_context(|| format!("cannot read {name}"))?;
+    }
+    profile.buckets.sort_unstable_by_key(|bucket| bucket.key);
+    Ok(profile)
+}
+
+fn add_recording(
+    profile: &mut Profile,
+    name: &str,
+    file: File,
+    options: &LoadOptions,
+) -> Result<()> {
+    let written =
+        file.metadata().ok().filter(|file| file.is_file()).and_then(|file| file.modified().ok());
+    let mut reader = Reader::new(file)?;
+    let (run, stored) =
+        reader.take_appendix().map(|appendix| (appendix.run, appendix.binaries)).unzip();
+    let mut loader = Loader {
+        locations: Locations::new(profile, stored.unwrap_or_default()),
+        profile,
+        spaces: Spaces::new(),
+        binaries: Binaries::new(options.search.clone(), written),
+        unwinder: None,
+        seen: Vec::new(),
+        costs: HashMap::default(),
+        frames: Vec::new(),
+        previous: (Caller::Root, Vec::new()),
+    };
+    while let Some(record) = reader.next()? {
+        // In pipe mode, events and the architecture arrive among the records.
+        let metadata = reader.metadata();
+        if loader.seen.len() != metadata.events.len().max(1) {
+            loader.seen.resize(metadata.events.len().max(1), Seen::default());
+        }
+        match record {
+            Record::Sample(mut sample) => {
+                let attr = &metadata.events[sample.stamp.event].attr;
+                loader.locations.has_monotonic_clock =
+                    attr.has(flag::USE_CLOCKID) && attr.clock == LINUX_CLOCK_MONOTONIC;
+                if attr.samples(field::STACK_USER)
+                    && attr.samples(field::REGS_USER)
+                    && sample.mode != Mode::Foreign
+                {
+                    let arch = metadata.arch.as_deref().map_or(Arch::host(), Arch::from_name);
+                    let settings = arch.map(|arch| Settings {
+                        arch,
+                        order: reader.byte_order(),
+                        complete: options.complete_stacks,
+                    });
+                    loader.unwind(&mut sample, attr.user_registers, settings);
+                }
+                loader.sample(&sample);
+                reader.recycle(sample);
+            }
+            Record::Sideband(stamp, sideband) => loader.sideband(&stamp, sideband, metadata),
+        }
+    }
+
+    let Loader { profile, spaces, mut binaries, locations, mut seen, costs, .. } = loader;
+    let metadata = reader.into_metadata();
+    seen.resize(metadata.events.len(), Seen::default());
+    let placed = events::merge(&mut profile.events, &metadata.events, &seen);
+    profile.buckets.extend(costs.into_iter().filter_map(|(key, cost)| {
+        Some(Bucket { key: BucketKey { event: placed[key.event as usize]? as u32, ..key }, cost })
+    }));
+    locations.name_all(profile, &spaces, &mut binaries);
+    profile.sources.push(Source { name: name.to_owned(), run, damage: metadata.damage });
+    Ok(())
+}
+
+struct Loader<'p> {
+    profile: &'p mut Profile,
+    spaces: Spaces,
+    binaries: Binaries,
+    unwinder: Option<Unwinder>,
+    locations: Locations,
+    /// These two go by the recording's own numbering of events.
+    seen: Vec<Seen>,
+    costs: HashMap<BucketKey, Cost>,
+    frames: Vec<CodeAddress>,
+    /// The previous sample's stack from its root. The next one usually starts the same way.
+    previous: (Caller, Vec<(ModuleId, Site, StackId)>),
+}
+
+impl Loader<'_> {
+    fn sideband(&mut self, stamp: &Stamp, mut sideband: Sideband, metadata: &Metadata) {
+        if let Sideband::Mapping(mapping) = &mut sideband
+            && !matches!(mapping.identity, Identity::BuildId(_))
+            && let Some(id) = build_id_of(mapping, metadata)
+        {
+            mapping.identity = Identity::BuildId(id);
+        }
+        self.seen[stamp.event].tally.add_sideband(&sideband);
+        self.spaces.apply(stamp, &sideband);
+        if let Some(unwinder) = &mut self.unwinder {
+            unwinder.observe(stamp, &sideband);
+        }
+    }
+
+    /// `settings` is `None` for an architecture that we cannot unwind.
+    fn unwind(&mut self, sample: &mut Sample, register_mask: u64, settings: Option<Settings>) {
+        let Some(settings) = settings else {
+            return StackEnd::NoUnwindInfo.append_to(&mut sample.chain);
+        };
+        let unwinder = self.unwinder.get_or_insert_with(|| Unwinder::new(settings));
+        unwinder.unwind(sample, register_mask, &self.spaces, &mut self.binaries);
+    }
+
+    fn sample(&mut self, sample: &Sample) {
+        let Stamp { event: leader, pid, tid, cpu, .. } = sample.stamp;
+        let name = self.spaces.thread_name(pid, tid).cloned();
+        let name = name
+            .unwrap_or_else(|| if pid == 0 { "swapper".into() } else { format!(":{tid}").into() });
+        let thread = self.profile.threads.intern(Thread { pid, tid, name });
+        let stack = self.stack_of(sample);
+        self.seen[leader].tally.add_sample(sample);
+
+        let own = [Growth { event: leader, amount: sample.period }];
+        let moved = sample.counters.iter().filter(|growth| growth.amount > 0);
+        for &Growth { event, amount } in
+            moved.chain(own.iter().filter(|_| sample.counters.is_empty()))
+        {
+            let cost = Cost { samples: 1, period: amount };
+            self.seen[event].cost += cost;
+            *self
+                .costs
+                .entry(BucketKey { event: event as u32, thread, cpu, stack })
+                .or_default() += cost;
+        }
+        for growth in sample.counters.iter().filter(|growth| growth.event != leader) {
+            self.seen[growth.event].leader = Some(leader);
+        }
+    }
+
+    fn stack_of(&mut self, sample: &Sample) -> StackId {
+        chain::frames(&sample.chain, sample.mode, sample.ip, &mut self.frames);
+        let is_truncated = StackEnd::of(&sample.chain).is_some_and(StackEnd::is_truncated);
+        let mut caller = if is_truncated { Caller::Truncated } else { Caller::Root };
+        let (previous_root, path) = &mut self.previous;
+        if std::mem::replace(previous_root, caller) != caller {
+            path.clear();
+        }
+
+        let (maps, mut stack) = (self.spaces.maps(sample.stamp.pid), 0);
+        for (depth, &frame) in self.frames.iter().rev().enumerate() {
+            let place = self.spaces.locate(maps, frame);
+            let site = self.locations.site(place, sample.stamp.time, &self.spaces, &self.binaries);
+            if path.get(depth).is_none_or(|known| (known.0, known.1) != (place.module, site)) {
+                let location = self.locations.id(place.module, site);
+                path.truncate(depth);
+                path.push((
+                    place.module,
+                    site,
+                    self.profile.stacks.intern(Stack { caller, location }),
+                ));
+            }
+            stack = path[depth].2;
+            caller = Caller::Stack(stack);
+        }
+        stack
+    }
+}
+
+/// perf keeps build ids in a table of their own, and none at all when it writes to a pipe.
+fn build_id_of(mapping: &Mapping, metadata: &Metadata) -> Option<BuildId> {
+    let image = host::kernel::IMAGE_NAME.as_bytes();
+    if !mapping.path.starts_with(image) {
+        return metadata.build_ids.get(&mapping.path).cloned();
+    }
+    metadata.build_ids.get(image).cloned().or_else(|| {
+        let here = host::describe();
+        let made_here =
+            metadata.host_name == Some(here.name) && metadata.os_release == Some(here.os_release);
+        host::kernel::build_id(None).filter(|_| made_here)
+    })
+}

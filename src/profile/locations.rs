@@ -1,0 +1,158 @@
+//! Numbers the instructions of one recording as they turn up, and names them all at its end.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::{Frame, Location, LocationId, Profile, SourceLine};
+use crate::binary::Binaries;
+use crate::recording::appendix::NamedBinary;
+use crate::recording::names::{FunctionName, Gap, NameTable, Site};
+use crate::recording::record::Identity;
+use crate::space::{Module, ModuleId, ModuleKind, Place, Spaces};
+use crate::symbols::jit::JitCode;
+use crate::symbols::{self, Job, Source};
+
+pub struct Locations {
+    /// The id of this recording's first location.
+    first_id: usize,
+    ids: HashMap<(ModuleId, Site), LocationId>,
+    stored: HashMap<(Vec<u8>, Identity), NameTable>,
+    jit_code: HashMap<ModuleId, Arc<JitCode>>,
+    /// Whether sample times can be compared with those in a JIT's dump.
+    pub has_monotonic_clock: bool,
+}
+
+impl Locations {
+    pub fn new(profile: &Profile, stored: Vec<NamedBinary>) -> Self {
+        Self {
+            first_id: profile.locations.len(),
+            ids: HashMap::default(),
+            stored: stored
+                .into_iter()
+                .map(|binary| ((binary.path, binary.identity), binary.names))
+                .collect(),
+            jit_code: HashMap::default(),
+            has_monotonic_clock: false,
+        }
+    }
+
+    fn stored(&self, module: &Module) -> Option<&NameTable> {
+        self.stored.get(&(module.path.clone(), module.identity.clone()))
+    }
+
+    pub fn site(&mut self, place: Place, time: u64, spaces: &Spaces, binaries: &Binaries) -> Site {
+        let module = spaces.module(place.module);
+        let ModuleKind::Jit { pid } = module.kind else { return Site::at(place.offset) };
+        if let Some(table) = self.stored(module) {
+            return table.site_at(place.offset, time);
+        }
+        let code = self.jit_code.entry(place.module).or_insert_with(|| {
+            let rooted = |path: &[u8]| binaries.search().rooted(Path::new(OsStr::from_bytes(path)));
+            let dump = spaces.jit_dump(pid).map(rooted);
+            JitCode::read(Some(&rooted(&module.path)), dump.as_deref(), self.has_monotonic_clock)
+                .into()
+        });
+        code.site_at(place.offset, time)
+    }
+
+    pub fn id(&mut self, module: ModuleId, site: Site) -> LocationId {
+        let next = (self.first_id + self.ids.len()) as LocationId;
+        *self.ids.entry((module, site)).or_insert(next)
+    }
+
+    /// Takes names from the recording where it has them, and from the binaries where it does not.
+    pub fn name_all(&self, profile: &mut Profile, spaces: &Spaces, binaries: &mut Binaries) {
+        let mut by_module: BTreeMap<ModuleId, Vec<(Site, LocationId)>> = BTreeMap::new();
+        for (&(module, site), &id) in &self.ids {
+            by_module.entry(module).or_default().push((site, id));
+        }
+        // What the recorder could not name may have debug files by now.
+        let needs_lookup = |id: &ModuleId| {
+            let module = spaces.module(*id);
+            let Some(table) = self.stored(module) else { return true };
+            let Some(gap) = table.gap.filter(|_| module.build_id().is_some()) else { return false };
+            binaries.get(*id, module).is_ok_and(|binary| {
+                !matches!(gap, Gap::Stripped | Gap::NoDebugInfo)
+                    || (table.files.is_empty() && binary.has_debug_data())
+            })
+        };
+        let to_look_up: Vec<ModuleId> = by_module.keys().copied().filter(needs_lookup).collect();
+        let jobs = to_look_up.iter().map(|&id| {
+            let source = match self.jit_code.get(&id) {
+                Some(code) => Source::Jit(code.clone()),
+                None => Source::of(id, spaces.module(id), binaries),
+            };
+            Job::new(source, by_module[&id].iter().map(|(site, _)| site.offset).collect())
+        });
+        let found: HashMap<ModuleId, NameTable> =
+            to_look_up.iter().copied().zip(symbols::resolve(&jobs.collect::<Vec<_>>())).collect();
+
+        profile.locations.resize(self.first_id + self.ids.len(), Location::default());
+        for (id, mut sites) in by_module {
+            let module = spaces.module(id);
+            let tables = [self.stored(module), found.get(&id)].into_iter().flatten();
+            if let Some(best) = tables.min_by_key(|table| table.gap.map(Gap::severity)) {
+                sites.sort_unstable();
+                add_locations(profile, module, best, &sites);
+            }
+        }
+    }
+}
+
+fn add_locations(
+    profile: &mut Profile,
+    module: &Module,
+    table: &NameTable,
+    sites: &[(Site, LocationId)],
+) {
+    let binary_name = module.name();
+    let unnamed = |offset: u64| match module.kind {
+        ModuleKind::Unmapped => binary_name.clone(),
+        _ => format!("{binary_name}+{offset:#x}"),
+    };
+    let strings = &mut profile.strings;
+    let binary = strings.intern(binary_name.as_str().into());
+    let files: Vec<_> =
+        table.files.iter().map(|file| strings.intern(file.as_str().into())).collect();
+    let functions = table.functions.iter().map(|function| match function {
+        FunctionName::Named(name) => (strings.intern(name.as_str().into()), true),
+        FunctionName::StartingAt(offset) => (strings.intern(unnamed(*offset).into()), false),
+    });
+    let functions: Vec<_> = functions.collect();
+
+    for &(site, id) in sites {
+        let (start, stored) = (profile.frames.len(), table.frames(site));
+        profile.frames.extend(stored.iter().map(|frame| {
+            Frame {
+                function: functions[frame.function as usize].0,
+                line: frame
+                    .file
+                    .filter(|_| frame.line > 0)
+                    .map(|file| SourceLine { file: files[file as usize], number: frame.line }),
+            }
+        }));
+        if stored.is_empty() {
+            profile
+                .frames
+                .push(Frame { function: strings.intern(unnamed(site.offset).into()), line: None });
+        }
+        let is_named = stored.last().is_some_and(|frame| functions[frame.function as usize].1);
+        let gap = match table.gap {
+            gap if !is_named => gap.or(Some(Gap::Stripped)),
+            Some(Gap::SplitDebugInfoMissing) => table.gap,
+            Some(Gap::Stripped | Gap::NoDebugInfo)
+                if table.files.is_empty() && module.kind == ModuleKind::File =>
+            {
+                Some(Gap::NoDebugInfo)
+            }
+            _ => None,
+        };
+        profile.locations[id as usize] =
+            Location { binary, frames: start..profile.frames.len(), gap };
+    }
+}

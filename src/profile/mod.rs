@@ -1,0 +1,198 @@
+//! The one model that every view reads: costs by event, thread and call stack.
+//!
+//! Its size follows the number of distinct stacks, not the number of samples.
+
+pub mod breakdown;
+mod events;
+pub mod gaps;
+pub mod hot_lines;
+mod load;
+mod locations;
+pub mod tree;
+
+use std::ops::{AddAssign, Range};
+use std::sync::Arc;
+
+pub use load::{Input, LoadOptions, load};
+
+use crate::intern::Interner;
+use crate::recording::appendix::Run;
+use crate::recording::names::Gap;
+use crate::recording::reader::Damage;
+use crate::recording::record::Pid;
+use crate::recording::tally::Tally;
+
+/// An index into [`Profile::strings`].
+pub type StringId = u32;
+pub type LocationId = u32;
+pub type StackId = u32;
+
+#[derive(Default)]
+pub struct Profile {
+    pub sources: Vec<Source>,
+    pub events: Vec<Event>,
+    /// The names of functions, files and binaries.
+    pub strings: Interner<Arc<str>>,
+    pub threads: Interner<Thread>,
+    pub locations: Vec<Location>,
+    frames: Vec<Frame>,
+    /// A tree. Callers come before their callees.
+    pub stacks: Interner<Stack>,
+    pub buckets: Vec<Bucket>,
+}
+
+/// One recording that went into the profile.
+pub struct Source {
+    pub name: String,
+    pub run: Option<Run>,
+    pub damage: Vec<Damage>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Event {
+    pub name: String,
+    /// Whether its periods are nanoseconds.
+    pub is_clock: bool,
+    pub excludes_kernel: bool,
+    pub has_stacks: bool,
+    /// For a counter that was read at another event's overflows, that event.
+    pub leader: Option<usize>,
+    pub cost: Cost,
+    pub tally: Tally,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    pub samples: u64,
+    /// The sum of the samples' periods.
+    pub period: u64,
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.samples += other.samples;
+        self.period = self.period.saturating_add(other.period);
+    }
+}
+
+impl Cost {
+    pub fn percent_of(self, whole: Self) -> f64 {
+        100.0 * self.period as f64 / whole.period.max(1) as f64
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Thread {
+    pub pid: Pid,
+    pub tid: Pid,
+    /// A renamed thread is another entry.
+    pub name: Arc<str>,
+}
+
+/// One instruction.
+#[derive(Clone, Debug, Default)]
+pub struct Location {
+    pub binary: StringId,
+    frames: Range<usize>,
+    /// Why it lacks its name or its line.
+    pub gap: Option<Gap>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Frame {
+    pub function: StringId,
+    pub line: Option<SourceLine>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceLine {
+    pub file: StringId,
+    pub number: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stack {
+    pub caller: Caller,
+    pub location: LocationId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Caller {
+    Stack(StackId),
+    Root,
+    /// The stack did not reach its root.
+    Truncated,
+}
+
+/// The samples that agree in everything but time.
+#[derive(Clone, Copy, Debug)]
+pub struct Bucket {
+    pub key: BucketKey,
+    pub cost: Cost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BucketKey {
+    pub event: u32,
+    pub thread: u32,
+    pub cpu: Option<u32>,
+    pub stack: StackId,
+}
+
+impl Profile {
+    pub fn string(&self, id: StringId) -> &str {
+        &self.strings[id as usize]
+    }
+
+    /// Innermost first, so all but the last were inlined. Never empty.
+    pub fn frames(&self, location: LocationId) -> &[Frame] {
+        &self.frames[self.locations[location as usize].frames.clone()]
+    }
+
+    pub fn buckets_of(&self, event: usize) -> &[Bucket] {
+        let before = |event: usize| {
+            self.buckets.partition_point(|bucket| (bucket.key.event as usize) < event)
+        };
+        &self.buckets[before(event)..before(event + 1)]
+    }
+
+    /// Drops every other event.
+    pub fn keep_event(&mut self, event: usize) {
+        self.buckets = self
+            .buckets_of(event)
+            .iter()
+            .map(|bucket| Bucket { key: BucketKey { event: 0, ..bucket.key }, ..*bucket })
+            .collect();
+        // A counter that was only read is as complete as the samples that it was read at.
+        let tally = self.events[self.events[event].leader.unwrap_or(event)].tally.clone();
+        self.events = vec![Event { leader: None, tally, ..self.events.swap_remove(event) }];
+    }
+
+    /// The events to show, each with those that were read at its overflows.
+    pub fn event_groups(&self) -> Vec<Vec<usize>> {
+        let leaders = (0..self.events.len()).filter(|&event| self.events[event].leader.is_none());
+        let with_members = |leader| {
+            let members = (0..self.events.len())
+                .filter(move |&event| self.events[event].leader == Some(leader));
+            std::iter::once(leader).chain(members).collect()
+        };
+        leaders.map(with_members).collect()
+    }
+
+    /// Over all the events that were sampled in their own right.
+    pub fn tally(&self) -> Tally {
+        let mut all = Tally::default();
+        self.events.iter().for_each(|event| all.merge(&event.tally));
+        all
+    }
+
+    /// For each stack, the share of each event's cost that ends there, added over the events.
+    pub fn own_shares(&self) -> Vec<f64> {
+        let mut shares = vec![0.0; self.stacks.len()];
+        for bucket in &self.buckets {
+            shares[bucket.key.stack as usize] +=
+                bucket.cost.percent_of(self.events[bucket.key.event as usize].cost);
+        }
+        shares
+    }
+}

@@ -1,0 +1,241 @@
+//! Call trees over the rows of a breakdown.
+
+use foldhash::HashMap;
+
+use super::Cost;
+
+pub type RowId = u32;
+pub type NodeId = u32;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub parent: Option<NodeId>,
+    pub row: RowId,
+    /// Whether this call was inlined into its parent.
+    pub inlined: bool,
+    pub own: Cost,
+    /// Including everything beneath.
+    pub total: Cost,
+}
+
+/// From the outermost callers down. Parents come before their children.
+#[derive(Default)]
+pub struct CallTree {
+    pub nodes: Vec<Node>,
+    by_parent: HashMap<(Option<NodeId>, RowId, bool), NodeId>,
+}
+
+/// A row's cost in one event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RowCost {
+    pub own: Cost,
+    /// Of the samples with the row anywhere on their stack, each counted once.
+    pub total: Cost,
+}
+
+/// One line of a tree as it is shown.
+#[derive(Debug)]
+pub struct Branch {
+    pub row: RowId,
+    pub inlined: bool,
+    pub cost: RowCost,
+    pub depth: usize,
+    /// How many branches share its parent, and its place among them.
+    pub siblings: usize,
+    pub rank: usize,
+}
+
+impl CallTree {
+    pub(super) fn child(&mut self, parent: Option<NodeId>, row: RowId, inlined: bool) -> NodeId {
+        *self.by_parent.entry((parent, row, inlined)).or_insert_with(|| {
+            self.nodes.push(Node {
+                parent,
+                row,
+                inlined,
+                own: Cost::default(),
+                total: Cost::default(),
+            });
+            self.nodes.len() as NodeId - 1
+        })
+    }
+
+    /// Call once, when every node has its own cost.
+    pub(super) fn add_up(&mut self) {
+        self.by_parent = HashMap::default();
+        for index in (0..self.nodes.len()).rev() {
+            let node = &mut self.nodes[index];
+            node.total += node.own;
+            if let Node { parent: Some(parent), total, .. } = *node {
+                self.nodes[parent as usize].total += total;
+            }
+        }
+    }
+
+    /// The node and its callers, innermost first.
+    pub fn path(&self, node: NodeId) -> impl Iterator<Item = &Node> {
+        std::iter::successors(Some(&self.nodes[node as usize]), |node| {
+            Some(&self.nodes[node.parent? as usize])
+        })
+    }
+
+    /// The children of each node, and at the end the roots.
+    fn children(&self) -> Children {
+        let slot = |node: &Node| node.parent.map_or(self.nodes.len(), |parent| parent as usize);
+        let mut children = Children {
+            first: vec![None; self.nodes.len() + 1],
+            next: vec![None; self.nodes.len()],
+        };
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            children.next[index] = children.first[slot(node)].replace(index as NodeId);
+        }
+        children
+    }
+
+    /// Adds the nodes up by `group_of`, which gives numbers below `groups`. A group that recurses
+    /// has each sample in its total once.
+    pub fn costs_by(
+        &self,
+        groups: usize,
+        group_of: impl Fn(NodeId) -> Option<u32>,
+    ) -> Vec<RowCost> {
+        let (mut costs, mut open) = (vec![RowCost::default(); groups], vec![0u32; groups]);
+        let children = self.children();
+        let mut next = children.first[self.nodes.len()];
+        while let Some(mut id) = next {
+            if let Some(group) = group_of(id).map(|group| group as usize) {
+                let node = &self.nodes[id as usize];
+                costs[group].own += node.own;
+                if open[group] == 0 {
+                    costs[group].total += node.total;
+                }
+                open[group] += 1;
+            }
+            next = children.first[id as usize];
+            while next.is_none() {
+                if let Some(group) = group_of(id) {
+                    open[group as usize] -= 1;
+                }
+                next = children.next[id as usize];
+                let Some(parent) = self.nodes[id as usize].parent else { break };
+                id = parent;
+            }
+        }
+        costs
+    }
+
+    /// The tree from the roots down, costliest first, without the branches below `least_period`.
+    pub fn callees(&self, least_period: u64, order: &[u32]) -> Vec<Branch> {
+        let children = self.children();
+        let expand = |slot: usize| {
+            let ids = std::iter::successors(children.first[slot], |&id| children.next[id as usize]);
+            let branch = |id: NodeId| {
+                let Node { row, inlined, own, total, .. } = self.nodes[id as usize];
+                (row, inlined, RowCost { own, total }, id as usize)
+            };
+            ids.map(branch).collect()
+        };
+        lay_out(expand(self.nodes.len()), expand, least_period, order)
+    }
+
+    /// The tree turned over: each row that has a cost of its own, with its callers beneath it.
+    pub fn callers(&self, least_period: u64, order: &[u32]) -> Vec<Branch> {
+        type Cursors = Vec<(NodeId, Cost)>;
+        let group = |cursors: Cursors, is_top: bool| {
+            let mut by_row: HashMap<RowId, (RowId, bool, RowCost, Cursors)> = HashMap::default();
+            for (id, cost) in cursors {
+                let node = &self.nodes[id as usize];
+                let (_, inlined, sum, callers) = by_row.entry(node.row).or_insert((
+                    node.row,
+                    true,
+                    RowCost::default(),
+                    Vec::new(),
+                ));
+                *inlined &= node.inlined;
+                sum.total += cost;
+                sum.own += if is_top { cost } else { Cost::default() };
+                callers.extend(node.parent.map(|parent| (parent, cost)));
+            }
+            by_row.into_values().collect()
+        };
+        let leaves = (0..)
+            .zip(&self.nodes)
+            .filter(|(_, node)| node.own.samples > 0)
+            .map(|(id, node)| (id, node.own));
+        lay_out(group(leaves.collect(), true), |cursors| group(cursors, false), least_period, order)
+    }
+}
+
+struct Children {
+    first: Vec<Option<NodeId>>,
+    next: Vec<Option<NodeId>>,
+}
+
+/// Walks a tree depth first without recursion, since stacks can be thousands deep. `order` ranks
+/// the rows, to settle ties.
+fn lay_out<Rest>(
+    roots: Vec<(RowId, bool, RowCost, Rest)>,
+    expand: impl Fn(Rest) -> Vec<(RowId, bool, RowCost, Rest)>,
+    least_period: u64,
+    order: &[u32],
+) -> Vec<Branch> {
+    let (mut lines, mut pending) = (Vec::new(), Vec::new());
+    let mut level = Some((0, roots));
+    while let Some((depth, mut branches)) = level {
+        branches.retain(|branch| branch.2.total.period >= least_period);
+        branches.sort_by_key(|branch| {
+            (std::cmp::Reverse(branch.2.total.period), order[branch.0 as usize], branch.1)
+        });
+        let siblings = branches.len();
+        let ranked = branches.into_iter().enumerate().rev();
+        pending.extend(ranked.map(|(rank, (row, inlined, cost, rest))| {
+            (Branch { row, inlined, cost, depth, siblings, rank }, rest)
+        }));
+        level = pending.pop().map(|(branch, rest)| {
+            let depth = branch.depth + 1;
+            lines.push(branch);
+            (depth, expand(rest))
+        });
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// main(0) calls a(1), which recurses through b(2).
+    fn tree() -> CallTree {
+        let mut tree = CallTree::default();
+        for (path, period) in [(&[0, 1][..], 10), (&[0, 1, 2, 1], 20), (&[0, 2], 5), (&[3], 1)] {
+            let leaf = path.iter().fold(None, |parent, &row| Some(tree.child(parent, row, false)));
+            tree.nodes[leaf.unwrap() as usize].own += Cost { samples: 1, period };
+        }
+        tree.add_up();
+        tree
+    }
+
+    #[test]
+    fn a_recursive_function_counts_once_in_its_total() {
+        let tree = tree();
+        let costs = tree.costs_by(4, |node| Some(tree.nodes[node as usize].row));
+        let periods: Vec<_> =
+            costs.iter().map(|cost| (cost.own.period, cost.total.period)).collect();
+        assert_eq!(periods, [(0, 35), (30, 30), (5, 25), (1, 1)]);
+    }
+
+    #[test]
+    fn both_directions_list_the_costliest_branch_first_and_prune() {
+        let lines = |branches: Vec<Branch>| -> Vec<_> {
+            branches.iter().map(|line| (line.depth, line.row, line.cost.total.period)).collect()
+        };
+        let order = [0, 1, 2, 3];
+        assert_eq!(
+            lines(tree().callees(2, &order)),
+            [(0, 0, 35), (1, 1, 30), (2, 2, 20), (3, 1, 20), (1, 2, 5)]
+        );
+        assert_eq!(
+            lines(tree().callers(6, &order)),
+            [(0, 1, 30), (1, 2, 20), (2, 1, 20), (3, 0, 20), (1, 0, 10)]
+        );
+    }
+}

@@ -1,0 +1,113 @@
+//! Numbers as people type them: `10000`, `10_000`, `10k`, `1.5M`, `1e6`, `0x2710`.
+
+/// A whole number, with decimal suffixes.
+pub fn count(text: &str) -> Result<u64, String> {
+    scaled(
+        text,
+        &[("", 1), ("k", 1_000), ("m", 1_000_000), ("g", 1_000_000_000), ("t", 1_000_000_000_000)],
+    )
+    .map_err(|problem| problem.explain(text, "a number such as 10000, 10k or 1.5M"))
+}
+
+/// A number of bytes, with binary suffixes.
+pub fn bytes(text: &str) -> Result<u64, String> {
+    let lower = text.trim().to_lowercase();
+    let bare = match lower.starts_with("0x") {
+        true => &lower,
+        false => lower.strip_suffix("ib").or(lower.strip_suffix('b')).unwrap_or(&lower),
+    };
+    scaled(bare, &[("", 1), ("k", 1 << 10), ("m", 1 << 20), ("g", 1 << 30)])
+        .map_err(|problem| problem.explain(text, "a size such as 8192, 16K or 4M"))
+}
+
+/// A share from 0 to 100, with or without its sign.
+pub fn percent(text: &str) -> Result<f64, String> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse().ok();
+    number
+        .filter(|share| (0.0..=100.0).contains(share))
+        .ok_or_else(|| format!("'{text}' is not a percentage from 0 to 100, such as 0.5 or 2%"))
+}
+
+enum Problem {
+    Malformed,
+    Comma,
+    Fraction,
+    TooLarge,
+}
+
+impl Problem {
+    fn explain(self, text: &str, expected: &str) -> String {
+        match self {
+            Self::Malformed => format!("'{text}' is not {expected}"),
+            Self::Comma => format!(
+                "the comma in '{text}' could group thousands or start a fraction; write {expected}"
+            ),
+            Self::Fraction => format!("'{text}' is not a whole number"),
+            Self::TooLarge => format!("'{text}' is too large"),
+        }
+    }
+}
+
+fn scaled(text: &str, suffixes: &[(&str, u64)]) -> Result<u64, Problem> {
+    let text: String =
+        text.to_lowercase().chars().filter(|&c| c != '_' && !c.is_whitespace()).collect();
+    if let Some(hex) = text.strip_prefix("0x") {
+        return u64::from_str_radix(hex, 16).map_err(|_| Problem::Malformed);
+    }
+    if text.contains(',') {
+        return Err(Problem::Comma);
+    }
+    let (number, suffix) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let (_, factor) =
+        suffixes.iter().find(|(name, _)| *name == suffix).ok_or(Problem::Malformed)?;
+    let (mantissa, exponent) = number.split_once('e').unwrap_or((number, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+
+    // Integer arithmetic, so that 1.1k is exactly 1100.
+    let digits: u128 = format!("{whole}{fraction}").parse().map_err(|_| Problem::Malformed)?;
+    let power = |exponent| 10u128.checked_pow(exponent).ok_or(Problem::TooLarge);
+    let up = power(exponent.parse().map_err(|_| Problem::Malformed)?)?;
+    let down = power(fraction.len() as u32)?;
+    let product = digits
+        .checked_mul(up)
+        .and_then(|n| n.checked_mul((*factor).into()))
+        .ok_or(Problem::TooLarge)?;
+    if product % down != 0 {
+        return Err(Problem::Fraction);
+    }
+    u64::try_from(product / down).map_err(|_| Problem::TooLarge)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_are_read_as_typed() {
+        for text in ["10000", "10k", "10K", " 10 k", "10_000", "1e4", "0.01M", "0x2710", "10000\r"]
+        {
+            assert_eq!(count(text), Ok(10_000), "{text}");
+        }
+        assert_eq!(count("1.1k"), Ok(1100));
+        assert_eq!(bytes("16KiB"), Ok(16384));
+        assert_eq!(bytes("0.5 MB"), Ok(1 << 19));
+        assert_eq!(bytes("0x1b"), Ok(27));
+        assert_eq!(percent("2.5 %"), Ok(2.5));
+    }
+
+    #[test]
+    fn each_refusal_names_its_cause() {
+        for (text, cause) in [
+            ("10,000", "could group thousands"),
+            ("1.5", "not a whole number"),
+            ("99999999999G", "too large"),
+            ("1e99", "too large"),
+            ("-3", "is not a number"),
+            ("", "is not a number"),
+            ("5x", "is not a number"),
+        ] {
+            assert!(count(text).unwrap_err().contains(cause), "{text}");
+        }
+        assert!(percent("NaN").is_err());
+    }
+}

@@ -1,0 +1,75 @@
+//! Keeps hold of a JIT's files, which are read at the end, when its namespaces may be gone.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::recording::record::Pid;
+use crate::symbols::jit::JitCode;
+
+/// A file in a process's own view of the file system.
+struct HeldPath {
+    path: PathBuf,
+    /// Keeps `path` valid, where it leads through another mount namespace.
+    _folder: Option<File>,
+}
+
+impl HeldPath {
+    fn new(pid: Pid, path: &Path) -> Self {
+        let identity = |folder: &Path| {
+            fs::metadata(folder).ok().map(|metadata| (metadata.dev(), metadata.ino()))
+        };
+        let held = || {
+            let ours = path.parent()?;
+            let theirs = Path::new(&format!("/proc/{pid}/root")).join(ours.strip_prefix("/").ok()?);
+            let folder = (theirs.is_dir() && identity(&theirs) != identity(ours))
+                .then(|| File::open(theirs).ok())??;
+            let path =
+                Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(path.file_name()?);
+            Some(Self { path, _folder: Some(folder) })
+        };
+        held().unwrap_or_else(|| Self { path: path.to_owned(), _folder: None })
+    }
+}
+
+pub struct JitFiles {
+    map: HeldPath,
+    dump: Option<HeldPath>,
+}
+
+impl JitFiles {
+    /// Call while the process lives.
+    pub fn new(pid: Pid, dump: Option<&[u8]>) -> Self {
+        // The map is named after the process's id in its own namespace.
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+        let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
+        let own_pid =
+            ids.and_then(|ids| ids.split_whitespace().last()?.parse().ok()).unwrap_or(pid);
+        Self {
+            map: HeldPath::new(pid, Path::new(&format!("/tmp/perf-{own_pid}.map"))),
+            dump: dump.map(|path| HeldPath::new(pid, Path::new(OsStr::from_bytes(path)))),
+        }
+    }
+
+    pub fn lacks_dump(&self) -> bool {
+        self.dump.is_none()
+    }
+
+    /// A map last written before `started` is what an earlier process with this id left behind.
+    pub fn read(&self, started: SystemTime) -> JitCode {
+        let is_fresh = |path: &&Path| {
+            fs::metadata(path)
+                .and_then(|map| map.modified())
+                .is_ok_and(|written| written >= started)
+        };
+        JitCode::read(
+            Some(&*self.map.path).filter(is_fresh),
+            self.dump.as_ref().map(|dump| &*dump.path),
+            true,
+        )
+    }
+}

@@ -1,0 +1,170 @@
+//! The unwinding thread's work: follow the address spaces, unwind, write, and name it all at the end.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::time::{Duration, Instant, SystemTime};
+
+use foldhash::{HashMap, HashSet};
+
+use super::Options;
+use super::jit_files::JitFiles;
+use super::queue::Receiver;
+use crate::arch::Arch;
+use crate::binary::Binaries;
+use crate::recording::EventDescription;
+use crate::recording::appendix::{Appendix, NamedBinary, Run};
+use crate::recording::attr::{Attr, field};
+use crate::recording::bytes::ByteOrder;
+use crate::recording::chain::{self, CodeAddress};
+use crate::recording::record::{Identity, Mode, Record, Sample, Sideband, Stamp};
+use crate::recording::tally::Tally;
+use crate::recording::writer::{SampledFile, Writer};
+use crate::space::{ModuleId, ModuleKind, Place, Spaces};
+use crate::symbols::{self, Job, Source};
+use crate::unwind::{Settings, Unwinder};
+
+/// The most that a killed recorder loses, beyond what is still in the rings.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
+/// File times come from a coarse clock.
+const FILE_TIME_SLACK: Duration = Duration::from_secs(1);
+
+pub struct Pipeline {
+    writer: Writer,
+    attrs: Vec<Attr>,
+    spaces: Spaces,
+    binaries: Binaries,
+    unwinder: Option<Unwinder>,
+    store_symbols: bool,
+    sampled: HashSet<Place>,
+    jit_files: HashMap<ModuleId, JitFiles>,
+    frames: Vec<CodeAddress>,
+    started: SystemTime,
+    tally: Tally,
+}
+
+impl Pipeline {
+    pub fn new(writer: Writer, events: &[EventDescription], options: &Options) -> Self {
+        let settings =
+            |arch| Settings { arch, order: ByteOrder::NATIVE, complete: options.complete_stacks };
+        Self {
+            writer,
+            attrs: events.iter().map(|event| event.attr.clone()).collect(),
+            spaces: Spaces::new(),
+            binaries: Binaries::new(options.search.clone(), None),
+            unwinder: Arch::host().map(settings).map(Unwinder::new),
+            store_symbols: options.store_symbols,
+            sampled: HashSet::default(),
+            jit_files: HashMap::default(),
+            frames: Vec::new(),
+            started: SystemTime::now() - FILE_TIME_SLACK,
+            tally: Tally::default(),
+        }
+    }
+
+    /// Returns when the sampler is done, or at the first failed write.
+    pub fn run(&mut self, queue: Receiver) -> io::Result<()> {
+        let mut next_flush = Instant::now() + FLUSH_INTERVAL;
+        while let Some(records) = queue.next(next_flush.saturating_duration_since(Instant::now())) {
+            for record in records {
+                match record {
+                    Record::Sample(mut sample) => {
+                        self.sample(&mut sample)?;
+                        queue.hand_back(sample);
+                    }
+                    Record::Sideband(stamp, sideband) => self.sideband(&stamp, sideband)?,
+                }
+            }
+            if Instant::now() >= next_flush {
+                self.writer.flush()?;
+                next_flush = Instant::now() + FLUSH_INTERVAL;
+            }
+        }
+        self.writer.flush()
+    }
+
+    fn sample(&mut self, sample: &mut Sample) -> io::Result<()> {
+        let attr = &self.attrs[sample.stamp.event];
+        if let Some(unwinder) = self
+            .unwinder
+            .as_mut()
+            .filter(|_| attr.samples(field::STACK_USER) && sample.mode != Mode::Foreign)
+        {
+            unwinder.unwind(sample, attr.user_registers, &self.spaces, &mut self.binaries);
+        }
+        self.tally.add_sample(sample);
+
+        chain::frames(&sample.chain, sample.mode, sample.ip, &mut self.frames);
+        let maps = self.spaces.maps(sample.stamp.pid);
+        for &frame in &self.frames {
+            let place = self.spaces.locate(maps, frame);
+            if self.sampled.insert(place)
+                && let ModuleKind::Jit { pid } = self.spaces.module(place.module).kind
+            {
+                let dump = self.spaces.jit_dump(pid);
+                if self
+                    .jit_files
+                    .get(&place.module)
+                    .is_none_or(|files| files.lacks_dump() && dump.is_some())
+                {
+                    self.jit_files.insert(place.module, JitFiles::new(pid, dump));
+                }
+            }
+        }
+        self.writer.sample(sample)
+    }
+
+    fn sideband(&mut self, stamp: &Stamp, mut sideband: Sideband) -> io::Result<()> {
+        self.tally.add_sideband(&sideband);
+        if let Some(unwinder) = &mut self.unwinder {
+            unwinder.observe(stamp, &sideband);
+        }
+        if let (Some(id), Sideband::Mapping(mapping)) =
+            (self.spaces.apply(stamp, &sideband), &mut sideband)
+        {
+            let addresses = mapping.start..mapping.start.saturating_add(mapping.length);
+            let binary = self.binaries.capture(id, self.spaces.module(id), stamp.pid, addresses);
+            // Older kernels give no build ids, and none gives the vdso's.
+            if let Some(build_id) = binary.and_then(|binary| binary.elf.build_id.clone())
+                && !matches!(mapping.identity, Identity::BuildId(_))
+            {
+                mapping.identity = Identity::BuildId(build_id);
+                if let Some(identified) = self.spaces.apply(stamp, &sideband) {
+                    self.binaries.alias(identified, id);
+                }
+            }
+        }
+        self.writer.sideband(stamp, &sideband)
+    }
+
+    /// Returns the size of the file as well.
+    pub fn finish(mut self, run: Run) -> io::Result<(Tally, u64)> {
+        let mut offsets: BTreeMap<ModuleId, Vec<u64>> = BTreeMap::new();
+        for place in self.sampled.drain() {
+            offsets.entry(place.module).or_default().push(place.offset);
+        }
+        let modules: Vec<_> = offsets.keys().map(|&id| self.spaces.module(id)).collect();
+        let appendix = self.store_symbols.then(|| {
+            let jobs = offsets.into_iter().map(|(id, offsets)| {
+                let source = match self.jit_files.get(&id) {
+                    Some(files) => Source::Jit(files.read(self.started).into()),
+                    None => Source::of(id, self.spaces.module(id), &mut self.binaries),
+                };
+                Job::new(source, offsets)
+            });
+            let named = symbols::resolve(&jobs.collect::<Vec<_>>()).into_iter().zip(&modules);
+            let binaries = named.map(|(names, module)| NamedBinary {
+                path: module.path.clone(),
+                identity: module.identity.clone(),
+                names,
+            });
+            Appendix { run, binaries: binaries.collect() }
+        });
+
+        let files = modules.iter().filter_map(|module| {
+            let mode = if module.is_kernel() { Mode::Kernel } else { Mode::User };
+            Some(SampledFile { mode, path: &module.path, build_id: module.build_id()? })
+        });
+        let files: Vec<_> = files.collect();
+        Ok((self.tally, self.writer.finish(&files, appendix.as_ref())?))
+    }
+}

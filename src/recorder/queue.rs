@@ -1,0 +1,109 @@
+//! Carries records from the sampling thread to the unwinding one, in bounded memory.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use crate::backend::RecordSink;
+use crate::recording::record::{Record, Sample, Sideband};
+
+/// Beyond this, samples are dropped and counted. Other records always pass, as later samples need them.
+const MAX_QUEUED_BYTES: usize = 256 << 20;
+
+pub struct Sender {
+    batches: mpsc::Sender<Vec<Record>>,
+    spares: mpsc::Receiver<Box<Sample>>,
+    queued_bytes: Arc<AtomicUsize>,
+}
+
+pub struct Receiver {
+    batches: mpsc::Receiver<Vec<Record>>,
+    spares: mpsc::Sender<Box<Sample>>,
+    queued_bytes: Arc<AtomicUsize>,
+}
+
+pub fn new() -> (Sender, Receiver) {
+    let ((batch_sender, batches), (spare_sender, spares)) = (mpsc::channel(), mpsc::channel());
+    let queued_bytes = Arc::new(AtomicUsize::new(0));
+    (
+        Sender { batches: batch_sender, spares, queued_bytes: queued_bytes.clone() },
+        Receiver { batches, spares: spare_sender, queued_bytes },
+    )
+}
+
+fn footprint(records: &[Record]) -> usize {
+    records.iter().map(Record::footprint).sum()
+}
+
+impl RecordSink for Sender {
+    fn accept(&mut self, mut records: Vec<Record>) -> bool {
+        if records.is_empty() {
+            return true;
+        }
+        if self.queued_bytes.load(Ordering::Relaxed) > MAX_QUEUED_BYTES {
+            count_samples_as_lost(&mut records);
+        }
+        self.queued_bytes.fetch_add(footprint(&records), Ordering::Relaxed);
+        self.batches.send(records).is_ok()
+    }
+
+    fn spare_sample(&mut self) -> Option<Box<Sample>> {
+        self.spares.try_recv().ok()
+    }
+}
+
+fn count_samples_as_lost(records: &mut Vec<Record>) {
+    let latest = records.last().map_or(0, Record::time);
+    let mut dropped = BTreeMap::new();
+    records.retain(|record| {
+        let Record::Sample(sample) = record else { return true };
+        dropped.entry(sample.stamp.event).or_insert((sample.stamp, 0)).1 += 1;
+        false
+    });
+    for (mut stamp, count) in dropped.into_values() {
+        stamp.time = latest;
+        records.push(Record::Sideband(stamp, Sideband::LostSamples(count)));
+    }
+}
+
+impl Receiver {
+    /// Empty after `timeout`, and `None` once the sender is gone.
+    pub fn next(&self, timeout: Duration) -> Option<Vec<Record>> {
+        match self.batches.recv_timeout(timeout) {
+            Ok(records) => {
+                self.queued_bytes.fetch_sub(footprint(&records), Ordering::Relaxed);
+                Some(records)
+            }
+            Err(RecvTimeoutError::Timeout) => Some(Vec::new()),
+            Err(RecvTimeoutError::Disconnected) => None,
+        }
+    }
+
+    pub fn hand_back(&self, sample: Box<Sample>) {
+        let _ = self.spares.send(sample);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::recording::record::Stamp;
+
+    #[test]
+    fn a_full_queue_drops_samples_counts_them_and_keeps_the_rest() {
+        let sample =
+            |bytes| Record::Sample(Box::new(Sample { stack: vec![0; bytes], ..Sample::default() }));
+        let exit = || Record::Sideband(Stamp::default(), Sideband::Exit);
+        let (mut sender, receiver) = new();
+        assert!(sender.accept(vec![sample(MAX_QUEUED_BYTES)]));
+        assert!(sender.accept(vec![sample(8), exit(), sample(8)]));
+
+        assert_eq!(receiver.next(Duration::ZERO).unwrap().len(), 1);
+        let lost = Record::Sideband(Stamp::default(), Sideband::LostSamples(2));
+        assert_eq!(receiver.next(Duration::ZERO).unwrap(), [exit(), lost]);
+        sender.accept(vec![sample(8)]);
+        assert_eq!(receiver.next(Duration::ZERO).unwrap(), [sample(8)]);
+    }
+}

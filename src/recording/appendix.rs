@@ -1,0 +1,67 @@
+//! Our own feature section: what `perf.data` has no place for.
+//!
+//! It is a magic number, a version, and a zstd frame that holds [`Appendix`] in postcard's wire
+//! format. That format goes by position, so any change to these types needs a new version, except
+//! for a variant added at the end of an enum.
+
+use std::io::{self, Read};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::names::NameTable;
+use super::record::Identity;
+
+const MAGIC: &[u8; 7] = b"PERFMON";
+const VERSION: u8 = 1;
+const COMPRESSION_LEVEL: i32 = 6;
+const MAX_INFLATED_BYTES: u64 = 256 << 20;
+
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Appendix {
+    pub run: Run,
+    pub binaries: Vec<NamedBinary>,
+}
+
+/// The profiled run as a whole. Times are nanoseconds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run {
+    pub command: Vec<String>,
+    pub wall_time: u64,
+    /// User and system time; unknown if the command outlived the recording.
+    pub cpu_times: Option<(u64, u64)>,
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NamedBinary {
+    pub path: Vec<u8>,
+    pub identity: Identity,
+    pub names: NameTable,
+}
+
+impl Appendix {
+    pub(super) fn encode(&self) -> io::Result<Vec<u8>> {
+        let plain = postcard::to_stdvec(self).map_err(io::Error::other)?;
+        Ok([&MAGIC[..], &[VERSION], &zstd::bulk::compress(&plain, COMPRESSION_LEVEL)?].concat())
+    }
+
+    /// `None` if another tool has put something else at our feature number.
+    pub(super) fn decode(bytes: &[u8]) -> Result<Option<Self>> {
+        let Some((&version, frame)) = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first)
+        else {
+            return Ok(None);
+        };
+        ensure!(
+            version == VERSION,
+            "the stored symbols are of version {version}, which needs a newer perfmon"
+        );
+        let mut plain = Vec::new();
+        zstd::Decoder::new(frame)?.take(MAX_INFLATED_BYTES + 1).read_to_end(&mut plain)?;
+        ensure!(
+            plain.len() as u64 <= MAX_INFLATED_BYTES,
+            "the stored symbols exceed {} MiB",
+            MAX_INFLATED_BYTES >> 20
+        );
+        postcard::from_bytes(&plain).map(Some).context("the stored symbols are damaged")
+    }
+}

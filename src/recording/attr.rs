@@ -1,0 +1,179 @@
+//! `perf_event_attr`: what an event counts and what its samples hold.
+
+use super::bytes::{ByteOrder, Cursor, Encoder, TooShort};
+
+/// Values of [`Attr::kind`]. Other PMUs publish theirs in sysfs.
+pub mod kind {
+    pub const HARDWARE: u32 = 0;
+    pub const SOFTWARE: u32 = 1;
+    pub const TRACEPOINT: u32 = 2;
+    pub const CACHE: u32 = 3;
+    pub const RAW: u32 = 4;
+    pub const BREAKPOINT: u32 = 5;
+}
+
+/// The software event that counts nothing, and serves to receive mappings and forks.
+pub const DUMMY_CONFIG: u64 = 9;
+
+/// Bits of [`Attr::flags`], numbered in the order that the C bit field declares them.
+pub mod flag {
+    pub const DISABLED: u64 = 1 << 0;
+    pub const INHERIT: u64 = 1 << 1;
+    pub const PINNED: u64 = 1 << 2;
+    pub const EXCLUDE_USER: u64 = 1 << 4;
+    pub const EXCLUDE_KERNEL: u64 = 1 << 5;
+    pub const EXCLUDE_HV: u64 = 1 << 6;
+    pub const MMAP: u64 = 1 << 8;
+    pub const COMM: u64 = 1 << 9;
+    pub const FREQ: u64 = 1 << 10;
+    pub const ENABLE_ON_EXEC: u64 = 1 << 12;
+    pub const TASK: u64 = 1 << 13;
+    pub const WATERMARK: u64 = 1 << 14;
+    pub const PRECISE_SHIFT: u32 = 15;
+    pub const PRECISE: u64 = 3 << PRECISE_SHIFT;
+    pub const SAMPLE_ID_ALL: u64 = 1 << 18;
+    pub const EXCLUDE_HOST: u64 = 1 << 19;
+    pub const EXCLUDE_GUEST: u64 = 1 << 20;
+    pub const EXCLUDE_CALLCHAIN_KERNEL: u64 = 1 << 21;
+    pub const EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
+    pub const MMAP2: u64 = 1 << 23;
+    pub const COMM_EXEC: u64 = 1 << 24;
+    pub const USE_CLOCKID: u64 = 1 << 25;
+    pub const BUILD_ID: u64 = 1 << 34;
+}
+
+/// Bits of [`Attr::sample_type`].
+pub mod field {
+    pub const IP: u64 = 1 << 0;
+    pub const TID: u64 = 1 << 1;
+    pub const TIME: u64 = 1 << 2;
+    pub const ADDR: u64 = 1 << 3;
+    pub const READ: u64 = 1 << 4;
+    pub const CALLCHAIN: u64 = 1 << 5;
+    pub const ID: u64 = 1 << 6;
+    pub const CPU: u64 = 1 << 7;
+    pub const PERIOD: u64 = 1 << 8;
+    pub const STREAM_ID: u64 = 1 << 9;
+    pub const RAW: u64 = 1 << 10;
+    pub const BRANCH_STACK: u64 = 1 << 11;
+    pub const REGS_USER: u64 = 1 << 12;
+    pub const STACK_USER: u64 = 1 << 13;
+    pub const IDENTIFIER: u64 = 1 << 16;
+}
+
+/// Bits of [`Attr::read_format`].
+pub mod read {
+    pub const TIME_ENABLED: u64 = 1 << 0;
+    pub const TIME_RUNNING: u64 = 1 << 1;
+    pub const ID: u64 = 1 << 2;
+    pub const GROUP: u64 = 1 << 3;
+    pub const LOST: u64 = 1 << 4;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Attr {
+    pub kind: u32,
+    pub config: u64,
+    /// Events per sample, or samples per second with [`flag::FREQ`].
+    pub period: u64,
+    pub sample_type: u64,
+    pub read_format: u64,
+    pub flags: u64,
+    pub wakeup: u32,
+    pub breakpoint_type: u32,
+    pub config1: u64,
+    pub config2: u64,
+    pub branch_sample_type: u64,
+    pub user_registers: u64,
+    pub user_stack_bytes: u32,
+    pub clock: i32,
+}
+
+impl Attr {
+    /// Version 3 of the structure, the shortest that holds our fields. perf refuses a file whose
+    /// attributes are longer than its own.
+    pub const SIZE: usize = 96;
+    /// Version 0 of the structure.
+    pub const MIN_SIZE: usize = 64;
+
+    pub fn new(kind: u32, config: u64) -> Self {
+        Self { kind, config, ..Self::default() }
+    }
+
+    pub fn has(&self, flag: u64) -> bool {
+        self.flags & flag != 0
+    }
+
+    pub fn samples(&self, field: u64) -> bool {
+        self.sample_type & field != 0
+    }
+
+    /// Reads an attribute of any version, which states its own length.
+    pub fn decode(cursor: &mut Cursor) -> Result<Self, TooShort> {
+        let mut peek = *cursor;
+        peek.u32()?;
+        let bytes = cursor.take(peek.u32()?.max(Self::MIN_SIZE as u32).into())?;
+        let mut known = [0; Self::SIZE];
+        let length = bytes.len().min(Self::SIZE);
+        known[..length].copy_from_slice(&bytes[..length]);
+
+        let mut fields = Cursor::new(&known, cursor.order());
+        let kind = fields.u32()?;
+        fields.u32()?;
+        Ok(Self {
+            kind,
+            config: fields.u64()?,
+            period: fields.u64()?,
+            sample_type: fields.u64()?,
+            read_format: fields.u64()?,
+            flags: match cursor.order() {
+                ByteOrder::Little => fields.u64()?,
+                ByteOrder::Big => swap_precise_bits(fields.u64()?.reverse_bits()),
+            },
+            wakeup: fields.u32()?,
+            breakpoint_type: fields.u32()?,
+            config1: fields.u64()?,
+            config2: fields.u64()?,
+            branch_sample_type: fields.u64()?,
+            user_registers: fields.u64()?,
+            user_stack_bytes: fields.u32()?,
+            clock: fields.i32()?,
+        })
+    }
+
+    pub fn encode(&self, out: &mut Encoder) {
+        // Big-endian compilers fill a bit field from its most significant bit.
+        let flags = match out.order {
+            ByteOrder::Little => self.flags,
+            ByteOrder::Big => swap_precise_bits(self.flags).reverse_bits(),
+        };
+        out.u32(self.kind).u32(Self::SIZE as u32).u64(self.config).u64(self.period);
+        out.u64(self.sample_type).u64(self.read_format).u64(flags);
+        out.u32(self.wakeup).u32(self.breakpoint_type).u64(self.config1).u64(self.config2);
+        out.u64(self.branch_sample_type).u64(self.user_registers);
+        out.u32(self.user_stack_bytes).i32(self.clock);
+    }
+}
+
+/// `precise_ip` is a two-bit number, so it must keep its direction when the word is mirrored.
+fn swap_precise_bits(flags: u64) -> u64 {
+    let precise = (flags & flag::PRECISE) >> flag::PRECISE_SHIFT;
+    flags & !flag::PRECISE | (precise >> 1 | (precise & 1) << 1) << flag::PRECISE_SHIFT
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn big_endian_flags_start_at_the_top_bit() {
+        let attr = Attr {
+            flags: flag::DISABLED | flag::EXCLUDE_KERNEL | 2 << flag::PRECISE_SHIFT,
+            ..Attr::default()
+        };
+        let mut out = Encoder::new(ByteOrder::Big);
+        attr.encode(&mut out);
+        assert_eq!(out.bytes[40..43], [0b1000_0100, 0b0000_0001, 0]);
+        assert_eq!(Attr::decode(&mut Cursor::new(&out.bytes, ByteOrder::Big)), Ok(attr));
+    }
+}

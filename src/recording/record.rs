@@ -1,0 +1,228 @@
+//! What a recording says, apart from how it is laid out.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::bytes::{ByteOrder, Cursor, TooShort};
+
+/// Values of [`RecordHeader::kind`]. Those from 64 up come from tools, not from the kernel.
+pub(super) mod kind {
+    pub const MMAP: u32 = 1;
+    pub const LOST: u32 = 2;
+    pub const COMM: u32 = 3;
+    pub const EXIT: u32 = 4;
+    pub const THROTTLE: u32 = 5;
+    pub const FORK: u32 = 7;
+    pub const SAMPLE: u32 = 9;
+    pub const MMAP2: u32 = 10;
+    pub const LOST_SAMPLES: u32 = 13;
+    pub const ATTR: u32 = 64;
+    pub const TRACING_DATA: u32 = 66;
+    pub const BUILD_ID: u32 = 67;
+    pub const FINISHED_ROUND: u32 = 68;
+    pub const AUXTRACE: u32 = 71;
+    pub const EVENT_UPDATE: u32 = 78;
+    pub const FEATURE: u32 = 80;
+    pub const COMPRESSED: u32 = 81;
+    pub const COMPRESSED2: u32 = 83;
+}
+
+/// The eight bytes that start every record.
+#[derive(Clone, Copy)]
+pub struct RecordHeader {
+    pub kind: u32,
+    pub misc: u16,
+    /// Of the whole record, this header included.
+    pub size: usize,
+}
+
+impl RecordHeader {
+    pub const SIZE: usize = 8;
+
+    pub fn decode(bytes: &[u8], order: ByteOrder) -> Result<Self, TooShort> {
+        let mut cursor = Cursor::new(bytes, order);
+        Ok(Self { kind: cursor.u32()?, misc: cursor.u16()?, size: cursor.u16()?.into() })
+    }
+}
+
+pub type Pid = i32;
+
+/// The process id under which kernel mappings are recorded.
+pub const KERNEL_PID: Pid = -1;
+
+/// Whose address space an address belongs to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    Kernel,
+    #[default]
+    User,
+    /// A hypervisor or a guest, of which we know no mappings.
+    Foreign,
+}
+
+impl Mode {
+    pub(super) fn from_misc(misc: u16) -> Self {
+        match misc & 7 {
+            1 => Self::Kernel,
+            0 | 2 => Self::User,
+            _ => Self::Foreign,
+        }
+    }
+
+    pub(super) fn misc(self) -> u16 {
+        match self {
+            Self::Kernel => 1,
+            Self::User => 2,
+            Self::Foreign => 3,
+        }
+    }
+}
+
+/// Where and when a record was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp {
+    /// Index among the recording's events.
+    pub event: usize,
+    pub pid: Pid,
+    pub tid: Pid,
+    /// Nanoseconds on the recording's clock.
+    pub time: u64,
+    pub cpu: Option<u32>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Record {
+    /// Boxed so that its buffers can be handed back and used again.
+    Sample(Box<Sample>),
+    Sideband(Stamp, Sideband),
+}
+
+impl Record {
+    pub fn time(&self) -> u64 {
+        match self {
+            Self::Sample(sample) => sample.stamp.time,
+            Self::Sideband(stamp, _) => stamp.time,
+        }
+    }
+
+    /// Roughly the memory that holding this record takes.
+    pub fn footprint(&self) -> usize {
+        match self {
+            Self::Sample(sample) => {
+                size_of::<Sample>() + sample.stack.len() + 8 * sample.chain.len()
+            }
+            Self::Sideband(..) => 2 * size_of::<Self>(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sample {
+    pub stamp: Stamp,
+    pub mode: Mode,
+    pub ip: u64,
+    /// The events that this sample stands for.
+    pub period: u64,
+    /// The counters read at this overflow, the overflowing one among them. Empty without `:S`.
+    pub counters: Vec<Growth>,
+    /// See [`super::chain`].
+    pub chain: Vec<u64>,
+    pub abi: RegisterAbi,
+    /// The user registers that [`super::attr::Attr::user_registers`] names, lowest bit first.
+    pub registers: Vec<u64>,
+    /// A copy of the user stack from the stack pointer up.
+    pub stack: Vec<u8>,
+}
+
+/// How far an event's counter moved since the previous sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Growth {
+    pub event: usize,
+    pub amount: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RegisterAbi {
+    #[default]
+    None,
+    Bits32,
+    Bits64,
+}
+
+/// Everything other than samples that is needed to make sense of them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sideband {
+    Mapping(Mapping),
+    /// The thread was renamed, or with `exec` replaced its program.
+    Comm {
+        name: Vec<u8>,
+        exec: bool,
+    },
+    Fork {
+        parent_pid: Pid,
+        parent_tid: Pid,
+    },
+    Exit,
+    /// Samples of the stamp's event were dropped.
+    LostSamples(u64),
+    /// Records of any kind were dropped, perhaps mappings.
+    LostRecords(u64),
+    /// The kernel paused sampling because it took too much time.
+    Throttle,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Mapping {
+    pub start: u64,
+    pub length: u64,
+    pub file_offset: u64,
+    pub executable: bool,
+    pub kernel: bool,
+    pub path: Vec<u8>,
+    pub identity: Identity,
+}
+
+/// What tells a mapped file from another of the same name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Identity {
+    #[default]
+    Unknown,
+    BuildId(BuildId),
+    Inode {
+        major: u32,
+        minor: u32,
+        number: u64,
+        generation: u64,
+    },
+}
+
+/// A GNU build id, cut to the 20 bytes that `perf.data` has room for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct BuildId(Vec<u8>);
+
+impl BuildId {
+    pub const MAX_LENGTH: usize = 20;
+
+    /// `None` for an empty or all-zero id, which tools write when they have none.
+    pub fn new(bytes: &[u8]) -> Option<Self> {
+        let bytes = &bytes[..bytes.len().min(Self::MAX_LENGTH)];
+        bytes.iter().any(|&byte| byte != 0).then(|| Self(bytes.to_vec()))
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Equality up to trailing zeros, with which old versions of perf pad short ids.
+    pub fn matches(&self, other: &Self) -> bool {
+        let byte = |id: &Self, index: usize| id.0.get(index).copied().unwrap_or(0);
+        (0..Self::MAX_LENGTH).all(|index| byte(self, index) == byte(other, index))
+    }
+}
+
+impl fmt::Display for BuildId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}

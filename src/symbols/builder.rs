@@ -1,0 +1,94 @@
+//! Assembles a [`NameTable`], demangling each name once.
+
+use foldhash::HashMap;
+
+use super::demangle;
+use crate::intern::Interner;
+use crate::recording::names::{FunctionName, Gap, NameTable, Site, SourceFrame};
+
+/// A frame as a binary gives it.
+#[derive(Clone, Copy)]
+pub struct RawFrame<'a> {
+    pub function: RawName<'a>,
+    pub file: Option<&'a str>,
+    pub line: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum RawName<'a> {
+    /// From a C, C++ or Rust compiler: perhaps mangled, perhaps with the suffix of a clone.
+    Symbol(&'a [u8]),
+    Verbatim(&'a [u8]),
+    /// The PLT stub for a symbol.
+    Stub(&'a [u8]),
+    StartingAt(u64),
+}
+
+impl<'a> RawFrame<'a> {
+    pub fn without_source(function: RawName<'a>) -> Self {
+        Self { function, file: None, line: 0 }
+    }
+}
+
+#[derive(Default)]
+pub struct TableBuilder<'a> {
+    table: NameTable,
+    functions: Interner<FunctionName>,
+    function_of: HashMap<RawName<'a>, u32>,
+    files: Interner<&'a str>,
+}
+
+impl<'a> TableBuilder<'a> {
+    /// Sites must come in ascending order, each with its frames innermost first.
+    pub fn push(&mut self, site: Site, frames: impl IntoIterator<Item = RawFrame<'a>>) {
+        let frames = frames.into_iter().map(|frame| SourceFrame {
+            function: *self
+                .function_of
+                .entry(frame.function)
+                .or_insert_with(|| self.functions.intern(readable(frame.function))),
+            file: frame.file.map(|file| self.files.intern(file)),
+            line: frame.line,
+        });
+        self.table.push(site, frames);
+    }
+
+    pub fn finish(mut self, gap: Option<Gap>) -> NameTable {
+        self.table.gap = gap;
+        self.table.functions = self.functions.into_values();
+        self.table.files = self.files.iter().map(|file| without_dot_folders(file)).collect();
+        self.table
+    }
+}
+
+fn readable(name: RawName) -> FunctionName {
+    FunctionName::Named(match name {
+        RawName::Symbol(symbol) => demangle::readable(&String::from_utf8_lossy(symbol)),
+        RawName::Verbatim(name) => String::from_utf8_lossy(name).into_owned(),
+        RawName::Stub(symbol) => demangle::readable(&String::from_utf8_lossy(symbol)) + "@plt",
+        RawName::StartingAt(offset) => return FunctionName::StartingAt(offset),
+    })
+}
+
+/// Units reach one header by different routes, which must not make it two files.
+fn without_dot_folders(path: &str) -> String {
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.split('/') {
+        match (part, parts.last()) {
+            (".", _) | ("", Some(_)) => {}
+            ("..", Some(&last)) if last != ".." && !last.is_empty() => _ = parts.pop(),
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn routes_to_a_file_are_straightened() {
+        assert_eq!(without_dot_folders("/src/./lib//../include/a.h"), "/src/include/a.h");
+        assert_eq!(without_dot_folders("./csu/../../a.c"), "../a.c");
+    }
+}

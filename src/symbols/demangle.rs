@@ -1,0 +1,98 @@
+//! Turns a linker's symbol into the name that a programmer wrote.
+
+use std::fmt;
+
+/// Mangled names refer back to their own parts, so a short one can expand without limit.
+const MAX_NAME_BYTES: usize = 16 << 10;
+
+/// What compilers append to the pieces and specialised copies of a function.
+const CLONE_SUFFIXES: [&str; 11] = [
+    "cold",
+    "warm",
+    "part",
+    "isra",
+    "constprop",
+    "lto_priv",
+    "localalias",
+    "llvm",
+    "__uniq",
+    "specialized",
+    "argprom",
+];
+
+/// The pieces of one function get one name. A name that cannot be demangled is kept.
+pub fn readable(symbol: &str) -> String {
+    let symbol = without_suffixes(symbol);
+    // glibc's name for a function when it is called from inside the library.
+    let symbol = symbol.strip_prefix("__GI_").unwrap_or(symbol);
+    let mut name = Bounded(String::new());
+    let demangled = if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
+        fmt::write(&mut name, format_args!("{rust:#}")).is_ok()
+    } else {
+        let options = cpp_demangle::DemangleOptions::new().no_return_type();
+        symbol.starts_with("_Z")
+            && cpp_demangle::Symbol::new(symbol)
+                .is_ok_and(|cpp| cpp.structured_demangle(&mut name, &options).is_ok())
+    };
+    if demangled { name.0 } else { symbol.to_owned() }
+}
+
+fn without_suffixes(symbol: &str) -> &str {
+    let unversioned = symbol.split_once('@').map_or(symbol, |(name, _)| name);
+    let starts_suffix = |&(dot, _): &(usize, &str)| {
+        dot > 0
+            && unversioned[dot + 1..]
+                .split('.')
+                .next()
+                .is_some_and(|word| CLONE_SUFFIXES.contains(&word))
+    };
+    // Rust's legacy mangling writes `::` as `..`, so in such a name only what follows its end counts.
+    let hash =
+        unversioned.starts_with("_ZN").then(|| unversioned.rfind("17h")).flatten().unwrap_or(0);
+    let cut = unversioned.match_indices('.').filter(|(dot, _)| *dot > hash).find(starts_suffix);
+    cut.map_or(unversioned, |(dot, _)| &unversioned[..dot])
+}
+
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() <= MAX_NAME_BYTES { Ok(()) } else { Err(fmt::Error) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_mangling_and_clone_gives_the_plain_name() {
+        for (symbol, name) in [
+            ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"),
+            ("_ZN4core3fmt5write17h0123456789abcdefE.llvm.123456", "core::fmt::write"),
+            ("_ZN25_$LT$a..part..B$u20$C$GT$1f17h0123456789abcdefE", "<a::part::B C>::f"),
+            ("_RNvNtCs1234_7mycrate6module4work", "mycrate::module::work"),
+            ("_ZN2ns5Shape4areaEi", "ns::Shape::area(int)"),
+            ("_ZN2ns5Shape4areaEi.isra.0.cold", "ns::Shape::area(int)"),
+            ("_Z3maxIiET_S0_S0_", "max<int>(int, int)"),
+            ("parse.constprop.3", "parse"),
+            ("memcpy@@GLIBC_2.14", "memcpy"),
+            ("main._omp_fn.0", "main._omp_fn.0"),
+            ("i", "i"),
+            ("_Znot mangled", "_Znot mangled"),
+        ] {
+            assert_eq!(readable(symbol), name);
+        }
+    }
+
+    #[test]
+    fn names_that_explode_or_nest_without_end_stay_mangled() {
+        let substitution =
+            |n: u32| format!("S{}_", char::from_digit(n, 36).unwrap().to_ascii_uppercase());
+        let doublings: String = (0..34).map(|n| format!("S_I{0}{0}E", substitution(n))).collect();
+        for symbol in [format!("_Z1f1AIiiE{doublings}"), format!("_Z1f{}i", "P".repeat(100_000))] {
+            assert_eq!(readable(&symbol), symbol);
+        }
+    }
+}

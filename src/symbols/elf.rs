@@ -1,0 +1,81 @@
+//! Names addresses in an ELF binary by putting its symbols, DWARF and unwind tables together.
+
+use std::sync::Arc;
+
+use super::builder::{RawFrame, RawName, TableBuilder};
+use super::dwarf::{DebugInfo, Storage};
+use super::plt::Stubs;
+use super::symbol_table;
+use crate::binary::{Binary, Elf, ElfAddress};
+use crate::recording::names::{Gap, NameTable, Site};
+use crate::unwind::FrameTables;
+
+pub fn names(binary: &Arc<Binary>, offsets: &[u64]) -> NameTable {
+    let table = (!binary.has_changed()).then(|| read_names(binary, offsets)).flatten();
+    table.filter(|_| !binary.has_changed()).unwrap_or(NameTable::missing(Gap::FileChanged))
+}
+
+fn read_names(binary: &Arc<Binary>, offsets: &[u64]) -> Option<NameTable> {
+    let elf = &binary.elf;
+    let located: Vec<(u64, ElfAddress)> =
+        offsets.iter().filter_map(|&offset| Some((offset, elf.address_of(offset)?))).collect();
+    let mut addresses: Vec<ElfAddress> = located.iter().map(|entry| entry.1).collect();
+    addresses.sort_unstable();
+
+    let mini_debug_info = binary.debug_file().is_none().then(|| elf.mini_debug_info()).flatten();
+    let mut files = vec![elf.object()?];
+    files.extend(binary.debug_file().or(mini_debug_info.as_ref()).and_then(Elf::object));
+    let symbols = symbol_table::find(&files, &addresses);
+    let (stubs, tables) = (Stubs::new(elf, &files[0]), FrameTables::new(binary.clone()));
+    let storage = Storage::default();
+    let debug_info = DebugInfo::new(binary, &storage);
+    // Go's names are not mangled, and their dots are not suffixes.
+    let as_name =
+        if elf.has_section(".go.buildinfo") { RawName::Verbatim } else { RawName::Symbol };
+
+    let (mut builder, mut any_unnamed) = (TableBuilder::default(), false);
+    for (offset, address) in located {
+        let symbol =
+            symbols[addresses.partition_point(|&other| other < address)].filter(|symbol| {
+                symbol.has_size
+                    || tables.function_start(address).is_none_or(|start| start <= symbol.start)
+            });
+        let mut inlined = debug_info.as_ref().map(|info| info.frames(address)).unwrap_or_default();
+        let outermost = inlined.pop();
+        // The symbol is the name that the function is linked and known by; DWARF's may be an alias.
+        let own_name = symbol
+            .map(|symbol| symbol.name)
+            .or(outermost.as_ref().and_then(|frame| frame.function));
+        let name = stubs.name(address).or(own_name.map(as_name));
+        any_unnamed |= name.is_none();
+        let function = name.unwrap_or_else(|| {
+            RawName::StartingAt(
+                tables
+                    .function_start(address)
+                    .and_then(|start| elf.offset_of(start))
+                    .unwrap_or(offset),
+            )
+        });
+        let inlined = inlined.iter().filter_map(|frame| {
+            Some(RawFrame {
+                function: as_name(frame.function?),
+                file: frame.file,
+                line: frame.line,
+            })
+        });
+        let outermost = outermost.map_or(RawFrame::without_source(function), |frame| RawFrame {
+            function,
+            file: frame.file,
+            line: frame.line,
+        });
+        builder.push(Site::at(offset), inlined.chain([outermost]));
+    }
+
+    let gap = match &debug_info {
+        Some(info) if info.lacks_split_units.get() => Some(Gap::SplitDebugInfoMissing),
+        _ if any_unnamed => Some(Gap::Stripped),
+        None => Some(Gap::NoDebugInfo),
+        Some(_) => None,
+    };
+    Some(builder.finish(gap))
+}

@@ -1,0 +1,238 @@
+//! Names JIT code from the two files that runtimes write for perf: `/tmp/perf-PID.map`, a line for
+//! each function, and `jit-PID.dump`, which also has times and source lines.
+
+use std::path::Path;
+
+use foldhash::HashMap;
+
+use super::builder::{RawFrame, RawName, TableBuilder};
+use crate::binary::Bytes;
+use crate::recording::bytes::{ByteOrder, Cursor, TooShort, until_nul};
+use crate::recording::names::{Gap, NameTable, Site};
+
+const DUMP_MAGIC: u32 = 0x4a69_5444;
+/// The dump's times are the CPU's own counter, not the recording's clock.
+const DUMP_ARCH_TIMESTAMPS: u64 = 1;
+const CODE_LOAD: u32 = 0;
+const CODE_MOVE: u32 = 1;
+const DEBUG_INFO: u32 = 2;
+
+#[derive(Clone)]
+struct Function {
+    start: u64,
+    size: u64,
+    /// When it was placed there; 0 if unknown.
+    since: u64,
+    name: Vec<u8>,
+    /// Each line's first byte, counted from `start`; ascending.
+    lines: Vec<(u64, u32, String)>,
+}
+
+#[derive(Default)]
+pub struct JitCode {
+    /// In the order that they were written.
+    functions: Vec<Function>,
+    /// Indices by ascending start, each with the highest end up to there.
+    by_start: Vec<(usize, u64)>,
+}
+
+impl JitCode {
+    /// `timed` says whether the recording's clock is the monotonic one that dumps use.
+    pub fn read(map: Option<&Path>, dump: Option<&Path>, timed: bool) -> Self {
+        let read = |path: Option<&Path>| Bytes::read(path?).ok();
+        Self::parse(
+            read(map).as_deref().unwrap_or_default(),
+            read(dump).as_deref().unwrap_or_default(),
+            timed,
+        )
+    }
+
+    fn parse(map: &[u8], dump: &[u8], timed: bool) -> Self {
+        // The last line may be half written.
+        let lines = map.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
+        let mut functions: Vec<_> = lines.filter_map(parse_map_line).collect();
+        // So may the last record, which leaves the others whole.
+        let _ = parse_dump(dump, timed, &mut functions);
+
+        let mut by_start: Vec<_> = (0..functions.len()).map(|index| (index, 0)).collect();
+        by_start.sort_by_key(|&(index, _)| functions[index].start);
+        let mut highest_end = 0;
+        for (index, reach) in &mut by_start {
+            highest_end =
+                functions[*index].start.saturating_add(functions[*index].size).max(highest_end);
+            *reach = highest_end;
+        }
+        Self { functions, by_start }
+    }
+
+    /// The functions that ever held `address`, oldest first. Of several with one time, the last written.
+    fn over(&self, address: u64) -> Vec<&Function> {
+        let below = &self.by_start
+            [..self.by_start.partition_point(|&(index, _)| self.functions[index].start <= address)];
+        let near = below
+            .iter()
+            .rev()
+            .take_while(|&&(_, reach)| reach > address)
+            .map(|&(index, _)| (index, &self.functions[index]));
+        let mut found: Vec<_> =
+            near.filter(|(_, function)| address - function.start < function.size).collect();
+        found.sort_by_key(|&(index, function)| (function.since, std::cmp::Reverse(index)));
+        found.dedup_by_key(|(_, function)| function.since);
+        found.into_iter().map(|(_, function)| function).collect()
+    }
+
+    pub fn site_at(&self, address: u64, time: u64) -> Site {
+        let since =
+            self.over(address).iter().map(|function| function.since).rfind(|&since| since <= time);
+        Site { offset: address, since: since.unwrap_or(0) }
+    }
+
+    pub(super) fn names(&self, addresses: &[u64]) -> NameTable {
+        let (mut builder, mut any_unnamed) = (TableBuilder::default(), false);
+        for &address in addresses {
+            let functions = self.over(address);
+            any_unnamed |= functions.is_empty();
+            for function in functions {
+                let line = function.lines.iter().rfind(|line| line.0 <= address - function.start);
+                let frame = RawFrame {
+                    function: RawName::Verbatim(&function.name),
+                    file: line.map(|line| line.2.as_str()),
+                    line: line.map_or(0, |line| line.1),
+                };
+                builder.push(Site { offset: address, since: function.since }, [frame]);
+            }
+        }
+        builder.finish(any_unnamed.then_some(Gap::NoJitMap))
+    }
+}
+
+/// `START SIZE name`, the numbers in hexadecimal.
+fn parse_map_line(line: &[u8]) -> Option<Function> {
+    let mut rest = line.trim_ascii();
+    let mut number = || {
+        let (digits, after) = rest.split_at(rest.iter().position(u8::is_ascii_whitespace)?);
+        rest = after.trim_ascii_start();
+        u64::from_str_radix(str::from_utf8(digits).ok()?.trim_start_matches("0x"), 16).ok()
+    };
+    let (start, size) = (number()?, number()?);
+    Some(Function { start, size, since: 0, name: rest.to_vec(), lines: Vec::new() })
+}
+
+fn parse_dump(dump: &[u8], timed: bool, functions: &mut Vec<Function>) -> Result<(), TooShort> {
+    let has_magic = |order: &ByteOrder| Cursor::new(dump, *order).u32() == Ok(DUMP_MAGIC);
+    let order = [ByteOrder::Little, ByteOrder::Big].into_iter().find(has_magic).ok_or(TooShort)?;
+    let (mut header, mut records) = (Cursor::new(dump, order), Cursor::new(dump, order));
+    let _magic_and_version = header.take(8)?;
+    records.take(header.u32()?.into())?;
+    let _machine_pid_and_time = header.take(20)?;
+    let timed = timed && header.u64()? & DUMP_ARCH_TIMESTAMPS == 0;
+
+    let (mut pending_lines, mut by_code_index) = (HashMap::default(), HashMap::default());
+    while !records.rest().is_empty() {
+        let (kind, size, time) = (records.u32()?, records.u32()?, records.u64()?);
+        let mut body =
+            Cursor::new(records.take(u64::from(size).checked_sub(16).ok_or(TooShort)?)?, order);
+        let since = if timed { time } else { 0 };
+        match kind {
+            DEBUG_INFO => {
+                let start = body.u64()?;
+                pending_lines.insert(start, parse_lines(start, body).unwrap_or_default());
+            }
+            CODE_LOAD => {
+                let _pid_tid_and_vma = body.take(16)?;
+                let (start, size, code_index) = (body.u64()?, body.u64()?, body.u64()?);
+                by_code_index.insert(code_index, functions.len());
+                let lines = pending_lines.remove(&start).unwrap_or_default();
+                functions.push(Function {
+                    start,
+                    size,
+                    since,
+                    name: until_nul(body.rest()).to_vec(),
+                    lines,
+                });
+            }
+            CODE_MOVE => {
+                let _pid_tid_vma_and_old_address = body.take(24)?;
+                let (start, size, code_index) = (body.u64()?, body.u64()?, body.u64()?);
+                if let Some(&moved) = by_code_index.get(&code_index) {
+                    functions.push(Function { start, size, since, ..functions[moved].clone() });
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn parse_lines(start: u64, mut body: Cursor) -> Result<Vec<(u64, u32, String)>, TooShort> {
+    let mut lines: Vec<(u64, u32, String)> = Vec::new();
+    for _ in 0..body.u64()? {
+        let (address, line, _column) = (body.u64()?, body.u32()?, body.u32()?);
+        let name = until_nul(body.rest());
+        body.take(name.len() as u64 + 1)?;
+        // A single 0xff repeats the previous name.
+        let repeated = lines.last().filter(|_| name == [0xff]).map(|previous| previous.2.clone());
+        lines.push((
+            address.saturating_sub(start),
+            line,
+            repeated.unwrap_or_else(|| String::from_utf8_lossy(name).into_owned()),
+        ));
+    }
+    lines.sort_by_key(|line| line.0);
+    Ok(lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::recording::bytes::Encoder;
+    use crate::recording::names::FunctionName;
+
+    fn name_at(code: &JitCode, address: u64, time: u64) -> Option<String> {
+        let table = code.names(&[address]);
+        assert_eq!(table.site_at(address, time), code.site_at(address, time));
+        match &table.functions[table.frames(code.site_at(address, time)).first()?.function as usize]
+        {
+            FunctionName::Named(name) => Some(name.clone()),
+            FunctionName::StartingAt(_) => None,
+        }
+    }
+
+    #[test]
+    fn in_a_map_the_later_line_wins_and_a_half_written_one_is_ignored() {
+        let code = JitCode::parse(
+            b"1000 100 old\r\n0x1080  0x10 new name.cold\nnonsense\n2000 10 hal",
+            &[],
+            true,
+        );
+        assert_eq!(name_at(&code, 0x1000, 0).as_deref(), Some("old"));
+        assert_eq!(name_at(&code, 0x1085, 0).as_deref(), Some("new name.cold"));
+        assert_eq!(name_at(&code, 0x10ff, 0).as_deref(), Some("old"));
+        assert_eq!((name_at(&code, 0x1100, 0), name_at(&code, 0x2000, 0)), (None, None));
+    }
+
+    #[test]
+    fn in_a_dump_a_reused_address_is_named_by_time() {
+        let mut dump = Encoder::new(ByteOrder::Big);
+        dump.u32(DUMP_MAGIC).u32(1).u32(40).padded(&[], 28);
+        for (index, time, name) in [(1, 100, b"first\0\0\0"), (2, 200, b"second\0\0")] {
+            dump.u32(CODE_LOAD)
+                .u32(64)
+                .u64(time)
+                .padded(&[], 16)
+                .u64(0x1000)
+                .u64(0x40)
+                .u64(index)
+                .raw(name);
+        }
+        dump.u32(CODE_MOVE).u32(64).u64(300).padded(&[], 24).u64(0x5000).u64(0x40).u64(1);
+        dump.u32(CODE_LOAD).u32(u32::MAX);
+        let code = JitCode::parse(&[], &dump.bytes, true);
+        let names = [(0x1010, 50), (0x1010, 150), (0x1010, 250), (0x5010, 350)]
+            .map(|(address, time)| name_at(&code, address, time));
+        assert_eq!(
+            names,
+            [None, Some("first".into()), Some("second".into()), Some("first".into())]
+        );
+    }
+}

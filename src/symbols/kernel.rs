@@ -1,0 +1,131 @@
+//! Names kernel addresses from `/proc/kallsyms`, if the running kernel is the recorded one.
+
+use std::ops::ControlFlow;
+
+use foldhash::HashMap;
+
+use super::builder::{RawFrame, RawName, TableBuilder};
+use super::{Job, Source};
+use crate::host::kernel::{self, Symbol};
+use crate::recording::names::{Gap, NameTable, Site};
+use crate::space::{Module, ModuleKind};
+
+/// kallsyms has no sizes. An address further than this from a symbol is not in that function.
+const MAX_FUNCTION_BYTES: u64 = 128 << 10;
+const END_MARKERS: [&str; 2] = ["_etext", "_einittext"];
+
+#[derive(Clone)]
+struct Nearest {
+    address: u64,
+    name: String,
+    is_global: bool,
+    module: Option<String>,
+}
+
+/// The table of each kernel job, by its index. The file is slow to read, so one pass serves all.
+pub fn names(jobs: &[Job]) -> HashMap<usize, NameTable> {
+    let kernel_jobs = jobs.iter().enumerate().filter_map(|(index, job)| match &job.source {
+        Source::Kernel(module) => Some((index, module, &job.offsets, shift_to_this_boot(module))),
+        _ => None,
+    });
+    let kernel_jobs: Vec<_> = kernel_jobs.collect();
+    let mut addresses = Vec::new();
+    for (_, _, offsets, shift) in &kernel_jobs {
+        addresses.extend(
+            shift.iter().flat_map(|shift| offsets.iter().map(|offset| offset.wrapping_add(*shift))),
+        );
+    }
+    addresses.sort_unstable();
+    let nearest = nearest_symbols(&addresses);
+
+    let table = |module: &Module, offsets: &[u64], shift: u64| {
+        let own_tag = (module.kind == ModuleKind::KernelModule).then(|| module.name());
+        let mut builder = TableBuilder::default();
+        for &offset in offsets {
+            let address = offset.wrapping_add(shift);
+            let symbol = nearest[addresses.partition_point(|&other| other < address)]
+                .as_ref()
+                .filter(|symbol| {
+                    address - symbol.address < MAX_FUNCTION_BYTES
+                        && !END_MARKERS.contains(&&*symbol.name)
+                        && (own_tag.is_none() || symbol.module == own_tag)
+                });
+            builder.push(
+                Site::at(offset),
+                symbol.map(|symbol| {
+                    RawFrame::without_source(RawName::Symbol(symbol.name.as_bytes()))
+                }),
+            );
+        }
+        builder.finish(None)
+    };
+    let tables = kernel_jobs.into_iter().map(|(index, module, offsets, shift)| {
+        (index, shift.map_or_else(NameTable::missing, |shift| table(module, offsets, shift)))
+    });
+    tables.collect()
+}
+
+/// What to add to a module's offsets to get addresses in the running kernel, which moves each boot.
+fn shift_to_this_boot(module: &Module) -> Result<u64, Gap> {
+    let is_running = |name: Option<&str>| {
+        let same = match (module.build_id(), kernel::build_id(name)) {
+            (Some(recorded), Some(running)) => recorded.matches(&running),
+            (recorded, running) => recorded.is_none() && running.is_none(),
+        };
+        if same { Ok(()) } else { Err(Gap::OtherKernel) }
+    };
+    match &module.kind {
+        ModuleKind::KernelImage { anchor: None } => Err(Gap::KernelSymbolsHidden),
+        ModuleKind::KernelImage { anchor: Some((name, recorded)) } => {
+            is_running(None)?;
+            let (_, running) = kernel::address_of(&[name]).ok_or(Gap::KernelSymbolsHidden)?;
+            Ok(running.wrapping_sub(*recorded))
+        }
+        _ => {
+            let name = module.name();
+            let loaded = kernel::modules()
+                .into_iter()
+                .find(|loaded| name.trim_matches(['[', ']']) == loaded.name);
+            let loaded = loaded.ok_or(Gap::OtherKernel)?;
+            is_running(Some(&loaded.name)).map(|()| loaded.start)
+        }
+    }
+}
+
+/// The last code symbol at or before each of the ascending `addresses`.
+fn nearest_symbols(addresses: &[u64]) -> Vec<Option<Nearest>> {
+    let mut nearest: Vec<Option<Nearest>> = vec![None; addresses.len()];
+    let Some(&lowest) = addresses.first() else { return nearest };
+    let (mut image_start, mut in_image_text) = (None, true);
+    kernel::visit_symbols(|Symbol { address, is_code, is_global, name, module }| {
+        if !is_code {
+            return ControlFlow::Continue(());
+        }
+        let image_start = *image_start.get_or_insert(address);
+        let Some(slot) = nearest.get_mut(addresses.partition_point(|&wanted| wanted < address))
+        else {
+            // The image is listed in order, so if all the addresses are in it, that was all of them.
+            return if in_image_text && lowest >= image_start {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            };
+        };
+        in_image_text &= module.is_none() && !END_MARKERS.contains(&name);
+        if slot.as_ref().is_none_or(|best| (address, is_global) > (best.address, best.is_global)) {
+            *slot = Some(Nearest {
+                address,
+                name: name.to_owned(),
+                is_global,
+                module: module.map(str::to_owned),
+            });
+        }
+        ControlFlow::Continue(())
+    });
+    for index in 1..nearest.len() {
+        if nearest[index].is_none() {
+            nearest[index] = nearest[index - 1].clone();
+        }
+    }
+    nearest
+}

@@ -1,0 +1,126 @@
+//! Decides once for each address how its frame is stepped.
+
+use foldhash::HashMap;
+
+use super::code;
+use super::rule::{Cfa, Rule, Saved};
+use super::tables::FrameTables;
+use crate::arch::Arch;
+use crate::binary::{Binaries, Elf, ElfAddress};
+use crate::space::{ModuleId, Place, Spaces};
+
+/// Start-up code that has no unwind table, as in the dynamic loader, lies this near the entry point.
+const ENTRY_CODE_BYTES: u64 = 128;
+
+pub enum Guidance {
+    Rule(Rule),
+    /// The program's first code.
+    Entry,
+    /// A return address that no call pushed, as `makecontext` plants under a coroutine.
+    Planted,
+    None,
+}
+
+impl Guidance {
+    /// Whether the frame's address is the start of code to return into, with no call before it.
+    pub fn is_entered_by_return(&self) -> bool {
+        matches!(self, Self::Planted | Self::Rule(Rule { is_signal_frame: true, .. }))
+    }
+}
+
+#[derive(Default)]
+pub struct Rulebook {
+    tables: HashMap<ModuleId, Option<FrameTables>>,
+    decided: HashMap<(Place, bool), Guidance>,
+}
+
+impl Rulebook {
+    /// `place` is an interrupted instruction, or else the byte before a return address.
+    pub fn guidance(
+        &mut self,
+        arch: Arch,
+        place: Place,
+        interrupted: bool,
+        spaces: &Spaces,
+        binaries: &mut Binaries,
+    ) -> &Guidance {
+        let tables = self.tables.entry(place.module);
+        let tables = tables.or_insert_with(|| {
+            binaries.get(place.module, spaces.module(place.module)).ok().map(FrameTables::new)
+        });
+        // JIT code has no tables, and its addresses are not worth remembering.
+        let Some(tables) = tables else { return &Guidance::None };
+        self.decided.entry((place, interrupted)).or_insert_with(|| {
+            tables
+                .elf()
+                .address_of(place.offset)
+                .map_or(Guidance::None, |address| decide(arch, tables, address, interrupted))
+        })
+    }
+}
+
+fn decide(arch: Arch, tables: &FrameTables, address: ElfAddress, interrupted: bool) -> Guidance {
+    let elf = tables.elf();
+    let resumes_at = ElfAddress(address.0.wrapping_add(u64::from(!interrupted)));
+    if let Some(rule) = signal_return_rule(arch, elf.loaded_from(resumes_at)) {
+        return Guidance::Rule(rule);
+    }
+    let rule = tables.rule(arch, address);
+    if !interrupted
+        && !rule.as_ref().is_some_and(|rule| rule.is_signal_frame)
+        && !code::follows_call(arch, elf, resumes_at)
+        && tables.function_start(resumes_at) == Some(resumes_at)
+    {
+        return Guidance::Planted;
+    }
+    match rule.or_else(|| interrupted.then(|| stub_rule(arch, elf, address))?) {
+        Some(rule) => Guidance::Rule(rule),
+        None if is_entry_code(tables, address) => Guidance::Entry,
+        None => Guidance::None,
+    }
+}
+
+fn is_entry_code(tables: &FrameTables, address: ElfAddress) -> bool {
+    let entry = tables.elf().entry;
+    entry.0 != 0
+        && address.0.wrapping_sub(entry.0) < ENTRY_CODE_BYTES
+        && tables.function_start(entry).is_none()
+}
+
+/// The signal trampolines of musl, Go and the AArch64 vdso have no usable unwind table. They are
+/// known by their two instructions, and the kernel's signal frame is at the stack pointer.
+fn signal_return_rule(arch: Arch, code: &[u8]) -> Option<Rule> {
+    let (first_register, slots): (i64, Vec<usize>) = match (arch, code) {
+        // mov $15, %rax; syscall
+        (Arch::X86_64, [0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05, ..]) => {
+            (40, vec![8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7])
+        }
+        // mov x8, #139; svc #0
+        (Arch::Aarch64, [0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4, ..]) => (312, (0..32).collect()),
+        _ => return None,
+    };
+    let saved_at = |index: usize| Saved::AtCfa(first_register + 8 * index as i64);
+    Some(Rule {
+        cfa: Cfa::Offset { slot: arch.stack_pointer_slot(), offset: 0 },
+        return_address: saved_at(slots.len()),
+        saved: slots.iter().enumerate().map(|(index, &slot)| (slot, saved_at(index))).collect(),
+        is_signal_frame: true,
+    })
+}
+
+/// Only GNU ld describes PLT stubs, and only on x86. A stub has no frame, apart from what the x86
+/// ones push on their way to lazy binding.
+fn stub_rule(arch: Arch, elf: &Elf, address: ElfAddress) -> Option<Rule> {
+    let holds = |name| elf.section_addresses(name).filter(|addresses| addresses.contains(&address));
+    let section = [".plt", ".plt.sec", ".plt.got", ".iplt"].into_iter().find_map(holds)?;
+    let word = arch.word_bytes() as i64;
+    let (offset, return_address) = match arch.link_register_slot() {
+        Some(slot) => (0, Saved::InRegister(slot)),
+        None => (
+            word * (1 + code::words_pushed_in_stub(elf, section.start, address)),
+            Saved::AtCfa(-word),
+        ),
+    };
+    let cfa = Cfa::Offset { slot: arch.stack_pointer_slot(), offset };
+    Some(Rule { cfa, return_address, saved: Vec::new(), is_signal_frame: false })
+}

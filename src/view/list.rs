@@ -1,0 +1,103 @@
+//! The events of a machine.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::table::{self, Cell, Kind, column};
+use super::terminal::Terminal;
+use super::{SCHEMA, notes, write_json};
+use crate::backend::{Availability, ListedEvent};
+
+pub fn write_table(
+    out: &mut dyn Write,
+    events: &[ListedEvent],
+    terminal: Terminal,
+) -> io::Result<()> {
+    let mut reasons = Vec::new();
+    for (position, category) in
+        events.chunk_by(|one, other| one.category == other.category).enumerate()
+    {
+        let rows = category.iter().map(|event| {
+            let opens = match &event.availability {
+                Availability::Opens => "yes",
+                Availability::OpensUserOnly => "user only",
+                Availability::NotTried => "",
+                Availability::Refused(why) => {
+                    let reason = format!("some events do not open because {why}");
+                    if !reasons.contains(&reason) {
+                        reasons.push(reason);
+                    }
+                    "no"
+                }
+            };
+            let aliases = if event.aliases.is_empty() {
+                String::new()
+            } else {
+                format!(" (also {})", event.aliases.join(", "))
+            };
+            vec![
+                Cell::from(&event.name),
+                opens.into(),
+                (event.description.clone() + &aliases).into(),
+            ]
+        });
+        let title = format!("Event ({})", category[0].category);
+        let columns = [
+            column(title, Kind::Label),
+            column("Opens", Kind::Label),
+            column("Description", Kind::Prose),
+        ];
+        if position > 0 {
+            writeln!(out)?;
+        }
+        table::write(out, &columns, &rows.collect::<Vec<_>>(), terminal)?;
+    }
+    if !reasons.is_empty() {
+        writeln!(out)?;
+    }
+    notes::write(out, &reasons, terminal)
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    backend: &'a str,
+    events: Vec<Entry<'a>>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    name: &'a str,
+    aliases: &'a [String],
+    category: &'a str,
+    description: &'a str,
+    opens: Option<bool>,
+    user_only: bool,
+    reason: Option<String>,
+}
+
+pub fn write_document(
+    out: &mut dyn Write,
+    backend: &str,
+    events: &[ListedEvent],
+) -> io::Result<()> {
+    let entries =
+        events.iter().map(|ListedEvent { name, aliases, category, description, availability }| {
+            let (opens, reason) = match availability {
+                Availability::Opens | Availability::OpensUserOnly => (Some(true), None),
+                Availability::Refused(why) => (Some(false), Some(why.to_string())),
+                Availability::NotTried => (None, None),
+            };
+            Entry {
+                name,
+                aliases,
+                category,
+                description,
+                opens,
+                user_only: *availability == Availability::OpensUserOnly,
+                reason,
+            }
+        });
+    write_json(out, &Document { schema: SCHEMA, backend, events: entries.collect() })
+}

@@ -1,0 +1,23 @@
+//! Everything that is printed: tables, machine formats and the notes that qualify them.
+
+pub mod dry_run;
+pub mod list;
+mod names;
+pub mod notes;
+mod number;
+pub mod record;
+pub mod report;
+pub mod stat;
+mod table;
+pub mod terminal;
+pub mod text;
+
+use std::io::{self, Write};
+
+/// The `schema` of every JSON document. Fields may be added under one number, but never changed.
+const SCHEMA: u32 = 1;
+
+fn write_json(out: &mut dyn Write, document: &impl serde::Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, document)?;
+    writeln!(out)
+}

@@ -1,0 +1,189 @@
+//! The sentences that say where a result is less than it seems, each once and with its remedy.
+
+use std::io::{self, Write};
+
+use super::number::{self, percent};
+use super::terminal::Terminal;
+use super::text::{listed, paragraph};
+use crate::backend::{Caveat, Refusal};
+use crate::child::Status;
+use crate::recording::chain::{MAX_FRAMES, StackEnd};
+use crate::recording::tally::Tally;
+
+/// Below this percentage, something missing cannot change a conclusion.
+pub(super) const NOTEWORTHY_PERCENT: f64 = 0.5;
+
+pub(super) const NO_SAMPLES: &str = "there are no samples: the command ended, or slept, before the first overflow; \
+    give it more work, or record with a higher frequency (-F) or a shorter period (-c)";
+
+pub fn write(out: &mut dyn Write, notes: &[String], terminal: Terminal) -> io::Result<()> {
+    notes
+        .iter()
+        .try_for_each(|note| writeln!(out, "{}", paragraph("note: ", note, terminal.prose_width)))
+}
+
+/// Events that share a reason share a sentence.
+pub(super) fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
+    let mut refusals: Vec<(&Refusal, Vec<&str>, Vec<&str>)> = Vec::new();
+    let mut notes = Vec::new();
+    for caveat in caveats {
+        let note = match caveat {
+            Caveat::Unavailable { event, why } | Caveat::FromAccounting { event, why } => {
+                let position = refusals.iter().position(|entry| entry.0 == why).unwrap_or_else(|| {
+                    refusals.push((why, Vec::new(), Vec::new()));
+                    refusals.len() - 1
+                });
+                let (_, missing, accounted) = &mut refusals[position];
+                if matches!(caveat, Caveat::Unavailable { .. }) { missing } else { accounted }.push(event.as_str());
+                continue;
+            }
+            Caveat::UserOnly { .. } if caveats.iter().any(is_kernel_forbidden) => continue,
+            Caveat::UserOnly { paranoid } => {
+                format!("only user mode (:u) was measured: {}", Refusal::KernelForbidden(paranoid.unwrap_or(2)))
+            }
+            Caveat::LeftGroup { event } => format!("{event} did not fit in its group, and was counted on its own"),
+            Caveat::SampledTimer { why: Refusal::NoPmu } => "sampled cpu-clock, as this machine has no hardware counters for cycles".into(),
+            Caveat::SampledTimer { why } => format!("sampled cpu-clock instead of cycles: {why}"),
+            Caveat::FrequencyLowered { asked, limit } => {
+                format!("sampled at {limit} Hz instead of {asked}, which is above kernel.perf_event_max_sample_rate")
+            }
+            Caveat::MainThreadOnly => {
+                "only the command's main thread was sampled: reading a group (:S) in other threads and \
+                 children needs Linux 6.12; without :S they are all followed"
+                    .into()
+            }
+            Caveat::SmallerBuffers { bytes } => {
+                format!("locked memory allowed buffers of only {}; raise `ulimit -l` for more", number::bytes(*bytes))
+            }
+            Caveat::NoUnwinder => "stacks come from the kernel, as perfmon has no unwinder for this architecture".into(),
+        };
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+    let refused = refusals.into_iter().map(|(why, missing, accounted)| {
+        let user_only = matches!(why, Refusal::KernelForbidden(_))
+            && caveats.iter().any(|caveat| matches!(caveat, Caveat::UserOnly { .. }));
+        let effects = [
+            (!missing.is_empty()).then(|| format!("{} could not be counted", listed(&missing))),
+            (!accounted.is_empty()).then(|| {
+                format!("{} came from the kernel's process accounting", listed(&accounted))
+            }),
+            user_only.then(|| "events marked :u cover user mode only".to_owned()),
+        ];
+        format!("{}: {why}", effects.into_iter().flatten().collect::<Vec<_>>().join("; "))
+    });
+    refused.chain(notes).collect()
+}
+
+fn is_kernel_forbidden(caveat: &Caveat) -> bool {
+    matches!(
+        caveat,
+        Caveat::Unavailable { why: Refusal::KernelForbidden(_), .. }
+            | Caveat::FromAccounting { why: Refusal::KernelForbidden(_), .. }
+    )
+}
+
+pub(super) fn of_run(status: Status, changed_credentials: bool) -> Vec<String> {
+    let ending = match status {
+        Status::Exited(0) => None,
+        Status::Exited(code) => Some(format!("the command exited with status {code}")),
+        Status::Killed(signal) => {
+            let name = nix::sys::signal::Signal::try_from(signal)
+                .map_or_else(|_| format!("signal {signal}"), |signal| signal.to_string());
+            Some(format!("the command was ended by {name}"))
+        }
+        Status::LeftRunning(_) => {
+            Some("the command did not stop when asked, and is still running".into())
+        }
+    };
+    let detached = "the command is set-uid or set-gid, so the kernel stopped measuring when it started; \
+                    run perfmon as the user that the command becomes";
+    ending.into_iter().chain(changed_credentials.then(|| detached.into())).collect()
+}
+
+/// What sampling only user mode has left out. The times are user and system nanoseconds.
+pub(super) fn of_unsampled_kernel((user, system): (u64, u64)) -> Option<String> {
+    let share = 100.0 * system as f64 / user.saturating_add(system).max(1) as f64;
+    (share >= NOTEWORTHY_PERCENT).then(|| {
+        format!(
+            "the samples leave out {} spent in the kernel, {} of the CPU time",
+            number::duration(system),
+            percent(share)
+        )
+    })
+}
+
+pub(super) fn of_tally(tally: &Tally) -> Vec<String> {
+    let mut notes = Vec::new();
+    if tally.lost() > 0 {
+        let share = 100.0 * tally.lost() as f64 / (tally.lost() as f64 + tally.samples as f64);
+        let (what, effect) = match tally.lost_records {
+            0 => ("sample", ""),
+            _ => ("record", ", perhaps with mappings among them, so names may be missing or wrong"),
+        };
+        notes.push(format!(
+            "lost {} ({}){effect}; record with a lower rate (-F, -c) or larger buffers (-m)",
+            number::counted(tally.lost(), what),
+            percent(share)
+        ));
+    }
+    if tally.throttles > 0 {
+        let times = number::counted(tally.throttles, "time");
+        notes.push(format!(
+            "the kernel paused sampling {times} because the rate was too high; lower it (-F, -c)"
+        ));
+    }
+    notes.extend(of_stack_ends(tally));
+    notes
+}
+
+fn of_stack_ends(tally: &Tally) -> Vec<String> {
+    let share = |count: u64| percent(100.0 * count as f64 / tally.samples.max(1) as f64);
+    let (mut notes, mut causes, mut truncated) = (Vec::new(), Vec::new(), 0);
+    for (&end, &count) in &tally.stack_ends {
+        let cause = match end {
+            StackEnd::Root => continue,
+            StackEnd::RootByFramePointers => {
+                if 100.0 * count as f64 >= NOTEWORTHY_PERCENT * tally.samples as f64 {
+                    notes.push(format!(
+                        "{} of stacks pass through code without unwind tables, where frame pointers were \
+                         followed and a caller can be missed",
+                        share(count)
+                    ));
+                }
+                continue;
+            }
+            StackEnd::Completed => {
+                notes.push(format!(
+                    "{} of stacks were deeper than their copy, and their outer frames are inferred from \
+                     earlier samples (--no-stack-completion turns that off)",
+                    share(count)
+                ));
+                continue;
+            }
+            StackEnd::BeyondCopy => "went beyond the copied part of the stack".into(),
+            StackEnd::NoUnwindInfo => {
+                "met code with neither unwind tables nor frame pointers".into()
+            }
+            StackEnd::BadFrame => "met unwind tables that led nowhere".into(),
+            StackEnd::TooDeep => format!(
+                "had too many frames (at most {MAX_FRAMES}; by frame pointers, kernel.perf_event_max_stack)"
+            ),
+            StackEnd::NoStack => "had no readable stack, as during exec and exit".into(),
+        };
+        truncated += count;
+        causes.push((count, cause));
+    }
+    let reasons = match causes.as_slice() {
+        [] => return notes,
+        [(_, only)] => format!("they {only}"),
+        several => several
+            .iter()
+            .map(|(count, cause)| format!("{} {cause}", share(*count)))
+            .collect::<Vec<_>>()
+            .join("; "),
+    };
+    notes.insert(0, format!("{} of stacks did not reach their root, so their callers' totals are too low: {reasons}", share(truncated)));
+    notes
+}

@@ -1,0 +1,44 @@
+//! What `record` says when it is done.
+
+use std::io::{self, Write};
+
+use super::terminal::Terminal;
+use super::text::{printable, shell_words};
+use super::{notes, number};
+use crate::recorder::Summary;
+use crate::recording::attr::flag;
+
+/// `next_command` is what would report on the recording at `path`.
+pub fn write_summary(
+    out: &mut dyn Write,
+    summary: &Summary,
+    path: &str,
+    next_command: &[&str],
+    terminal: Terminal,
+) -> io::Result<()> {
+    let Summary { events, outcome, tally, .. } = summary;
+    let mut all = notes::of_run(outcome.status, summary.changed_credentials);
+    all.extend(notes::of_caveats(&summary.caveats));
+    if let Some(usage) =
+        outcome.usage.filter(|_| events.iter().all(|event| event.attr.has(flag::EXCLUDE_KERNEL)))
+    {
+        all.extend(notes::of_unsampled_kernel((
+            usage.user_time.as_nanos() as u64,
+            usage.system_time.as_nanos() as u64,
+        )));
+    }
+    all.extend(notes::of_tally(tally));
+    if tally.samples == 0 {
+        all.push(notes::NO_SAMPLES.into());
+    }
+    notes::write(out, &all, terminal)?;
+    writeln!(
+        out,
+        "perfmon: {}, {} lost, {} in {}; next: {}",
+        number::counted(tally.samples, "sample"),
+        number::grouped(tally.lost()),
+        number::bytes(summary.file_bytes),
+        printable(path),
+        printable(&shell_words(next_command))
+    )
+}

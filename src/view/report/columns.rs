@@ -1,0 +1,126 @@
+//! The columns that the flat table and the trees share.
+
+use super::labels::{label, main_key, short_line};
+use super::{Options, Ranking};
+use crate::profile::breakdown::{Breakdown, Key};
+use crate::profile::tree::{RowCost, RowId};
+use crate::profile::{Cost, Event, SourceLine};
+use crate::view::number;
+use crate::view::table::{Cell, Column, Kind, column};
+use crate::view::text::printable;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Figure {
+    Own,
+    Total,
+    Samples,
+    Period,
+}
+
+/// The columns of one event.
+pub struct Figures {
+    figures: Vec<Figure>,
+    ranking: Ranking,
+}
+
+impl Figures {
+    pub fn new(options: &Options, totals_differ: bool) -> Self {
+        let mut figures = match options.ranking {
+            Ranking::Own if totals_differ => vec![Figure::Own, Figure::Total],
+            Ranking::Total => vec![Figure::Total, Figure::Own],
+            _ => vec![Figure::Own],
+        };
+        figures.extend(options.show_samples.then_some(Figure::Samples));
+        figures.extend(options.show_period.then_some(Figure::Period));
+        Self { figures, ranking: options.ranking }
+    }
+
+    /// With `event`, its name goes above the first of them.
+    pub fn columns(&self, event: Option<&Event>) -> impl Iterator<Item = Column> {
+        self.figures.iter().enumerate().map(move |(position, figure)| {
+            let title = match figure {
+                Figure::Own => "Self",
+                Figure::Total => "Total",
+                Figure::Samples => "Samples",
+                Figure::Period => "Period",
+            };
+            let above = event
+                .filter(|_| position == 0)
+                .map(|event| format!("{}\n", printable(&event.name)));
+            column(above.unwrap_or_default() + title, Kind::Number)
+        })
+    }
+
+    /// Samples and periods are those of the cost that the view is ranked by.
+    pub fn cells(&self, cost: RowCost, event: &Event) -> impl Iterator<Item = Cell> {
+        self.figures.iter().map(move |figure| {
+            let share = |part: Cost| {
+                if part.samples == 0 {
+                    "-".into()
+                } else {
+                    format!("{:.1}%", part.percent_of(event.cost))
+                }
+            };
+            Cell::from(match figure {
+                Figure::Own => share(cost.own),
+                Figure::Total => share(cost.total),
+                Figure::Samples => number::grouped(self.ranking.of(cost).samples),
+                Figure::Period => number::grouped(self.ranking.of(cost).period),
+            })
+        })
+    }
+}
+
+/// Functions come with their hottest line, unless lines are a key themselves.
+fn shows_source(breakdown: &Breakdown, key: Key) -> bool {
+    key == Key::Symbol && !breakdown.has(Key::Srcline)
+}
+
+pub fn key_columns(breakdown: &Breakdown) -> Vec<Column> {
+    let mut columns = Vec::new();
+    for &key in &breakdown.keys {
+        columns.push(match key {
+            Key::Symbol => column("Function", Kind::Function),
+            Key::Dso => column("Binary", Kind::Name),
+            Key::Srcline => column("Source", Kind::Name),
+            Key::Comm => column("Command", Kind::Name),
+            Key::Pid => column("PID", Kind::Number),
+            Key::Tid => column("TID", Kind::Number),
+            Key::Cpu => column("CPU", Kind::Number),
+        });
+        columns.extend(shows_source(breakdown, key).then(|| column("Source", Kind::Name)));
+    }
+    columns
+}
+
+/// How a row's main key is dressed: what goes before it, and whether it is marked as inlined.
+pub struct Dress {
+    pub before: String,
+    pub inlined: bool,
+}
+
+pub fn key_cells(
+    breakdown: &Breakdown,
+    row: RowId,
+    source: Option<SourceLine>,
+    dress: Dress,
+) -> Vec<Cell> {
+    let mut cells = Vec::new();
+    for &key in &breakdown.keys {
+        let text = label(breakdown, row, key).to_string();
+        cells.push(match main_key(breakdown) == Some(key) {
+            true => Cell {
+                before: dress.before.clone(),
+                text,
+                after: if dress.inlined && key == Key::Symbol { " (inlined)" } else { "" },
+            },
+            false => text.into(),
+        });
+        if shows_source(breakdown, key) {
+            cells.push(
+                source.map(|line| short_line(breakdown.profile, line)).unwrap_or_default().into(),
+            );
+        }
+    }
+    cells
+}

@@ -1,0 +1,101 @@
+//! The profile as one JSON document.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::labels::{Label, label};
+use super::{Options, ranked_rows};
+use crate::profile::breakdown::Breakdown;
+use crate::profile::hot_lines::HotLines;
+use crate::recording::chain::StackEnd;
+use crate::view::{SCHEMA, write_json};
+
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    events: Vec<Event<'a>>,
+    notes: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Event<'a> {
+    name: &'a str,
+    samples: u64,
+    period: u64,
+    lost: u64,
+    /// Samples by how their stack ended; null where they were not unwound.
+    stacks: Option<BTreeMap<&'static str, u64>>,
+    rows: Vec<Row<'a>>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    #[serde(flatten)]
+    keys: BTreeMap<&'static str, Label>,
+    samples: u64,
+    #[serde(rename = "self")]
+    own: u64,
+    total: u64,
+    file: Option<&'a str>,
+    line: Option<u32>,
+}
+
+fn name_of(end: StackEnd) -> &'static str {
+    match end {
+        StackEnd::Root => "whole",
+        StackEnd::RootByFramePointers => "whole_by_frame_pointers",
+        StackEnd::Completed => "completed",
+        StackEnd::BeyondCopy => "beyond_copy",
+        StackEnd::NoUnwindInfo => "no_unwind_info",
+        StackEnd::BadFrame => "bad_frame",
+        StackEnd::TooDeep => "too_deep",
+        StackEnd::NoStack => "no_stack",
+    }
+}
+
+pub fn write(
+    out: &mut dyn Write,
+    breakdown: &Breakdown,
+    options: &Options,
+    notes: &[String],
+) -> io::Result<()> {
+    let (profile, lines) = (breakdown.profile, HotLines::new(breakdown));
+    let events = profile.events.iter().enumerate().map(|(index, event)| {
+        let row = |row| {
+            let (cost, line) = (breakdown.cost(index, row), lines.of_row(breakdown, row));
+            Row {
+                keys: breakdown
+                    .keys
+                    .iter()
+                    .map(|&key| (key.name(), label(breakdown, row, key)))
+                    .collect(),
+                samples: cost.own.samples,
+                own: cost.own.period,
+                total: cost.total.period,
+                file: line.map(|line| profile.string(line.file)),
+                line: line.map(|line| line.number),
+            }
+        };
+        let ends = &event.tally.stack_ends;
+        let count_of = |end| (name_of(end), ends.get(&end).copied().unwrap_or(0));
+        Event {
+            name: &event.name,
+            samples: event.cost.samples,
+            period: event.cost.period,
+            lost: event.tally.lost(),
+            stacks: (!ends.is_empty()).then(|| StackEnd::ALL.map(count_of).into()),
+            rows: ranked_rows(
+                breakdown,
+                &[index],
+                options.ranking,
+                options.percent_limit.unwrap_or(0.0),
+            )
+            .into_iter()
+            .map(row)
+            .collect(),
+        }
+    });
+    write_json(out, &Document { schema: SCHEMA, events: events.collect(), notes })
+}

@@ -1,0 +1,85 @@
+//! The views of a profile. Each is a function of one [`Breakdown`] and of [`Options`].
+
+mod columns;
+pub mod csv;
+pub mod flat;
+pub mod folded;
+pub mod json;
+mod labels;
+pub mod notes;
+pub mod tree;
+
+use std::cmp::Reverse;
+
+use super::number;
+use crate::profile::breakdown::Breakdown;
+use crate::profile::tree::{RowCost, RowId};
+use crate::profile::{Cost, Event};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub ranking: Ranking,
+    /// The least share of an event that is shown. With none, tables are kept short and files whole.
+    pub percent_limit: Option<f64>,
+    pub show_samples: bool,
+    pub show_period: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ranking {
+    /// By self cost, with the total beside it.
+    #[default]
+    Own,
+    OwnOnly,
+    Total,
+}
+
+impl Ranking {
+    fn of(self, cost: RowCost) -> Cost {
+        if self == Self::Total { cost.total } else { cost.own }
+    }
+}
+
+/// The rows that reach `limit` in any of `events`, costliest first.
+fn ranked_rows(
+    breakdown: &Breakdown,
+    events: &[usize],
+    ranking: Ranking,
+    limit: f64,
+) -> Vec<RowId> {
+    let highest_share = |row| {
+        let share = |&event: &usize| {
+            ranking.of(breakdown.cost(event, row)).percent_of(breakdown.profile.events[event].cost)
+        };
+        events.iter().map(share).fold(0.0, f64::max)
+    };
+    let occurs = |row| events.iter().any(|&event| breakdown.cost(event, row).total.samples > 0);
+    let mut rows: Vec<RowId> = breakdown
+        .rows()
+        .filter(|&row| breakdown.code(row).is_some() && occurs(row) && highest_share(row) >= limit)
+        .collect();
+    let alphabetical = breakdown.alphabetical_order();
+    // Shares are not negative, so their bits order as they do.
+    rows.sort_by_cached_key(|&row| {
+        let RowCost { own, total } = breakdown.cost(events[0], row);
+        (
+            Reverse((highest_share(row).to_bits(), own.period, total.period)),
+            alphabetical[row as usize],
+        )
+    });
+    rows
+}
+
+/// "cpu-clock: 1,234 samples, 1.24 s"
+fn heading(event: &Event) -> String {
+    let amount = if event.is_clock {
+        number::duration(event.cost.period)
+    } else {
+        number::counted(event.cost.period, "event")
+    };
+    let name = super::text::printable(&event.name);
+    match event.leader {
+        Some(_) => format!("{name}: {amount}, read at those samples"),
+        None => format!("{name}: {}, {amount}", number::counted(event.cost.samples, "sample")),
+    }
+}

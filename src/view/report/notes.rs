@@ -1,0 +1,123 @@
+//! What a reader of a report must know about its recordings.
+
+use crate::profile::{Event, Profile, gaps};
+use crate::recording::names::Gap;
+use crate::view::notes::{self, NO_SAMPLES, NOTEWORTHY_PERCENT};
+use crate::view::number;
+use crate::view::text::listed;
+
+/// Below this many samples, a share of a half is uncertain by ten points or more.
+const FEW_SAMPLES: u64 = 100;
+const MAX_BINARIES_NAMED: usize = 3;
+
+/// `shows_callers` says whether the view has frames other than the sampled ones.
+pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
+    let mut all = Vec::new();
+    for source in &profile.sources {
+        let damage: Vec<_> = source.damage.iter().map(ToString::to_string).collect();
+        if !damage.is_empty() {
+            all.push(format!(
+                "{} is incomplete, and only its whole part is shown: {}",
+                source.name,
+                listed(&damage)
+            ));
+        }
+    }
+    let tally = profile.tally();
+    match tally.samples {
+        0 => all.push(NO_SAMPLES.into()),
+        samples @ ..FEW_SAMPLES => all.push(format!(
+            "with only {}, these shares are rough; record a longer run, or at a higher rate (-F, -c)",
+            number::counted(samples, "sample")
+        )),
+        _ => {}
+    }
+    if profile.events.iter().all(|event| event.excludes_kernel) {
+        let times = profile.sources.iter().map(|source| source.run.as_ref()?.cpu_times);
+        let sum = |(user, system): (u64, u64), next: Option<(u64, u64)>| {
+            Some((user.checked_add(next?.0)?, system.checked_add(next?.1)?))
+        };
+        all.extend(times.into_iter().try_fold((0, 0), sum).and_then(notes::of_unsampled_kernel));
+    }
+    all.extend(notes::of_tally(&tally));
+
+    let sampled = || profile.events.iter().filter(|event| event.tally.samples > 0);
+    if shows_callers && sampled().any(|event| !event.has_stacks) {
+        all.push("the recording has no call stacks, so callers are unknown; `perfmon record` takes them by default".into());
+    }
+    let unchecked = |event: &Event| {
+        event.has_stacks && event.tally.stack_ends.values().sum::<u64>() < event.tally.samples
+    };
+    if sampled().any(unchecked) {
+        all.push("these call stacks were taken by the kernel or by another tool; where they follow frame pointers, \
+                  code built without those loses callers unnoticed, and totals are too low".into());
+    }
+    all.extend(of_gaps(profile, shows_callers));
+    all
+}
+
+fn of_gaps(profile: &Profile, shows_callers: bool) -> Vec<String> {
+    let mut all = Vec::new();
+    for (gap, mut binaries) in gaps::by_kind(profile) {
+        if !(shows_callers && gap.hides_names()) {
+            binaries.retain(|(_, share)| *share > 0.0);
+            if binaries.iter().map(|(_, share)| share).sum::<f64>() < NOTEWORTHY_PERCENT {
+                continue;
+            }
+        }
+        let named = binaries.iter().take(MAX_BINARIES_NAMED).map(|&(binary, share)| {
+            let share = if share == 0.0 {
+                "callers only".into()
+            } else {
+                number::percent(share) + " of samples"
+            };
+            format!("{} ({share})", profile.string(binary))
+        });
+        let others = binaries
+            .len()
+            .checked_sub(MAX_BINARIES_NAMED + 1)
+            .map(|beyond| format!("{} more", beyond + 1));
+        let binaries = listed(&named.chain(others).collect::<Vec<_>>());
+        let lacking = match gap {
+            Gap::NoDebugInfo => "source lines and inlined functions",
+            Gap::SplitDebugInfoMissing => "inlined functions",
+            _ => "names",
+        };
+        all.push(format!("{lacking} are missing for {binaries}: {}", cause_and_remedy(gap)));
+    }
+    all
+}
+
+fn cause_and_remedy(gap: Gap) -> &'static str {
+    match gap {
+        Gap::FileMissing => {
+            "the file was not found; --symfs DIR names a copy of the profiled machine's files"
+        }
+        Gap::FileChanged => {
+            "the file has changed since it ran; record again, or give the original with --symfs DIR"
+        }
+        Gap::FileUnreadable => "the file cannot be read as ELF; check its permissions",
+        Gap::Stripped => {
+            "the symbols were stripped; install the debug package (-dbg, -debuginfo), or give --debug-dir DIR or --debuginfod"
+        }
+        Gap::NoDebugInfo => {
+            "there is no debug information; build with -g (Rust: debug = true), or install the debug package"
+        }
+        Gap::SplitDebugInfoMissing => {
+            "the .dwo or .dwp files were not found; --debug-dir DIR says where they are"
+        }
+        Gap::KernelSymbolsHidden => {
+            "kernel addresses are hidden; run as root, or set `sysctl kernel.kptr_restrict=0`"
+        }
+        Gap::OtherKernel => {
+            "the recorded kernel is not the one running here; report on the machine that recorded"
+        }
+        Gap::NoJitMap => {
+            "the runtime did not describe this code; tell it to (node --perf-prof, python -X perf, \
+                          java -XX:+DumpPerfMapAtExit)"
+        }
+        Gap::Unmapped => {
+            "the addresses lie in no recorded mapping, as those of a guest or of a broken frame-pointer chain do"
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The one look of every table: a header, a rule under it, and no boxes.
+
+use std::io::{self, Write};
+
+use comfy_table::{
+    CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, Table, TableStyle,
+};
+use unicode_width::UnicodeWidthStr;
+
+use super::names;
+use super::terminal::Terminal;
+use super::text::printable;
+
+const GAP: usize = 2;
+/// No column is cut below this, even if the table is then too wide.
+const LEAST_TEXT_WIDTH: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Aligned to the right, and never cut.
+    Number,
+    /// Never cut.
+    Label,
+    /// Loses its middle if the table is too wide.
+    Name,
+    /// Is shortened as a function's name if the table is too wide.
+    Function,
+    /// Continues on further lines.
+    Prose,
+}
+
+pub struct Column {
+    /// May have two lines.
+    pub title: String,
+    pub kind: Kind,
+}
+
+pub fn column(title: impl Into<String>, kind: Kind) -> Column {
+    Column { title: title.into(), kind }
+}
+
+/// Text that may be shortened, between parts that may not.
+#[derive(Clone, Default)]
+pub struct Cell {
+    pub before: String,
+    pub text: String,
+    pub after: &'static str,
+}
+
+impl<T: Into<String>> From<T> for Cell {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+impl Cell {
+    fn width(&self) -> usize {
+        self.before.width() + printable(&self.text).width() + self.after.width()
+    }
+
+    fn fitted(&self, kind: Kind, width: usize, terminal: Terminal) -> String {
+        let room =
+            width.saturating_sub(self.before.width() + self.after.width()).max(LEAST_TEXT_WIDTH);
+        let text = match (kind, printable(&self.text)) {
+            (Kind::Name, text) => names::shorten(&text, room, terminal.ellipsis()),
+            (Kind::Function, text) => names::shorten_function(&text, room, terminal.ellipsis()),
+            (_, text) => text.into_owned(),
+        };
+        format!("{}{text}{}", self.before, self.after)
+    }
+}
+
+/// Columns in which every cell is empty are left out.
+pub fn write(
+    out: &mut dyn Write,
+    columns: &[Column],
+    rows: &[Vec<Cell>],
+    terminal: Terminal,
+) -> io::Result<()> {
+    let content_width = |index: usize| rows.iter().map(|row| row[index].width()).max().unwrap_or(0);
+    let shown: Vec<usize> = (0..columns.len()).filter(|&index| content_width(index) > 0).collect();
+    let title_width =
+        |index: usize| columns[index].title.lines().map(UnicodeWidthStr::width).max().unwrap_or(0);
+    let mut widths: Vec<(Kind, usize)> = shown
+        .iter()
+        .map(|&index| (columns[index].kind, content_width(index).max(title_width(index))))
+        .collect();
+    fit(&mut widths, terminal.width);
+
+    let rule = if terminal.unicode { '─' } else { '-' };
+    let mut table = Table::new();
+    table.load_style(TableStyle::new().header_separator(LineStyle::none().fill(rule)));
+    let title_lines =
+        shown.iter().map(|&index| columns[index].title.lines().count()).max().unwrap_or(1);
+    let at_bottom = |title: &str| "\n".repeat(title_lines - title.lines().count().max(1)) + title;
+    table.set_header(shown.iter().map(|&index| at_bottom(&columns[index].title)));
+    for row in rows {
+        table.add_row(
+            shown
+                .iter()
+                .zip(&widths)
+                .map(|(&index, &(kind, width))| row[index].fitted(kind, width, terminal)),
+        );
+    }
+    for (position, (column, &(kind, _))) in table.column_iter_mut().zip(&widths).enumerate() {
+        column.set_padding((if position == 0 { 0 } else { GAP as u16 }, 0));
+        if kind == Kind::Number {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+        if kind != Kind::Prose {
+            column.set_constraint(ColumnConstraint::ContentWidth);
+        }
+    }
+    if widths.iter().any(|(kind, _)| *kind == Kind::Prose) {
+        table
+            .set_content_arrangement(ContentArrangement::Dynamic)
+            .set_width(terminal.width.try_into().unwrap_or(u16::MAX));
+    }
+    table.lines().try_for_each(|line| writeln!(out, "{}", line.trim_end()))
+}
+
+/// Narrows the widest of the columns that can be cut. A function's name counts for half its width.
+fn fit(widths: &mut [(Kind, usize)], available: usize) {
+    let gaps = GAP * widths.len().saturating_sub(1);
+    widths.iter_mut().for_each(|(_, width)| *width = available.min(*width));
+    let excess =
+        (widths.iter().map(|(_, width)| width).sum::<usize>() + gaps).saturating_sub(available);
+    for _ in 0..excess {
+        let cuttable = widths.iter_mut().filter(|(kind, width)| {
+            matches!(kind, Kind::Name | Kind::Function) && *width > LEAST_TEXT_WIDTH
+        });
+        match cuttable
+            .max_by_key(|(kind, width)| if *kind == Kind::Function { *width } else { 2 * *width })
+        {
+            Some((_, width)) => *width -= 1,
+            None => return,
+        }
+    }
+}
