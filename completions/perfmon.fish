@@ -33,12 +33,22 @@ complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "list" -d 'List the 
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "completions" -d 'Print a completion script for a shell'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s e -l event -d 'Events, separated by commas; see `perfmon list`' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l backend -d 'Where the counters are [default: by --cpu-model, or else this system\'s own]' -r -f -a "perf-event\t''
+dev-perfmon\t''
+powerquicc\t''"
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l device -d 'The device of dev-perfmon or powerquicc [default: found on this machine]' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l cpu-model -d 'The chip whose events and counters to assume [default: detected]' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s x -l field-separator -d 'Print a line for each event, in perf\'s columns, separated by SEP' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s o -l output -d 'Write the counts to FILE instead of standard error' -r -F
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l dry-run -d 'Print what would be programmed, and run nothing'
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s j -l json -d 'Print one JSON document'
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s e -l event -d 'Events, separated by commas; see `perfmon list`' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l backend -d 'Where the counters are [default: by --cpu-model, or else this system\'s own]' -r -f -a "perf-event\t''
+dev-perfmon\t''
+powerquicc\t''"
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l device -d 'The device of dev-perfmon or powerquicc [default: found on this machine]' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l cpu-model -d 'The chip whose events and counters to assume [default: detected]' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s F -l freq -d 'Take about HZ samples a second of CPU time, or "max" [default: 999]' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s c -l count -d 'Take a sample every N events (for the clocks, nanoseconds)' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l call-graph -d 'How to take stacks: dwarf[,BYTES], fp or none' -r
@@ -82,6 +92,11 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l stdio -d 'Pri
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l debuginfod -d 'Download missing debug files from the servers in DEBUGINFOD_URLS'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l no-stack-completion -d 'Mark stacks deeper than their copy as truncated, and do not infer the rest'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_using_subcommand list" -l backend -d 'Where the counters are [default: by --cpu-model, or else this system\'s own]' -r -f -a "perf-event\t''
+dev-perfmon\t''
+powerquicc\t''"
+complete -c perfmon -n "__fish_perfmon_using_subcommand list" -l device -d 'The device of dev-perfmon or powerquicc [default: found on this machine]' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand list" -l cpu-model -d 'The chip whose events and counters to assume [default: detected]' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand list" -s j -l json -d 'Print one JSON document'
 complete -c perfmon -n "__fish_perfmon_using_subcommand list" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'

@@ -87,4 +87,8 @@ pub enum Caveat {
     },
     /// We have no unwinder for this architecture, so the kernel's own call chains were taken.
     NoUnwinder,
+    /// The counters cannot tell the command from anything else that ran.
+    MachineWide,
+    /// Something particular to one device, in the backend's own words.
+    Device(String),
 }

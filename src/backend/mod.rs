@@ -5,26 +5,23 @@
 //! that returns then watches the run to its end.
 
 mod caveat;
+mod dev_perfmon;
+mod device;
 #[cfg(target_os = "linux")]
 mod perf_event;
+mod powerquicc;
+mod select;
 
 use anyhow::Result;
 
 pub use caveat::{Caveat, Refusal};
+pub use select::{Kind, Selection};
 
 use crate::child::{Outcome, RunningChild};
 use crate::counts::{Count, Timestamp};
 use crate::event::EventGroup;
 use crate::recording::EventDescription;
 use crate::recording::record::{Pid, Record, Sample};
-
-/// The backend for the machine that we are running on.
-pub fn native() -> Result<Box<dyn Backend>> {
-    #[cfg(target_os = "linux")]
-    return Ok(Box::new(perf_event::PerfEvent::new()));
-    #[cfg(not(target_os = "linux"))]
-    anyhow::bail!("perfmon has no backend for this operating system")
-}
 
 pub trait Backend {
     fn name(&self) -> &'static str;

@@ -2,6 +2,8 @@
 
 use clap::Args;
 
+use super::backend::BackendArgs;
+
 /// List the events of this machine, and whether each opens
 ///
 /// Tracepoints are listed where tracefs can be read, but not tried.
@@ -21,4 +23,7 @@ pub struct ListArgs {
     /// Print one JSON document
     #[arg(short = 'j', long)]
     pub json: bool,
+
+    #[command(flatten)]
+    pub backend: BackendArgs,
 }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Args, ValueHint};
 
+use super::backend::BackendArgs;
 use crate::event::{self, EventGroup};
 use crate::usage::UsageError;
 
@@ -21,6 +22,9 @@ pub struct MeasureArgs {
     /// Print what would be programmed, and run nothing
     #[arg(long, display_order = 100)]
     pub dry_run: bool,
+
+    #[command(flatten)]
+    pub backend: BackendArgs,
 
     /// The command to run, and its arguments
     #[arg(trailing_var_arg = true, required_unless_present = "dry_run", value_hint = ValueHint::CommandWithArguments)]

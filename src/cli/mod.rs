@@ -1,5 +1,6 @@
 //! The command line. Help, man pages and completions all derive from these definitions.
 
+mod backend;
 mod list;
 mod measure;
 mod record;

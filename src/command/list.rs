@@ -3,13 +3,13 @@
 use anyhow::{Result, ensure};
 
 use super::output::Output;
-use crate::backend::{self, ListedEvent};
+use crate::backend::ListedEvent;
 use crate::cli::ListArgs;
 use crate::event::generic::normalise;
 use crate::view::list;
 
 pub fn run(args: &ListArgs) -> Result<()> {
-    let backend = backend::native()?;
+    let backend = args.backend.selection().backend()?;
     let events = backend.list(&|event| {
         args.filter.is_empty() || args.filter.iter().any(|filter| matches(event, filter))
     });

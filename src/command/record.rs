@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::output::Output;
-use crate::backend::{self, SamplingRequest};
+use crate::backend::SamplingRequest;
 use crate::cli::{DEFAULT_RECORDING, RecordArgs};
 use crate::recorder::{self, Options};
 use crate::usage::bad_usage;
@@ -15,7 +15,7 @@ pub fn run(args: &RecordArgs) -> Result<u8> {
             "a recording cannot go to standard output, which belongs to the command; give -o a file name"
         );
     }
-    let backend = backend::native()?;
+    let backend = args.measure.backend.selection().backend()?;
     let request = SamplingRequest {
         groups: args.measure.event_groups()?,
         rate: args.rate(),

@@ -3,14 +3,13 @@
 use anyhow::Result;
 
 use super::output::Output;
-use crate::backend;
 use crate::child::{HeldChild, Signals};
 use crate::cli::StatArgs;
 use crate::view::stat::{self, Measurement};
 use crate::view::{dry_run, notes};
 
 pub fn run(args: &StatArgs) -> Result<u8> {
-    let backend = backend::native()?;
+    let backend = args.measure.backend.selection().backend()?;
     let groups = args.measure.event_groups()?;
     let plan = backend.plan_counting(&groups)?;
     if args.measure.dry_run {

@@ -16,9 +16,9 @@ use crate::recording::chain::{self, CodeAddress, StackEnd};
 use crate::recording::names::Site;
 use crate::recording::reader::{Metadata, Reader};
 use crate::recording::record::{
-    BuildId, Growth, Identity, Mapping, Mode, Record, Sample, Sideband, Stamp,
+    BuildId, Growth, Identity, Mapping, Mode, OTHER_PID, Record, Sample, Sideband, Stamp,
 };
-use crate::space::{ModuleId, Spaces};
+use crate::space::{ModuleId, OTHER, Spaces};
 use crate::unwind::{Settings, Unwinder};
 
 const LINUX_CLOCK_MONOTONIC: i32 = 1;
@@ -149,8 +149,11 @@ impl Loader<'_> {
     fn sample(&mut self, sample: &Sample) {
         let Stamp { event: leader, pid, tid, cpu, .. } = sample.stamp;
         let name = self.spaces.thread_name(pid, tid).cloned();
-        let name = name
-            .unwrap_or_else(|| if pid == 0 { "swapper".into() } else { format!(":{tid}").into() });
+        let name = name.unwrap_or_else(|| match pid {
+            0 => "swapper".into(),
+            OTHER_PID => OTHER.into(),
+            _ => format!(":{tid}").into(),
+        });
         let thread = self.profile.threads.intern(Thread { pid, tid, name });
         let stack = self.stack_of(sample);
         self.seen[leader].tally.add_sample(sample);

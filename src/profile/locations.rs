@@ -112,7 +112,7 @@ fn add_locations(
 ) {
     let binary_name = module.name();
     let unnamed = |offset: u64| match module.kind {
-        ModuleKind::Unmapped => binary_name.clone(),
+        ModuleKind::Unmapped | ModuleKind::Other => binary_name.clone(),
         _ => format!("{binary_name}+{offset:#x}"),
     };
     let strings = &mut profile.strings;
@@ -143,6 +143,7 @@ fn add_locations(
         }
         let is_named = stored.last().is_some_and(|frame| functions[frame.function as usize].1);
         let gap = match table.gap {
+            _ if module.kind == ModuleKind::Other => None,
             gap if !is_named => gap.or(Some(Gap::Stripped)),
             Some(Gap::SplitDebugInfoMissing) => table.gap,
             Some(Gap::Stripped | Gap::NoDebugInfo)

@@ -55,6 +55,8 @@ pub struct Event {
     pub is_clock: bool,
     pub excludes_kernel: bool,
     pub has_stacks: bool,
+    /// Whether it counted the whole machine, and was sampled by stopping the command.
+    pub is_machine_wide: bool,
     /// For a counter that was read at another event's overflows, that event.
     pub leader: Option<usize>,
     pub cost: Cost,

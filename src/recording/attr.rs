@@ -10,6 +10,8 @@ pub mod kind {
     pub const CACHE: u32 = 3;
     pub const RAW: u32 = 4;
     pub const BREAKPOINT: u32 = 5;
+    /// Ours, far above any PMU's: a machine-wide counter that was sampled by stopping the command.
+    pub const DEVICE: u32 = 0x7066_6d00;
 }
 
 /// The software event that counts nothing, and serves to receive mappings and forks.

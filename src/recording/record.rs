@@ -51,6 +51,9 @@ pub type Pid = i32;
 /// The process id under which kernel mappings are recorded.
 pub const KERNEL_PID: Pid = -1;
 
+/// The process id of [`Sample::outside_the_command`].
+pub const OTHER_PID: Pid = -2;
+
 /// Whose address space an address belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -133,6 +136,14 @@ pub struct Sample {
     pub registers: Vec<u64>,
     /// A copy of the user stack from the stack pointer up.
     pub stack: Vec<u8>,
+}
+
+impl Sample {
+    /// A machine-wide counter's overflow while no thread of the command could run.
+    pub fn outside_the_command(event: usize, time: u64, period: u64) -> Self {
+        let stamp = Stamp { event, pid: OTHER_PID, tid: OTHER_PID, time, cpu: None };
+        Self { stamp, mode: Mode::Foreign, period, ..Self::default() }
+    }
 }
 
 /// How far an event's counter moved since the previous sample.

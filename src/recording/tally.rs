@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::chain::StackEnd;
-use super::record::{Sample, Sideband};
+use super::record::{OTHER_PID, Sample, Sideband};
 
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
@@ -19,7 +19,9 @@ pub struct Tally {
 impl Tally {
     pub fn add_sample(&mut self, sample: &Sample) {
         self.samples += 1;
-        if let Some(end) = StackEnd::of(&sample.chain) {
+        // What has no stack to take is not missing any of it.
+        let stackless = (sample.stamp.pid == OTHER_PID).then_some(StackEnd::Root);
+        if let Some(end) = StackEnd::of(&sample.chain).or(stackless) {
             *self.stack_ends.entry(end).or_default() += 1;
         }
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 pub use maps::{Maps, Place};
-pub use module::{Module, ModuleId, ModuleKind};
+pub use module::{Module, ModuleId, ModuleKind, OTHER};
 
 use crate::intern::Interner;
 use crate::recording::chain::CodeAddress;
@@ -40,10 +40,12 @@ pub struct Spaces {
 
 impl Spaces {
     const UNMAPPED: ModuleId = ModuleId(0);
+    const OTHER: ModuleId = ModuleId(1);
 
     pub fn new() -> Self {
         let mut modules = Interner::default();
         modules.intern(Module::unmapped());
+        modules.intern(Module::other());
         Self {
             kernel_image: ModuleId(modules.intern(Module::unmapped_kernel())),
             modules,
@@ -79,6 +81,7 @@ impl Spaces {
         let (found, otherwise) = match code.mode {
             Mode::User => (maps.find(code.address), Self::UNMAPPED),
             Mode::Kernel => (self.kernel.find(code.address), self.kernel_image),
+            Mode::Foreign if code.address == 0 => (None, Self::OTHER),
             Mode::Foreign => (None, Self::UNMAPPED),
         };
         found.unwrap_or(Place { module: otherwise, offset: code.address })

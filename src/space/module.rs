@@ -10,6 +10,8 @@ use crate::recording::record::{BuildId, Identity, Mapping, Pid};
 /// How the kernel names executable memory that no file backs.
 const ANONYMOUS_PREFIXES: [&str; 8] =
     ["//anon", "[anon", "[heap]", "[stack", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:"];
+/// The name of the command, binary and function of samples outside the profiled command.
+pub const OTHER: &str = "[other]";
 const DELETED_SUFFIX: &[u8] = b" (deleted)";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -44,6 +46,8 @@ pub enum ModuleKind {
     },
     KernelModule,
     Unmapped,
+    /// Whatever ran on the machine while the command did not.
+    Other,
 }
 
 impl Module {
@@ -80,6 +84,10 @@ impl Module {
 
     pub(super) fn unmapped() -> Self {
         Self { path: b"[unknown]".into(), identity: Identity::Unknown, kind: ModuleKind::Unmapped }
+    }
+
+    pub(super) fn other() -> Self {
+        Self { path: OTHER.into(), identity: Identity::Unknown, kind: ModuleKind::Other }
     }
 
     pub(super) fn unmapped_kernel() -> Self {

@@ -55,6 +55,8 @@ pub(super) fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
             Caveat::SmallerBuffers { bytes } => {
                 format!("locked memory allowed buffers of only {}; raise `ulimit -l` for more", number::bytes(*bytes))
             }
+            Caveat::MachineWide => "these counts are machine-wide: they include whatever else ran, and perfmon itself".into(),
+            Caveat::Device(note) => note.clone(),
             Caveat::NoUnwinder => "stacks come from the kernel, as perfmon has no unwinder for this architecture".into(),
         };
         if !notes.contains(&note) {

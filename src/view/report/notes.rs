@@ -32,7 +32,10 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
         )),
         _ => {}
     }
-    if profile.events.iter().all(|event| event.excludes_kernel) {
+    if profile.events.iter().any(|event| event.is_machine_wide) {
+        all.push("these counts are machine-wide, and each sample is where the command was stopped some time after \
+                  an overflow, so its address has skid; [other] is what was counted while the command could not run".into());
+    } else if profile.events.iter().all(|event| event.excludes_kernel) {
         let times = profile.sources.iter().map(|source| source.run.as_ref()?.cpu_times);
         let sum = |(user, system): (u64, u64), next: Option<(u64, u64)>| {
             Some((user.checked_add(next?.0)?, system.checked_add(next?.1)?))

@@ -1,0 +1,1 @@
+//! Samples a device by stopping the command at each overflow.

@@ -1,0 +1,69 @@
+//! Chooses the backend.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Backend, dev_perfmon, powerquicc};
+use crate::usage::bad_usage;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    PerfEvent,
+    DevPerfmon,
+    PowerQuicc,
+}
+
+/// What the user said about the hardware. The rest is detected.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub kind: Option<Kind>,
+    pub device: Option<PathBuf>,
+    /// In lower case.
+    pub cpu_model: Option<String>,
+}
+
+impl Selection {
+    /// This opens no device.
+    pub fn backend(&self) -> Result<Box<dyn Backend>> {
+        let (device, model) = (self.device.as_deref(), self.cpu_model.as_deref());
+        match self.kind()? {
+            Kind::DevPerfmon => dev_perfmon::backend(device, model),
+            Kind::PowerQuicc => powerquicc::backend(device, model),
+            Kind::PerfEvent if device.is_some() => {
+                bad_usage!(
+                    "perf events use no device; name the backend that it is for, dev-perfmon or powerquicc"
+                )
+            }
+            #[cfg(target_os = "linux")]
+            Kind::PerfEvent => Ok(Box::new(super::perf_event::PerfEvent::new())),
+            #[cfg(not(target_os = "linux"))]
+            Kind::PerfEvent => anyhow::bail!("perf events exist only on Linux"),
+        }
+    }
+
+    pub fn kind(&self) -> Result<Kind> {
+        let by_model = match self.cpu_model.as_deref() {
+            None => None,
+            Some(model) if dev_perfmon::MODEL_NAMES.contains(&model) => Some(Kind::DevPerfmon),
+            Some(model) if powerquicc::MODEL_NAMES.contains(&model) => Some(Kind::PowerQuicc),
+            Some(model) => bad_usage!(
+                "unknown CPU model '{model}'; dev-perfmon has {}, and powerquicc has {}",
+                dev_perfmon::MODEL_NAMES.join(", "),
+                powerquicc::MODEL_NAMES.join(", ")
+            ),
+        };
+        match (self.kind, by_model) {
+            (Some(named), Some(implied)) if named != implied => {
+                bad_usage!(
+                    "that CPU model belongs to another backend; the model alone is enough to choose it"
+                )
+            }
+            (Some(kind), _) | (_, Some(kind)) => Ok(kind),
+            _ if cfg!(target_os = "freebsd") => Ok(Kind::DevPerfmon),
+            // A PowerQUICC board has perf events as well, for its core, and those are about the command.
+            _ if cfg!(target_arch = "powerpc") && self.device.is_some() => Ok(Kind::PowerQuicc),
+            _ => Ok(Kind::PerfEvent),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! The arguments that choose the counters.
+
+use std::path::PathBuf;
+
+use clap::builder::PossibleValue;
+use clap::{Args, ValueEnum, ValueHint};
+
+use crate::backend::{Kind, Selection};
+
+const HEADING: &str = "Hardware";
+
+#[derive(Debug, Args)]
+pub struct BackendArgs {
+    /// Where the counters are [default: by --cpu-model, or else this system's own]
+    #[arg(long, ignore_case = true, help_heading = HEADING)]
+    backend: Option<Kind>,
+
+    /// The device of dev-perfmon or powerquicc [default: found on this machine]
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::FilePath, help_heading = HEADING)]
+    device: Option<PathBuf>,
+
+    /// The chip whose events and counters to assume [default: detected]
+    ///
+    /// For dev-perfmon: p5, p5mmx, ppro, pii, piii, pm or k7. For powerquicc: mpc8540 or mpc8555.
+    /// Listing events and --dry-run work for any of them on any machine.
+    #[arg(long, value_name = "NAME", help_heading = HEADING)]
+    cpu_model: Option<String>,
+}
+
+impl BackendArgs {
+    pub fn selection(&self) -> Selection {
+        let cpu_model = self.cpu_model.as_ref().map(|name| name.trim().to_lowercase());
+        Selection { kind: self.backend, device: self.device.clone(), cpu_model }
+    }
+}
+
+impl ValueEnum for Kind {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::PerfEvent, Self::DevPerfmon, Self::PowerQuicc]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(match self {
+            Self::PerfEvent => PossibleValue::new("perf-event").alias("perf_event"),
+            Self::DevPerfmon => PossibleValue::new("dev-perfmon").alias("dev_perfmon"),
+            Self::PowerQuicc => PossibleValue::new("powerquicc"),
+        })
+    }
+}

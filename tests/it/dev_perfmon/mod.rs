@@ -1,0 +1,1 @@
+//! The dev-perfmon backend, against a model of the driver.

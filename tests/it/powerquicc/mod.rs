@@ -1,0 +1,1 @@
+//! The powerquicc backend, against a model of the register block.
