@@ -3,20 +3,26 @@
 
 use std::ffi::{CString, OsString, c_char};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{ForkResult, fork, getegid, geteuid};
 
 use super::running::RunningChild;
 use super::signals::Signals;
+use super::trace;
 use super::usage::{self, Tally, Usage};
 use crate::host::descriptors;
 use crate::recording::record::Pid;
+
+const SIGNAL_CHECK_MS: u8 = 50;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot run '{}': {}", program.display(), self.cause())]
@@ -116,8 +122,7 @@ impl<'s> HeldChild<'s> {
         let started = Instant::now();
         // If a signal has already killed the child, waiting for it will say so.
         let _ = self.go.write_all(&[0]);
-        let mut report = Vec::new();
-        self.report.read_to_end(&mut report)?;
+        let report = self.read_report()?;
         let mut words = report.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word));
         let launcher_usage: Tally = std::array::from_fn(|_| words.next().unwrap_or(0));
         if let Some(errno) = words.next() {
@@ -127,6 +132,21 @@ impl<'s> HeldChild<'s> {
         let pid = self.pid();
         std::mem::forget(self.unstarted);
         Ok(RunningChild::new(pid, started, launcher_usage, self.signals))
+    }
+
+    fn read_report(&mut self) -> io::Result<Vec<u8>> {
+        let (mut report, mut piece) = (Vec::new(), [0; 64]);
+        loop {
+            let mut pipe = [PollFd::new(self.report.as_fd(), PollFlags::POLLIN)];
+            match poll(&mut pipe, SIGNAL_CHECK_MS) {
+                // A traced launcher that gets a signal waits for us, and would never reach its exec.
+                Ok(0) | Err(Errno::EINTR) => trace::pass_on_early_signal(self.pid()),
+                _ => match self.report.read(&mut piece)? {
+                    0 => return Ok(report),
+                    length => report.extend_from_slice(&piece[..length]),
+                },
+            }
+        }
     }
 }
 

@@ -6,6 +6,7 @@
 mod launch;
 mod running;
 mod signals;
+pub mod trace;
 mod usage;
 
 pub use launch::{ExecError, HeldChild};

@@ -6,8 +6,9 @@ use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{Signal, kill};
+use nix::sys::time::TimeSpec;
 
 use super::signals::{Received, Signals};
 use super::usage::{self, Tally, Usage};
@@ -87,22 +88,17 @@ impl<'s> RunningChild<'s> {
         self.plan_stop(Received { signal: Signal::SIGTERM, sent_by_process: true });
     }
 
-    fn sleep(
+    pub(super) fn sleep(
         &mut self,
         sources: &mut Vec<BorrowedFd>,
         timeout: Option<Duration>,
     ) -> io::Result<()> {
         let next_step =
             self.stop_plan.front().map(|(due, _)| due.saturating_duration_since(Instant::now()));
-        let timeout = match timeout.into_iter().chain(next_step).min() {
-            Some(time) => {
-                PollTimeout::try_from(time.as_micros().div_ceil(1000)).unwrap_or(PollTimeout::MAX)
-            }
-            None => PollTimeout::NONE,
-        };
+        let timeout = timeout.into_iter().chain(next_step).min().map(TimeSpec::from_duration);
         let watched = sources.iter().copied().chain([self.signals.readable()]);
         let mut fds: Vec<_> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-        match poll(&mut fds, timeout) {
+        match ppoll(&mut fds, timeout, None) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(error) => return Err(error.into()),
         }
@@ -119,7 +115,7 @@ impl<'s> RunningChild<'s> {
         Ok(())
     }
 
-    fn ended(&self, raw_status: i32, usage: Usage) -> Outcome {
+    pub(super) fn ended(&self, raw_status: i32, usage: Usage) -> Outcome {
         let status = match libc::WIFSIGNALED(raw_status) {
             true => Status::Killed(libc::WTERMSIG(raw_status)),
             false => Status::Exited(libc::WEXITSTATUS(raw_status) as u8),
@@ -151,7 +147,7 @@ impl<'s> RunningChild<'s> {
         self.stop_plan.push_back((due + PATIENCE, StopStep::GiveUp(signal)));
     }
 
-    fn follow_stop_plan(&mut self) -> Option<Outcome> {
+    pub(super) fn follow_stop_plan(&mut self) -> Option<Outcome> {
         if self.stop_plan.front()?.0 > Instant::now() {
             return None;
         }

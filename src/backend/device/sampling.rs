@@ -1,1 +1,0 @@
-//! Samples a device by stopping the command at each overflow.

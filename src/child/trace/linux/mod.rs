@@ -1,0 +1,170 @@
+//! Tracing on Linux, where every thread is a tracee of its own.
+
+mod procfs;
+mod ptrace;
+mod registers;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::time::{Duration, Instant};
+
+pub use procfs::Inspector;
+
+use super::{DETACH_PATIENCE, News, Thread};
+use crate::child::usage::{self, Usage};
+use crate::recording::record::{Pid, Sideband};
+use ptrace::Resumption;
+
+pub struct Tracees {
+    command: Pid,
+    /// The process of each thread.
+    threads: BTreeMap<Pid, Pid>,
+    held: Option<(Pid, Resumption)>,
+}
+
+impl Tracees {
+    pub fn attach(pid: Pid) -> io::Result<Self> {
+        ptrace::seize(pid)?;
+        Ok(Self { command: pid, threads: BTreeMap::from([(pid, pid)]), held: None })
+    }
+
+    pub fn threads(&self) -> Vec<Thread> {
+        self.threads.iter().map(|(&tid, &pid)| Thread { pid, tid }).collect()
+    }
+
+    pub fn follows(&self, thread: Thread) -> bool {
+        self.threads.contains_key(&thread.tid)
+    }
+
+    pub fn is_runnable(&self, thread: Thread) -> bool {
+        procfs::state(thread) == Some(b'R')
+    }
+
+    pub fn interrupt(&mut self, thread: Thread) -> bool {
+        ptrace::interrupt(thread.tid).is_ok()
+    }
+
+    pub fn is_holding(&self) -> bool {
+        self.held.is_some()
+    }
+
+    pub fn resume_held(&mut self) {
+        if let Some((tid, resumption)) = self.held.take() {
+            ptrace::resume(tid, resumption);
+        }
+    }
+
+    /// Returns false if no thread had changed state. Any stop of `hold` is kept, since whichever
+    /// comes first cancels the one that [`Self::interrupt`] asked for.
+    pub(super) fn serve_one(&mut self, hold: Option<Thread>, news: &mut News) -> io::Result<bool> {
+        let Some((tid, status, usage)) = next_change()? else { return Ok(false) };
+        match self.take_note(tid, status, usage, news) {
+            Some(resumption) if hold.is_some_and(|thread| thread.tid == tid) => {
+                self.held = Some((tid, resumption));
+            }
+            Some(resumption) => ptrace::resume(tid, resumption),
+            None => {}
+        }
+        Ok(true)
+    }
+
+    /// How the thread is to go on, or `None` if it has ended.
+    fn take_note(
+        &mut self,
+        tid: Pid,
+        status: i32,
+        usage: Usage,
+        news: &mut News,
+    ) -> Option<Resumption> {
+        if !libc::WIFSTOPPED(status) {
+            self.forget(tid, news);
+            if tid == self.command {
+                news.end = Some((status, usage));
+            }
+            return None;
+        }
+        // A new thread's first stop can arrive before its parent's report of it.
+        self.adopt(tid, news);
+        let signal = libc::WSTOPSIG(status);
+        match status >> 16 {
+            0 => {
+                registers::restart_interrupted_call(tid);
+                return Some(Resumption::Deliver(signal));
+            }
+            ptrace::EVENT_STOP if signal != libc::SIGTRAP => return Some(Resumption::StayStopped),
+            ptrace::EVENT_STOP => registers::restart_interrupted_call(tid),
+            libc::PTRACE_EVENT_EXEC => {
+                // The thread that called exec has taken over its leader's id.
+                if let Some(former) = ptrace::event_thread(tid).filter(|&former| former != tid) {
+                    self.forget(former, news);
+                }
+                let name = procfs::name(tid).unwrap_or_default();
+                news.changes.push((Thread { pid: tid, tid }, Sideband::Comm { name, exec: true }));
+            }
+            _ => self.adopt(ptrace::event_thread(tid).unwrap_or(tid), news),
+        }
+        Some(Resumption::Continue)
+    }
+
+    fn adopt(&mut self, tid: Pid, news: &mut News) {
+        if !self.threads.contains_key(&tid)
+            && let Some((pid, parent)) = procfs::origin_of_tracee(tid)
+        {
+            self.threads.insert(tid, pid);
+            let fork = Sideband::Fork { parent_pid: parent, parent_tid: parent };
+            news.changes.push((Thread { pid, tid }, fork));
+        }
+    }
+
+    fn forget(&mut self, tid: Pid, news: &mut News) {
+        if let Some(pid) = self.threads.remove(&tid) {
+            news.changes.push((Thread { pid, tid }, Sideband::Exit));
+        }
+    }
+
+    fn detach(&mut self, tid: Pid, resumption: Resumption) {
+        ptrace::detach(tid, resumption);
+        self.threads.remove(&tid);
+    }
+}
+
+/// Only a halted thread can be detached. The kernel lets go of any that is left when we exit.
+impl Drop for Tracees {
+    fn drop(&mut self) {
+        if let Some((tid, resumption)) = self.held.take() {
+            self.detach(tid, resumption);
+        }
+        self.threads.retain(|&tid, &mut pid| {
+            procfs::state(Thread { pid, tid }) != Some(b'Z') && ptrace::interrupt(tid).is_ok()
+        });
+        let deadline = Instant::now() + DETACH_PATIENCE;
+        while !self.threads.is_empty() && Instant::now() < deadline {
+            match next_change() {
+                Ok(Some((tid, status, usage))) => {
+                    if let Some(how) = self.take_note(tid, status, usage, &mut News::default()) {
+                        self.detach(tid, how);
+                    }
+                }
+                Ok(None) => std::thread::sleep(Duration::from_millis(1)),
+                Err(_) => return,
+            }
+        }
+    }
+}
+
+fn next_change() -> io::Result<Option<(Pid, i32, Usage)>> {
+    match usage::wait(-1, libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD) {
+        Err(error) if error.raw_os_error() == Some(libc::ECHILD) => Ok(None),
+        result => result,
+    }
+}
+
+/// Lets a traced launcher go on if a signal has stopped it. The stop at its exec is left in place.
+pub fn pass_on_early_signal(pid: Pid) {
+    match ptrace::stop_code(pid).map(|code| (code >> 8, code & 0xff)) {
+        Some((0, signal)) => ptrace::resume(pid, Resumption::Deliver(signal)),
+        Some((ptrace::EVENT_STOP, libc::SIGTRAP)) => ptrace::resume(pid, Resumption::Continue),
+        Some((ptrace::EVENT_STOP, _)) => ptrace::resume(pid, Resumption::StayStopped),
+        _ => {}
+    }
+}

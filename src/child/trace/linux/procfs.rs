@@ -1,0 +1,158 @@
+//! What `/proc` says of a traced thread.
+
+use std::cell::OnceCell;
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::FileExt;
+
+use super::registers;
+use crate::child::trace::{Registers, Thread};
+use crate::recording::record::{Identity, Mapping, Pid};
+
+/// Positions in a `stat` file, counted from the state.
+const MINOR_FAULTS: usize = 7;
+const MAJOR_FAULTS: usize = 9;
+const VIRTUAL_SIZE: usize = 20;
+
+struct Stat {
+    name: Vec<u8>,
+    /// From the state onwards.
+    fields: String,
+}
+
+impl Stat {
+    fn read(path: &str) -> Option<Self> {
+        let mut line = [0; 1024];
+        let length = File::open(path).ok()?.read(&mut line).ok()?;
+        Self::parse(&line[..length])
+    }
+
+    fn parse(line: &[u8]) -> Option<Self> {
+        // The name can hold anything, brackets included.
+        let start = line.iter().position(|&byte| byte == b'(')? + 1;
+        let end = line.iter().rposition(|&byte| byte == b')')?;
+        let fields = String::from_utf8_lossy(line.get(end + 2..)?).into_owned();
+        Some(Self { name: line.get(start..end)?.to_vec(), fields })
+    }
+
+    /// With the counts of the thread's whole process.
+    fn of_process_of(tid: Pid) -> Option<Self> {
+        Self::read(&format!("/proc/{tid}/stat"))
+    }
+
+    fn number(&self, position: usize) -> Option<u64> {
+        self.fields.split(' ').nth(position)?.parse().ok()
+    }
+}
+
+/// The letter that `ps` shows.
+pub fn state(Thread { pid, tid }: Thread) -> Option<u8> {
+    Stat::read(&format!("/proc/{pid}/task/{tid}/stat"))?.fields.bytes().next()
+}
+
+pub fn name(tid: Pid) -> Option<Vec<u8>> {
+    Some(Stat::of_process_of(tid)?.name)
+}
+
+/// The thread's process, and the process that made it. `None` if the thread is no longer traced.
+pub fn origin_of_tracee(tid: Pid) -> Option<(Pid, Pid)> {
+    let status = fs::read(format!("/proc/{tid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let field = |name: &str| -> Option<Pid> {
+        status.lines().find_map(|line| line.strip_prefix(name))?.trim().parse().ok()
+    };
+    let pid = field("Tgid:")?;
+    let parent = if pid == tid { field("PPid:")? } else { pid };
+    (field("TracerPid:")? != 0).then_some((pid, parent))
+}
+
+/// Reads a halted thread.
+pub struct Inspector {
+    tid: Pid,
+    stat: Option<Stat>,
+    memory: OnceCell<Option<File>>,
+}
+
+impl Inspector {
+    pub fn new(Thread { tid, .. }: Thread) -> Self {
+        Self { tid, stat: Stat::of_process_of(tid), memory: OnceCell::new() }
+    }
+
+    pub fn name(&self) -> Option<Vec<u8>> {
+        Some(self.stat.as_ref()?.name.clone())
+    }
+
+    pub fn registers(&self) -> Option<Registers> {
+        registers::read(self.tid)
+    }
+
+    /// Returns how many bytes were read before the memory ended.
+    pub fn read_memory(&self, address: u64, bytes: &mut [u8]) -> usize {
+        let memory = self.memory.get_or_init(|| File::open(format!("/proc/{}/mem", self.tid)).ok());
+        memory.as_ref().and_then(|memory| memory.read_at(bytes, address).ok()).unwrap_or(0)
+    }
+
+    /// Changes when the mappings may have. Linux keeps no such number, but new code cannot run
+    /// without a page fault, even where it takes the place of old code of the same size.
+    pub fn mappings_version(&self) -> Option<u64> {
+        let stat = self.stat.as_ref()?;
+        let faults = stat.number(MINOR_FAULTS)?.wrapping_add(stat.number(MAJOR_FAULTS)?);
+        Some(faults.rotate_left(40) ^ stat.number(VIRTUAL_SIZE)?)
+    }
+
+    pub fn executable_mappings(&self) -> Vec<Mapping> {
+        let maps = fs::read(format!("/proc/{}/maps", self.tid)).unwrap_or_default();
+        maps.split(|&byte| byte == b'\n').filter_map(executable_mapping).collect()
+    }
+}
+
+fn executable_mapping(line: &[u8]) -> Option<Mapping> {
+    let mut fields = line.splitn(6, |&byte| byte == b' ');
+    let mut text = || str::from_utf8(fields.next()?).ok();
+    let hex = |digits| u64::from_str_radix(digits, 16).ok();
+    let (start, end) = text()?.split_once('-')?;
+    text().filter(|permissions| permissions.contains('x'))?;
+    let (offset, (major, minor), inode) = (text()?, text()?.split_once(':')?, text()?);
+    let identity = match inode.parse().ok()? {
+        0 => Identity::Unknown,
+        number => {
+            let (major, minor) = (hex(major)? as u32, hex(minor)? as u32);
+            Identity::Inode { major, minor, number, generation: 0 }
+        }
+    };
+    let path = match fields.next().unwrap_or_default().trim_ascii_start() {
+        b"[vsyscall]" => return None,
+        b"" => b"//anon",
+        path => path,
+    };
+    Some(Mapping {
+        start: hex(start)?,
+        length: hex(end)?.checked_sub(hex(start)?)?,
+        file_offset: hex(offset)?,
+        executable: true,
+        kernel: false,
+        path: path.to_vec(),
+        identity,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_and_paths_may_hold_spaces_and_brackets() {
+        let stat = Stat::parse(b"7 (a) S (b) R 1 7 7 0 -1 4194304 95 0 3").unwrap();
+        assert_eq!((&*stat.name, stat.number(MINOR_FAULTS)), (&b"a) S (b"[..], Some(95)));
+
+        let mapping =
+            executable_mapping(b"1000-3000 r-xp 00002000 fe:01 42    /my lib.so").unwrap();
+        assert_eq!((mapping.start, mapping.length, mapping.file_offset), (0x1000, 0x2000, 0x2000));
+        assert_eq!(mapping.path, b"/my lib.so");
+        assert_eq!(
+            executable_mapping(b"1000-3000 rwxp 00000000 00:00 0 ").unwrap().path,
+            b"//anon"
+        );
+        assert_eq!(executable_mapping(b"1000-3000 rw-p 00000000 00:00 0 [heap]"), None);
+    }
+}

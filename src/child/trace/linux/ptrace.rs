@@ -1,0 +1,106 @@
+//! Linux's ptrace requests. `nix` has no real-time signals, which must be passed on like any other.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_long, c_ulong, c_void};
+use std::io;
+use std::ptr::without_provenance_mut;
+
+use crate::recording::record::Pid;
+
+pub const EVENT_STOP: i32 = 128;
+const NT_PRSTATUS: usize = 1;
+/// More than the general registers of any architecture.
+const MAX_REGISTER_BYTES: usize = 512;
+
+#[derive(Clone, Copy)]
+pub enum Resumption {
+    Continue,
+    Deliver(i32),
+    /// Job control has stopped the thread, and only SIGCONT may wake it.
+    StayStopped,
+}
+
+impl Resumption {
+    fn signal(self) -> usize {
+        if let Self::Deliver(signal) = self { signal as usize } else { 0 }
+    }
+}
+
+/// # Safety
+/// `data` must be valid for whatever the request reads or writes through it.
+unsafe fn request(request: c_long, tid: Pid, address: usize, data: *mut c_void) -> io::Result<()> {
+    // SAFETY: the caller vouches for `data`, and no request of ours takes `address` for a pointer.
+    match unsafe { libc::syscall(libc::SYS_ptrace, request, c_long::from(tid), address, data) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
+}
+
+fn command(command: c_long, tid: Pid, value: usize) -> io::Result<()> {
+    // SAFETY: the requests that come this way take `data` as a number.
+    unsafe { request(command, tid, 0, without_provenance_mut(value)) }
+}
+
+/// Traces the process, and all that it starts, without stopping it.
+pub fn seize(pid: Pid) -> io::Result<()> {
+    let options = libc::PTRACE_O_TRACECLONE
+        | libc::PTRACE_O_TRACEFORK
+        | libc::PTRACE_O_TRACEVFORK
+        | libc::PTRACE_O_TRACEEXEC;
+    command(libc::PTRACE_SEIZE as _, pid, options as usize)
+}
+
+pub fn interrupt(tid: Pid) -> io::Result<()> {
+    command(libc::PTRACE_INTERRUPT as _, tid, 0)
+}
+
+/// This fails only if the thread has been killed meanwhile, which waiting for it will show.
+pub fn resume(tid: Pid, resumption: Resumption) {
+    let _ = match resumption {
+        Resumption::StayStopped => command(libc::PTRACE_LISTEN as _, tid, 0),
+        _ => command(libc::PTRACE_CONT as _, tid, resumption.signal()),
+    };
+}
+
+/// The kernel itself puts a thread back into its job-control stop.
+pub fn detach(tid: Pid, resumption: Resumption) {
+    let _ = command(libc::PTRACE_DETACH as _, tid, resumption.signal());
+}
+
+/// The thread that a fork or exec stop is about.
+pub fn event_thread(tid: Pid) -> Option<Pid> {
+    let mut message: c_ulong = 0;
+    // SAFETY: the request writes one unsigned long.
+    unsafe { request(libc::PTRACE_GETEVENTMSG as _, tid, 0, (&raw mut message).cast()) }.ok()?;
+    Some(message as Pid)
+}
+
+/// The event and the signal of a ptrace stop that has not been waited for, and still is not.
+pub fn stop_code(pid: Pid) -> Option<i32> {
+    let options = libc::WSTOPPED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: zero is a valid `siginfo_t`, and with CLD_TRAPPED its status has been filled in.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        libc::waitid(libc::P_PID, pid as libc::id_t, &raw mut info, options);
+        (info.si_code == libc::CLD_TRAPPED).then(|| info.si_status())
+    }
+}
+
+/// The general registers, laid out as for the thread's own architecture.
+pub fn registers(tid: Pid) -> Option<Vec<u8>> {
+    let mut bytes = vec![0; MAX_REGISTER_BYTES];
+    let length = transfer_registers(libc::PTRACE_GETREGSET as _, tid, &mut bytes).ok()?;
+    bytes.truncate(length);
+    Some(bytes)
+}
+
+pub fn set_registers(tid: Pid, bytes: &mut [u8]) {
+    let _ = transfer_registers(libc::PTRACE_SETREGSET as _, tid, bytes);
+}
+
+fn transfer_registers(direction: c_long, tid: Pid, bytes: &mut [u8]) -> io::Result<usize> {
+    let mut vector = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    // SAFETY: the kernel keeps within the vector, which describes `bytes`.
+    unsafe { request(direction, tid, NT_PRSTATUS, (&raw mut vector).cast()) }?;
+    Ok(vector.iov_len)
+}

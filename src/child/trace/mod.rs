@@ -1,0 +1,127 @@
+//! Follows the command's threads and descendants with ptrace, and halts one at a time for a look.
+//!
+//! Each system supplies `Tracees`, which serves ptrace's stops so that the command does not notice
+//! them and detaches when dropped, and `Inspector`, which reads a halted thread.
+
+#[cfg(target_os = "linux")]
+mod linux;
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::{Duration, Instant};
+
+#[cfg(target_os = "linux")]
+use linux as system;
+pub use system::Inspector;
+pub(super) use system::pass_on_early_signal;
+
+use super::{Outcome, RunningChild, Usage};
+use crate::arch::Arch;
+use crate::recording::record::{Pid, Sideband};
+
+/// A thread that takes longer than this to halt has gone into an uninterruptible sleep.
+const HALT_PATIENCE: Duration = Duration::from_millis(250);
+/// How long to wait for the last threads to halt so that they can be detached.
+const DETACH_PATIENCE: Duration = Duration::from_secs(1);
+/// A command that stops without pause must not keep us from the counters.
+const STOPS_SERVED_AT_ONCE: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Thread {
+    pub pid: Pid,
+    pub tid: Pid,
+}
+
+pub struct Registers {
+    pub arch: Arch,
+    /// By perf's numbering. Those that unwinding cannot need may be missing or zero.
+    pub values: Vec<u64>,
+}
+
+/// What came to light while stops were served.
+#[derive(Default)]
+struct News {
+    changes: Vec<(Thread, Sideband)>,
+    /// The command's raw exit status.
+    end: Option<(i32, Usage)>,
+}
+
+/// Must stay on the thread that made it, which is the one that Linux takes for the tracer.
+pub struct Tracer {
+    tracees: system::Tracees,
+    news: News,
+    random: fastrand::Rng,
+}
+
+impl Tracer {
+    /// `pid` is a child of ours that has not yet run its command.
+    pub fn attach(pid: Pid) -> io::Result<Self> {
+        let tracees = system::Tracees::attach(pid)?;
+        Ok(Self { tracees, news: News::default(), random: fastrand::Rng::new() })
+    }
+
+    /// Takes the place of [`RunningChild::wait`], which would swallow the command's stops.
+    pub fn wait(
+        &mut self,
+        child: &mut RunningChild,
+        sources: &mut Vec<BorrowedFd>,
+        timeout: Duration,
+    ) -> io::Result<Option<Outcome>> {
+        if self.news.end.is_none() {
+            child.sleep(sources, Some(timeout))?;
+            self.serve(None)?;
+        }
+        Ok(match self.news.end {
+            Some((status, usage)) => Some(child.ended(status, usage)),
+            None => child.follow_stop_plan(),
+        })
+    }
+
+    /// The forks, execs and exits since the last call, in order.
+    pub fn take_changes(&mut self) -> Vec<(Thread, Sideband)> {
+        std::mem::take(&mut self.news.changes)
+    }
+
+    /// Halts one of the runnable threads, each as likely as another, until [`Self::resume`].
+    /// Sleeping threads are left alone. `None` if no thread could run.
+    pub fn halt_runnable(&mut self, child: &mut RunningChild) -> io::Result<Option<Thread>> {
+        let mut candidates = self.tracees.threads();
+        while !candidates.is_empty() && self.news.end.is_none() {
+            let thread = candidates.swap_remove(self.random.usize(..candidates.len()));
+            if self.tracees.is_runnable(thread) && self.tracees.interrupt(thread) {
+                return Ok(self.await_halt(thread, child)?.then_some(thread));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn resume(&mut self) {
+        self.tracees.resume_held();
+    }
+
+    fn await_halt(&mut self, thread: Thread, child: &mut RunningChild) -> io::Result<bool> {
+        let deadline = Instant::now() + HALT_PATIENCE;
+        loop {
+            self.serve(Some(thread))?;
+            if self.tracees.is_holding() {
+                return Ok(true);
+            }
+            let left = deadline.saturating_duration_since(Instant::now());
+            if left.is_zero() || !self.tracees.follows(thread) {
+                return Ok(false);
+            }
+            child.sleep(&mut Vec::new(), Some(left))?;
+        }
+    }
+
+    /// Lets stopped threads go on, except for `hold`.
+    fn serve(&mut self, hold: Option<Thread>) -> io::Result<()> {
+        for _ in 0..STOPS_SERVED_AT_ONCE {
+            if !self.tracees.serve_one(hold, &mut self.news)? {
+                return Ok(());
+            }
+        }
+        // The signals for the remaining stops are spent, and the next sleep must not outlast them.
+        Ok(nix::sys::signal::raise(nix::sys::signal::Signal::SIGCHLD)?)
+    }
+}
