@@ -452,7 +452,7 @@ _perfmon() {
             return 0
             ;;
         perfmon__subcmd__stat)
-            opts="-e -j -x -o -h --event --dry-run --backend --device --cpu-model --json --field-separator --output --help"
+            opts="-e -j -x -o -h --event --dry-run --backend --device --cpu-model --json --field-separator --output --latency --thresholds --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -525,6 +525,14 @@ _perfmon() {
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o filenames
                     fi
+                    return 0
+                    ;;
+                --latency)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --thresholds)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 *)

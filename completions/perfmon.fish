@@ -40,6 +40,8 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l device -d 'The 
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l cpu-model -d 'The chip whose events and counters to assume [default: detected]' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s x -l field-separator -d 'Print a line for each event, in perf\'s columns, separated by SEP' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s o -l output -d 'Write the counts to FILE instead of standard error' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l latency -d 'Show how long EVENT\'s operations take, as a histogram (powerquicc)' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l thresholds -d 'The histogram\'s steps in cycles: a list, in which FROM..TO:STEP is a series' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l dry-run -d 'Print what would be programmed, and run nothing'
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s j -l json -d 'Print one JSON document'
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s h -l help -d 'Print help (see more with \'--help\')'

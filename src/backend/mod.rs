@@ -19,9 +19,10 @@ pub use select::{Kind, Selection};
 
 use crate::child::{Outcome, RunningChild};
 use crate::counts::{Count, Timestamp};
-use crate::event::EventGroup;
+use crate::event::{EventGroup, EventSpec};
 use crate::recording::EventDescription;
 use crate::recording::record::{Pid, Record, Sample};
+use crate::usage::bad_usage;
 
 pub trait Backend {
     fn name(&self) -> &'static str;
@@ -33,6 +34,11 @@ pub trait Backend {
     fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>>;
 
     fn plan_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>>;
+
+    /// Counts the operations that outlast each threshold, in cycles. With none, the backend's own.
+    fn plan_latency(&self, _event: &EventSpec, _thresholds: &[u64]) -> Result<Sweep<'_>> {
+        bad_usage!("--latency needs counters with thresholds, which only --backend powerquicc has")
+    }
 }
 
 pub struct ListedEvent {
@@ -73,6 +79,19 @@ pub struct Counted {
     pub counts: Vec<Count>,
     pub timestamp: Option<Timestamp>,
     pub caveats: Vec<Caveat>,
+}
+
+/// The runs of a command that together give a latency distribution.
+pub struct Sweep<'b> {
+    pub runs: Vec<SweepRun<'b>>,
+    /// The rate of the cycles that thresholds are in.
+    pub clock_hz: Option<u64>,
+}
+
+pub struct SweepRun<'b> {
+    /// One for each count of the plan, ordered as [`crate::counts::latency::buckets`] needs them.
+    pub thresholds: Vec<u64>,
+    pub plan: Box<dyn CountingPlan + 'b>,
 }
 
 pub struct SamplingRequest {

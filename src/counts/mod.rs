@@ -1,5 +1,6 @@
 //! Counts, each with how well it was measured.
 
+pub mod latency;
 pub mod metrics;
 
 use std::time::Duration;

@@ -1,6 +1,7 @@
 //! Everything that is printed: tables, machine formats and the notes that qualify them.
 
 pub mod dry_run;
+pub mod latency;
 pub mod list;
 mod names;
 pub mod notes;

@@ -1,0 +1,199 @@
+//! Operates the programmed block.
+
+use std::os::fd::{AsFd, BorrowedFd};
+
+use anyhow::Result;
+
+use super::claim::Claim;
+use super::layout::{Placed, Trigger};
+use super::program::Program;
+use super::registers::{FAC, FC, Register, Registers, TOP_BIT};
+use super::uio::Interrupt;
+use crate::backend::Caveat;
+use crate::backend::device::Bank;
+
+pub struct Block<'l, R: Registers> {
+    claim: Claim<R>,
+    /// Dropped after the claim, by when nothing of ours can raise it.
+    interrupt: Option<Interrupt>,
+    program: Program<'l>,
+    /// One for each event of the layout.
+    tallies: Vec<Tally>,
+    running: bool,
+    /// Whether the block had frozen before we last stopped it.
+    found_frozen: bool,
+    notes: Vec<String>,
+}
+
+struct Tally {
+    last_value: u64,
+    total: u64,
+}
+
+impl<'l, R: Registers> Block<'l, R> {
+    pub fn new(
+        claim: Claim<R>,
+        interrupt: Option<Interrupt>,
+        program: Program<'l>,
+        notes: Vec<String>,
+    ) -> Self {
+        claim.load(|register| program.value(register));
+        let tallies = (0..program.layout.events.len())
+            .map(|event| Tally { last_value: program.preload(event), total: 0 })
+            .collect();
+        Self { claim, interrupt, program, tallies, running: false, found_frozen: false, notes }
+    }
+
+    fn release(&self) {
+        self.claim.write_global(self.program.global(self.interrupt.is_some()));
+    }
+
+    /// Nothing is frozen for this, which would lose events and may reset triggers and bursts.
+    fn update(&mut self, event: usize) {
+        let (placed, last) = (&self.program.layout.events[event], self.tallies[event].last_value);
+        let (value, growth) = match placed.high_word() {
+            None => {
+                let value = self.claim.read(placed.low_word());
+                (value.into(), value.wrapping_sub(last as u32).into())
+            }
+            Some(high_word) => {
+                let mut value = self.read_pair(placed.low_word(), high_word);
+                // A carry lands a little after the wrap. Until then the count seems to have fallen.
+                if value < last && last - value < 1 << 32 {
+                    value = value.wrapping_add(1 << 32);
+                }
+                (value, value.wrapping_sub(last))
+            }
+        };
+        let total = self.tallies[event].total.wrapping_add(growth);
+        self.tallies[event] = Tally { last_value: value, total };
+    }
+
+    fn read_pair(&self, low_word: Register, high_word: Register) -> u64 {
+        let high_before = self.claim.read(high_word);
+        let low = self.claim.read(low_word);
+        let high = self.claim.read(high_word);
+        // After one wrap, the next is seconds away.
+        let low = if high == high_before { low } else { self.claim.read(low_word) };
+        u64::from(high) << 32 | u64::from(low)
+    }
+
+    fn has_overflowed(&self, placed: &Placed) -> bool {
+        self.claim.read(placed.high_word().unwrap_or(placed.low_word())) & TOP_BIT != 0
+    }
+
+    fn note_on_triggers(&self, placed: &Placed) -> Option<String> {
+        let unfired = |trigger: Option<Trigger>| {
+            let Trigger { source, count } = trigger?;
+            let (seen, needed) = (self.tallies[source].total, count.unwrap_or(1));
+            let source = &self.program.layout.events[source].request.label;
+            (seen < needed).then(|| format!("{source} reached {seen} of the {needed} needed"))
+        };
+        let label = &placed.request.label;
+        let never = |what, why| format!("{label} was never {what}: {why}");
+        (unfired(placed.start).map(|why| never("started", why)))
+            .or_else(|| unfired(placed.stop).map(|why| never("stopped", why)))
+    }
+
+    fn note_on_freezing(&self) -> Option<String> {
+        if self.program.samples() && self.program.freezes() {
+            return Some(
+                "the counters were frozen from each overflow until its sample was taken, so the \
+                 events of those moments are missing"
+                    .into(),
+            );
+        }
+        let events = self.program.layout.events.iter().zip(&self.tallies);
+        let cause = events.filter(|(placed, _)| placed.request.freezes).find(|(placed, tally)| {
+            tally.total >= placed.overflow_count.unwrap_or(placed.request.overflow_value())
+        });
+        match (cause.map(|(placed, _)| &placed.request.label), self.found_frozen) {
+            (Some(label), true) => {
+                Some(format!("all counts end where {label} overflowed and froze the block"))
+            }
+            (Some(label), false) => Some(format!(
+                "{label} overflowed, but the block did not freeze: the counts cover the whole run"
+            )),
+            (None, true) => Some(
+                "something other than perfmon froze the block, so the counts end early; is \
+                 another program or a debugger using it?"
+                    .into(),
+            ),
+            (None, false) => self.program.freezes().then(|| {
+                "no event reached its `freeze` count, so the counts cover the whole run".into()
+            }),
+        }
+    }
+}
+
+impl<R: Registers> Bank for Block<'_, R> {
+    fn start(&mut self) -> Result<()> {
+        self.release();
+        self.running = true;
+        Ok(())
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        if self.running {
+            self.found_frozen = self.claim.read(Register::Global) & FAC != 0;
+        }
+        self.claim.write_global(FAC);
+        self.running = false;
+        Ok(())
+    }
+
+    fn totals(&mut self) -> Result<Vec<u64>> {
+        (0..self.tallies.len()).for_each(|event| self.update(event));
+        Ok(self.tallies[..self.program.layout.named].iter().map(|tally| tally.total).collect())
+    }
+
+    fn overflows(&mut self) -> Result<Vec<bool>> {
+        let layout = self.program.layout;
+        let overflows: Vec<_> = (layout.events[..layout.named].iter().enumerate())
+            .map(|(event, placed)| self.program.is_sampled(event) && self.has_overflowed(placed))
+            .collect();
+        if let Some(interrupt) = &mut self.interrupt
+            && !interrupt.acknowledge(overflows.contains(&true))?
+        {
+            self.interrupt = None;
+            self.notes.push(
+                "the UIO device did not interrupt at an overflow, so the counters were polled; \
+                 its device-tree node needs `interrupts = <44 2>`"
+                    .into(),
+            );
+        }
+        Ok(overflows)
+    }
+
+    fn rearm(&mut self, event: usize, period: u64) -> Result<()> {
+        let placed = &self.program.layout.events[event];
+        let (control, preload) = (Register::ControlA(placed.counter), placed.preload(Some(period)));
+        // No carry may pass between the writes of two words.
+        if placed.high_word().is_some() {
+            self.claim.write(control, self.program.value(control) | FC);
+        }
+        self.update(event);
+        // The low word first, since clearing its top bit may itself look like a carry.
+        self.claim.write(placed.low_word(), preload as u32);
+        if let Some(high_word) = placed.high_word() {
+            self.claim.write(high_word, (preload >> 32) as u32);
+            self.claim.write(control, self.program.value(control));
+        }
+        self.tallies[event].last_value = preload;
+        if self.running && self.program.freezes() {
+            self.release();
+        }
+        self.interrupt.as_ref().map_or(Ok(()), Interrupt::unmask)
+    }
+
+    fn interrupt(&self) -> Option<BorrowedFd<'_>> {
+        self.interrupt.as_ref().map(Interrupt::as_fd)
+    }
+
+    fn caveats(&self) -> Vec<Caveat> {
+        let events = &self.program.layout.events;
+        let of_triggers = events.iter().filter_map(|placed| self.note_on_triggers(placed));
+        let notes = self.notes.iter().cloned().chain(of_triggers).chain(self.note_on_freezing());
+        notes.map(Caveat::Device).collect()
+    }
+}

@@ -1,0 +1,58 @@
+//! Counts as on any device, and gives the cycles as a time too.
+
+use anyhow::Result;
+
+use super::setup::BlockSetup;
+use crate::backend::device::counting;
+use crate::backend::{Caveat, Counted, Counters, CountingPlan, Programming};
+use crate::child::RunningChild;
+use crate::counts::{Count, NANOSECONDS, Reading};
+use crate::recording::record::Pid;
+
+pub struct Plan<'t>(pub counting::Plan<BlockSetup<'t>>);
+
+impl CountingPlan for Plan<'_> {
+    fn describe(&self) -> Vec<Programming> {
+        self.0.describe()
+    }
+
+    fn attach(&self, pid: Pid) -> Result<Box<dyn Counters + '_>> {
+        let (counters, counting::Plan(setup)) = (self.0.attach(pid)?, &self.0);
+        Ok(match setup.clock_event() {
+            Some(clock) => Box::new(Timed { counters, clock, hz: setup.clock_hz() }),
+            None => counters,
+        })
+    }
+}
+
+struct Timed<'p> {
+    counters: Box<dyn Counters + 'p>,
+    clock: usize,
+    hz: Option<u64>,
+}
+
+impl Counters for Timed<'_> {
+    fn run(self: Box<Self>, child: &mut RunningChild) -> Result<Counted> {
+        let mut counted = self.counters.run(child)?;
+        let cycles = &counted.counts[self.clock];
+        let rate = match self.hz.zip(cycles.reading.ticks()) {
+            Some((hz, ticks)) => {
+                let nanoseconds = u128::from(ticks) * 1_000_000_000 / u128::from(hz);
+                let nanoseconds = nanoseconds.try_into().unwrap_or(u64::MAX);
+                counted.counts.push(Count {
+                    label: format!("{} as time", cycles.label),
+                    generic: None,
+                    unit: NANOSECONDS.into(),
+                    reading: Reading::exact(nanoseconds, counted.outcome.wall_time),
+                    ..*cycles
+                });
+                format!("at {} MHz these are {nanoseconds} ns", hz as f64 / 1e6)
+            }
+            None => "for a time, give its rate, as in cycles/ccb-hz=333M/".into(),
+        };
+        counted.caveats.push(Caveat::Device(format!(
+            "cycles are those of the platform (CCB) clock, not the core's; {rate}"
+        )));
+        Ok(counted)
+    }
+}
