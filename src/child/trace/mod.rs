@@ -3,6 +3,8 @@
 //! Each system supplies `Tracees`, which serves ptrace's stops so that the command does not notice
 //! them and detaches when dropped, and `Inspector`, which reads a halted thread.
 
+#[cfg(target_os = "freebsd")]
+mod freebsd;
 #[cfg(target_os = "linux")]
 mod linux;
 
@@ -10,8 +12,11 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
+#[cfg(target_os = "freebsd")]
+use freebsd as system;
 #[cfg(target_os = "linux")]
 use linux as system;
+use nix::sys::signal::{Signal, raise};
 pub use system::Inspector;
 pub(super) use system::pass_on_early_signal;
 
@@ -122,6 +127,6 @@ impl Tracer {
             }
         }
         // The signals for the remaining stops are spent, and the next sleep must not outlast them.
-        Ok(nix::sys::signal::raise(nix::sys::signal::Signal::SIGCHLD)?)
+        Ok(raise(Signal::SIGCHLD)?)
     }
 }

@@ -1,6 +1,6 @@
 //! Turns a halted thread into a sample, and into the names and mappings that make sense of it.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::DEFAULT_STACK_BYTES;
 use crate::arch::Arch;
@@ -10,18 +10,19 @@ use crate::recording::bytes::ByteOrder;
 use crate::recording::chain::{self, MAX_FRAMES};
 use crate::recording::record::{Mapping, Mode, Pid, RegisterAbi, Sample, Sideband};
 
-/// The executable mappings that the recording has been told of.
 #[derive(Default)]
-struct KnownCode {
-    version: Option<u64>,
+struct Process {
+    threads: HashSet<Pid>,
+    /// The executable mappings that the recording has been told of, in address order.
     mappings: Vec<Mapping>,
+    version: Option<u64>,
 }
 
 pub struct Observer {
     host: Arch,
     call_graph: CallGraph,
     names: HashMap<Pid, Vec<u8>>,
-    code: HashMap<Pid, KnownCode>,
+    processes: HashMap<Pid, Process>,
     stack: Vec<u8>,
 }
 
@@ -32,18 +33,29 @@ impl Observer {
             CallGraph::FramePointers | CallGraph::None => 0,
         };
         let stack = vec![0; stack_bytes as usize];
-        Self { host, call_graph, names: HashMap::default(), code: HashMap::default(), stack }
+        Self { host, call_graph, names: HashMap::default(), processes: HashMap::default(), stack }
     }
 
     /// Keeps up with a fork, an exec or an exit.
     pub fn note(&mut self, thread: Thread, change: &Sideband) {
+        let Thread { pid, tid } = thread;
+        self.names.remove(&tid);
         match change {
-            Sideband::Comm { name, .. } => self.names.insert(thread.tid, name.clone()),
-            _ => self.names.remove(&thread.tid),
-        };
-        if thread.pid == thread.tid {
-            self.code.remove(&thread.pid);
+            Sideband::Comm { name, .. } => {
+                self.names.insert(tid, name.clone());
+                self.processes.insert(pid, Process::default());
+            }
+            Sideband::Exit => {
+                let threads = &mut self.processes.entry(pid).or_default().threads;
+                threads.remove(&tid);
+                if threads.is_empty() {
+                    self.processes.remove(&pid);
+                }
+                return;
+            }
+            _ => {}
         }
+        self.processes.entry(pid).or_default().threads.insert(tid);
     }
 
     /// Fills in where the thread is, and returns what the recording must be told first. `None` if
@@ -88,7 +100,7 @@ impl Observer {
     }
 
     fn new_mappings(&mut self, pid: Pid, inspector: &Inspector, ip: u64) -> Vec<Sideband> {
-        let known = self.code.entry(pid).or_default();
+        let known = self.processes.entry(pid).or_default();
         let version = inspector.mappings_version();
         let holds_ip = |mapping: &Mapping| ip.wrapping_sub(mapping.start) < mapping.length;
         if version.is_some() && version == known.version && known.mappings.iter().any(holds_ip) {
@@ -101,7 +113,7 @@ impl Observer {
         };
         let new = mappings.iter().filter(|mapping| !is_known(mapping)).cloned();
         let news = new.map(Sideband::Mapping).collect();
-        *known = KnownCode { version, mappings };
+        (known.version, known.mappings) = (version, mappings);
         news
     }
 }
