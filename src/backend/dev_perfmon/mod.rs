@@ -1,13 +1,69 @@
-//! The dev_perfmon backend.
+//! FreeBSD's `/dev/perfmon`: the machine-wide counters of the Pentium, the P6 family and the K7.
 
-use std::path::Path;
+mod bank;
+mod catalog;
+mod control;
+mod cpu;
+mod driver;
+mod resolve;
+mod setup;
 
-use anyhow::{Result, bail};
+use std::path::{Path, PathBuf};
 
-use super::Backend;
+use anyhow::Result;
 
-pub const MODEL_NAMES: &[&str] = &["p5", "p5mmx", "ppro", "pii", "piii", "pm", "k7"];
+pub use cpu::MODEL_NAMES;
 
-pub fn backend(_device: Option<&Path>, _model: Option<&str>) -> Result<Box<dyn Backend>> {
-    bail!("this backend is not implemented")
+use super::device::{counting, sampling};
+use super::{Backend, CountingPlan, ListedEvent, SamplingPlan, SamplingRequest};
+use crate::event::{self, EventGroup};
+use cpu::{Cpu, Family};
+use setup::Placement;
+
+const DEFAULT_DEVICE: &str = "/dev/perfmon";
+
+struct DevPerfmon {
+    device: PathBuf,
+    cpu: Cpu,
+}
+
+pub fn backend(device: Option<&Path>, model: Option<&str>) -> Result<Box<dyn Backend>> {
+    let device = device.unwrap_or(Path::new(DEFAULT_DEVICE)).to_owned();
+    Ok(Box::new(DevPerfmon { device, cpu: Cpu::choose(model)? }))
+}
+
+impl DevPerfmon {
+    fn place(&self, groups: &[EventGroup]) -> Result<Placement> {
+        let specs = groups.iter().flat_map(|group| &group.members);
+        let events = specs.map(|spec| resolve::event(self.cpu.model, spec));
+        Placement::new(&self.device, self.cpu, events.collect::<Result<_>>()?)
+    }
+}
+
+fn named_or(groups: &[EventGroup], default: &str) -> Result<Vec<EventGroup>> {
+    Ok(if groups.is_empty() { event::parse(default)? } else { groups.to_vec() })
+}
+
+impl Backend for DevPerfmon {
+    fn name(&self) -> &'static str {
+        "dev-perfmon"
+    }
+
+    fn list(&self, wanted: &dyn Fn(&ListedEvent) -> bool) -> Vec<ListedEvent> {
+        catalog::listed(self.cpu.model).filter(wanted).collect()
+    }
+
+    fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>> {
+        // As many as every driver has counters for. A Pentium's cycles come from the TSC.
+        let default = match self.cpu.model.family() {
+            Family::P5 => "cycles,instructions,branches",
+            Family::P6 | Family::K7 => "cycles,instructions",
+        };
+        Ok(Box::new(counting::Plan(self.place(&named_or(groups, default)?)?)))
+    }
+
+    fn plan_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>> {
+        let groups = named_or(&request.groups, "cycles")?;
+        Ok(Box::new(sampling::Plan::new(self.place(&groups)?, &groups, request)?))
+    }
 }
