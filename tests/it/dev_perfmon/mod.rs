@@ -1,1 +1,10 @@
-//! The dev-perfmon backend, against a model of the driver.
+//! The dev-perfmon backend, and sampling by stopping the command, against a model of the driver.
+#![cfg(target_os = "linux")]
+
+mod counting;
+mod machine;
+mod model;
+mod planning;
+mod sampling;
+mod seccomp;
+mod tracing;
