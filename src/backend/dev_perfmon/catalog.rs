@@ -78,10 +78,14 @@ pub fn rows(model: Model) -> impl Iterator<Item = &'static Row> {
     ROWS.iter().filter(move |row| row.models.contains(&model.name()))
 }
 
-/// By its own name, with or without the header's prefix.
+/// In its normal form, and without the prefix that the header gives it.
+pub fn bare_name(model: Model, typed: &str) -> String {
+    let name = normalise(typed);
+    name.strip_prefix(&normalise(model.family().header_prefix())).unwrap_or(&name).to_owned()
+}
+
 pub fn find(model: Model, name: &str) -> Option<&'static Row> {
-    let name = normalise(name);
-    let bare = name.strip_prefix(&normalise(model.family().header_prefix())).unwrap_or(&name);
+    let bare = bare_name(model, name);
     rows(model).find(|row| normalise(row.name) == bare)
 }
 
@@ -127,10 +131,8 @@ pub fn listed(model: Model) -> impl Iterator<Item = ListedEvent> {
             .map_or(generic::find(name)?.description, |row| row.description.to_owned());
         Some(event(name, aliases, category, format!("{what}; counted as {native}")))
     });
-    let own = rows(model).map(move |row| {
-        let in_header = model.family().header_prefix().to_owned() + &row.name.to_uppercase();
-        event(row.name, vec![in_header], model.name(), row.summary(model.family()))
-    });
+    let own = rows(model)
+        .map(move |row| event(row.name, Vec::new(), model.name(), row.summary(model.family())));
     generics.chain([event(TSC, Vec::new(), model.name(), TSC_DESCRIPTION.into())]).chain(own)
 }
 

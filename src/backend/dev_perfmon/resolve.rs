@@ -177,9 +177,9 @@ fn unknown_event(model: Model, name: &str) -> UsageError {
             others.join(", ")
         ));
     }
-    let has_prefix = normalise(name).starts_with(&normalise(model.family().header_prefix()));
-    let names = catalog::listed(model)
-        .flat_map(|event| if has_prefix { event.aliases } else { vec![event.name] });
+    let bare = catalog::bare_name(model, name);
+    let prefix = if bare == normalise(name) { "" } else { model.family().header_prefix() };
+    let names = catalog::listed(model).map(|event| format!("{prefix}{}", event.name));
     unknown_name("event", name, names)
 }
 

@@ -38,7 +38,7 @@ impl Counters for Started<'_> {
         let outcome = loop {
             match child.wait(&mut Vec::new(), Some(POLL_INTERVAL))? {
                 Some(outcome) => break outcome,
-                None => _ = self.bank.totals()?,
+                None => _ = self.bank.totals().inspect_err(|_| end(child))?,
             }
         };
         self.bank.stop()?;
@@ -54,4 +54,10 @@ impl Counters for Started<'_> {
         let caveats = [Caveat::MachineWide].into_iter().chain(self.bank.caveats()).collect();
         Ok(Counted { outcome, counts, timestamp: self.bank.timestamp(), caveats })
     }
+}
+
+/// A command that nothing measures any more is not left to run on unseen.
+fn end(child: &mut RunningChild) {
+    child.request_stop();
+    while let Ok(None) = child.wait(&mut Vec::new(), None) {}
 }

@@ -24,7 +24,7 @@ use super::{Outcome, RunningChild, Usage};
 use crate::arch::Arch;
 use crate::recording::record::{Pid, Sideband};
 
-/// A thread that takes longer than this to halt has gone into an uninterruptible sleep.
+/// A thread that takes longer to halt is starved of a CPU, or in an uninterruptible sleep.
 const HALT_PATIENCE: Duration = Duration::from_millis(250);
 /// How long to wait for the last threads to halt so that they can be detached.
 const DETACH_PATIENCE: Duration = Duration::from_secs(1);
@@ -35,6 +35,13 @@ const STOPS_SERVED_AT_ONCE: usize = 256;
 pub struct Thread {
     pub pid: Pid,
     pub tid: Pid,
+}
+
+pub enum Halt {
+    Held(Thread),
+    NoneRunnable,
+    /// The chosen thread ended, or did not halt in time.
+    Missed,
 }
 
 pub struct Registers {
@@ -88,32 +95,32 @@ impl Tracer {
     }
 
     /// Halts one of the runnable threads, each as likely as another, until [`Self::resume`].
-    /// Sleeping threads are left alone. `None` if no thread could run.
-    pub fn halt_runnable(&mut self, child: &mut RunningChild) -> io::Result<Option<Thread>> {
+    /// Sleeping threads are left alone.
+    pub fn halt_runnable(&mut self, child: &mut RunningChild) -> io::Result<Halt> {
         let mut candidates = self.tracees.threads();
         while !candidates.is_empty() && self.news.end.is_none() {
             let thread = candidates.swap_remove(self.random.usize(..candidates.len()));
             if self.tracees.is_runnable(thread) && self.tracees.interrupt(thread) {
-                return Ok(self.await_halt(thread, child)?.then_some(thread));
+                return self.await_halt(thread, child);
             }
         }
-        Ok(None)
+        Ok(Halt::NoneRunnable)
     }
 
     pub fn resume(&mut self) {
         self.tracees.resume_held();
     }
 
-    fn await_halt(&mut self, thread: Thread, child: &mut RunningChild) -> io::Result<bool> {
+    fn await_halt(&mut self, thread: Thread, child: &mut RunningChild) -> io::Result<Halt> {
         let deadline = Instant::now() + HALT_PATIENCE;
         loop {
             self.serve(Some(thread))?;
             if self.tracees.is_holding() {
-                return Ok(true);
+                return Ok(Halt::Held(thread));
             }
             let left = deadline.saturating_duration_since(Instant::now());
             if left.is_zero() || !self.tracees.follows(thread) {
-                return Ok(false);
+                return Ok(Halt::Missed);
             }
             child.sleep(&mut Vec::new(), Some(left))?;
         }

@@ -30,6 +30,8 @@ pub struct Pace {
     /// Two decaying sums, whose ratio is the recent rate.
     events: u128,
     nanoseconds: u128,
+    /// The recent mean of the events between an overflow and its sample.
+    overshoot: u128,
 }
 
 impl Pace {
@@ -38,7 +40,7 @@ impl Pace {
             Goal::Period(period) => period,
             Goal::Frequency(hertz) => (GUESSED_RATE / hertz).clamp(1, max_period),
         };
-        Self { goal, max_period, period, events: 0, nanoseconds: 0 }
+        Self { goal, max_period, period, events: 0, nanoseconds: 0, overshoot: 0 }
     }
 
     pub fn goal(&self) -> Goal {
@@ -54,7 +56,10 @@ impl Pace {
         self.events = self.events * 3 / 4 + u128::from(events);
         self.nanoseconds = self.nanoseconds * 3 / 4 + time.as_nanos().max(1);
         if let Goal::Frequency(hertz) = self.goal {
-            let period = self.events * NANOSECONDS / self.nanoseconds / u128::from(hertz);
+            self.overshoot =
+                (self.overshoot * 3 + u128::from(events.saturating_sub(self.period))) / 4;
+            let per_sample = self.events * NANOSECONDS / self.nanoseconds / u128::from(hertz);
+            let period = per_sample - self.overshoot.min(per_sample / 2);
             self.period = period.clamp(1, self.max_period.into()) as u64;
         }
     }
@@ -93,6 +98,17 @@ mod tests {
             (0..200).for_each(|_| pace.observe(per_millisecond, MILLISECOND));
             assert!(pace.period().abs_diff(period) <= period / 1000, "{}", pace.period());
         }
+    }
+
+    #[test]
+    fn a_frequency_makes_up_for_the_delay_in_sampling() {
+        let mut pace = Pace::new(Goal::Frequency(1000), u64::MAX);
+        for _ in 0..200 {
+            // One event a nanosecond, and each sample comes 0.2 ms late.
+            let events = pace.period() + 200_000;
+            pace.observe(events, Duration::from_nanos(events));
+        }
+        assert!(pace.period().abs_diff(800_000) < 100, "{}", pace.period());
     }
 
     #[test]

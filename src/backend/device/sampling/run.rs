@@ -10,7 +10,7 @@ use super::observer::Observer;
 use super::pace::{Goal, SHORTEST_RUN};
 use crate::backend::device::Bank;
 use crate::backend::{Caveat, RecordSink, Sampled, Sampler};
-use crate::child::trace::{Thread, Tracer};
+use crate::child::trace::{Halt, Thread, Tracer};
 use crate::child::{Outcome, RunningChild};
 use crate::recording::EventDescription;
 use crate::recording::record::{Growth, Record, Sample, Sideband, Stamp};
@@ -130,11 +130,16 @@ impl<'p> Run<'p> {
         child: &mut RunningChild,
         sink: &mut dyn RecordSink,
     ) -> Result<()> {
-        let halted = self.tracer.halt_runnable(child)?;
+        let halt = self.tracer.halt_runnable(child)?;
         let halted_at = Instant::now();
         self.note_changes();
         let totals = self.read()?;
-        let mut place = Some(self.locate(halted, sink));
+        let mut place = Some(match halt {
+            Halt::Held(thread) => self.locate(Some(thread), sink),
+            Halt::NoneRunnable => self.locate(None, sink),
+            // The overflow stands, so the next attempt gets its events.
+            Halt::Missed => return Ok(()),
+        });
         let mut due: Vec<usize> = (0..self.armed.len()).collect();
         due.retain(|&index| overflows[self.armed[index].trigger.event]);
         while let Some(index) = due.pop() {
