@@ -20,7 +20,7 @@ pub fn describe() -> Host {
         name: field(|system| system.nodename()),
         os_release: field(|system| system.release()),
         arch: field(|system| system.machine()),
-        cpus: setting(SysconfVar::_NPROCESSORS_CONF).unwrap_or(1) as u32,
+        cpus: cpu_count().unwrap_or(1) as u32,
         long_bits: usize::BITS,
         command_line: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
     }
@@ -28,6 +28,16 @@ pub fn describe() -> Host {
 
 pub fn page_size() -> usize {
     setting(SysconfVar::PAGE_SIZE).unwrap_or(4096)
+}
+
+#[cfg(target_os = "linux")]
+fn cpu_count() -> Option<usize> {
+    setting(SysconfVar::_NPROCESSORS_CONF)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn cpu_count() -> Option<usize> {
+    std::thread::available_parallelism().ok().map(usize::from)
 }
 
 fn setting(name: SysconfVar) -> Option<usize> {
