@@ -2,6 +2,9 @@
 //!
 //! This library is the implementation of the `perfmon` command, and has no interface of its own.
 
+// Some shared code serves only perf events, which no other system has.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
 mod arch;
 mod backend;
 mod binary;
