@@ -75,7 +75,9 @@ impl Writer {
         file.write_all_at(&out.bytes, header::SIZE as u64)?;
 
         let mut preamble = Encoder::new(order);
-        if compress {
+        // perf does not swap this record's bytes, and on a little-endian desk it would give up on a
+        // board's whole recording. Without it, only an unfinished one is closed to perf.
+        if compress && order == ByteOrder::Little {
             preamble.record(kind::FEATURE, 0, |out| {
                 encode_compression(out.u64(features::COMPRESSED.into()));
                 out.u32(0);
