@@ -88,6 +88,11 @@ impl<'s> RunningChild<'s> {
         self.plan_stop(Received { signal: Signal::SIGTERM, sent_by_process: true });
     }
 
+    /// Whether job control has suspended and continued us since the last call.
+    pub fn take_suspension(&self) -> bool {
+        self.signals.take_continued()
+    }
+
     pub(super) fn sleep(
         &mut self,
         sources: &mut Vec<BorrowedFd>,

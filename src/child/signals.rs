@@ -10,8 +10,9 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, sigaction};
 
 /// SIGXFSZ is caught so that a file size limit fails the write instead of killing us.
-const CAUGHT: [Signal; 6] = [
+const CAUGHT: [Signal; 7] = [
     Signal::SIGCHLD,
+    Signal::SIGCONT,
     Signal::SIGINT,
     Signal::SIGTERM,
     Signal::SIGHUP,
@@ -21,6 +22,7 @@ const CAUGHT: [Signal; 6] = [
 const SENT_BY_PROCESS: u8 = 0x80;
 
 static PIPE: AtomicI32 = AtomicI32::new(-1);
+static CONTINUED: AtomicBool = AtomicBool::new(false);
 static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
 /// Rust's runtime ignores SIGPIPE before `main`, so what we inherited must be noted earlier still.
@@ -43,6 +45,7 @@ fn is_ignored(signal: Signal) -> bool {
 
 extern "C" fn forward_to_pipe(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
     let saved = Errno::last_raw();
+    CONTINUED.fetch_or(signal == libc::SIGCONT, Ordering::Relaxed);
     // SAFETY: the kernel passes a valid `info` under SA_SIGINFO, and `write` is async-signal-safe.
     unsafe {
         let byte = signal as u8 | if (*info).si_pid() == 0 { 0 } else { SENT_BY_PROCESS };
@@ -104,6 +107,11 @@ impl Signals {
             Some(Received { signal, sent_by_process: byte & SENT_BY_PROCESS != 0 })
         };
         bytes.into_iter().filter_map(received).collect()
+    }
+
+    /// Unlike the pipe, this can be asked at any moment without using up another signal.
+    pub(super) fn take_continued(&self) -> bool {
+        CONTINUED.swap(false, Ordering::Relaxed)
     }
 
     /// Whether the command starts with this signal ignored, as a shell's background jobs do SIGINT.

@@ -49,14 +49,12 @@ fn a_p6_event_of_counter_1_counts_alone_and_makes_room_for_another() {
     need!(seccomp::available());
     let (multiplies, misses) = (wrapping(0x12, 40), Activity { unit: 1, ..wrapping(0x2e, 40) });
     let hits = Activity { unit: 8, user: 5, ..misses };
-    let machine = |clock| {
-        Machine::new("ppro", Chip::P6, Kernel::Stock).with(clock, &[multiplies, misses, hits])
-    };
-    let (counts, _) = stat(&machine(Clock::Bursts(BURSTS)), "-e mul,cache-misses");
-    assert_eq!(counts, [both(multiplies), both(misses)]);
+    let machine = Machine::new("ppro", Chip::P6, Kernel::Stock)
+        .with(Clock::Bursts(BURSTS), &[multiplies, misses, hits]);
+    assert_eq!(stat(&machine, "-e mul,cache-misses").0, [both(multiplies), both(misses)]);
 
-    let alone =
-        machine(Clock::Wall).with(Clock::Wall, &[Activity { user: 1, kernel: 0, ..multiplies }]);
+    let alone = Machine::new("ppro", Chip::P6, Kernel::Stock)
+        .with(Clock::Wall, &[Activity { user: 1, kernel: 0, ..multiplies }]);
     let finished = alone.run("stat -x , -e mul", "sleep 0.01").succeeds();
     assert!(finished.stderr.split(',').next().unwrap().parse::<u64>().unwrap() >= 10_000);
 }

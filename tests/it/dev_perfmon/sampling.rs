@@ -1,10 +1,14 @@
 //! `record`: where the samples land, and what they weigh.
 
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+
 use super::machine::{Clock, Machine};
 use super::model::{Chip, Kernel};
 use super::seccomp;
 use crate::harness::needs::{self, Need};
-use crate::harness::{Event, Lab, Run, assert_near};
+use crate::harness::{Event, Lab, Run, assert_near, wait_until};
 
 /// Five standard errors, doubled in variance for the unequal weights.
 #[track_caller]
@@ -67,7 +71,7 @@ fn a_period_too_short_to_keep_up_with_gives_heavier_samples_not_more() {
     need!(seccomp::available());
     let machine = Machine::pentium_iii(Clock::Wall);
     machine.lab.build("split", "");
-    let started = std::time::Instant::now();
+    let started = Instant::now();
     let finished = machine.run("record -c 1", "exec ./split 100").succeeds();
     let most = 700 * started.elapsed().as_micros() as u64;
     let event = machine.lab.report("").remove(0);
@@ -103,6 +107,24 @@ fn a_sleeping_command_is_not_charged_with_the_machines_events() {
     let machine = Machine::new("p5", Chip::P5, Kernel::Stock);
     machine.run("record", "exec sleep 2").succeeds();
     assert!(machine.lab.report("")[0].share("[other]") > 75.0);
+}
+
+#[test]
+fn what_is_counted_while_perfmon_is_suspended_goes_to_no_function() {
+    need!(seccomp::available());
+    let machine = Machine::pentium_iii(Clock::Wall);
+    machine.lab.build("traced", "-pthread");
+    let session = machine.start("record -c 500M", "touch started; exec ./traced spin");
+    wait_until("the command runs", || machine.lab.path("started").exists());
+    session.signal(Signal::SIGSTOP);
+    std::thread::sleep(Duration::from_secs(2));
+    let requests = || machine.driver(|driver| driver.requests.len());
+    let before = requests();
+    session.signal(Signal::SIGCONT);
+    wait_until("sampling has gone on", || requests() > before + 20);
+    session.signal(Signal::SIGTERM);
+    session.finish().exits(128 + libc::SIGTERM);
+    assert!(machine.lab.report("")[0].row("[other]").own > 700 * 1_000_000);
 }
 
 #[test]

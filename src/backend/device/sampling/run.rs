@@ -114,8 +114,9 @@ impl<'p> Run<'p> {
         let overflows = self.bank.overflows()?;
         let is_overdue = |armed: &Armed| armed.trigger.pace.is_overdue(armed.at.elapsed());
         if self.armed.iter().any(|armed| overflows[armed.trigger.event]) {
-            self.sample(&overflows, child, sink)?;
-        } else if let Some(index) = self.armed.iter().position(is_overdue) {
+            return self.sample(&overflows, child, sink);
+        }
+        if let Some(index) = self.armed.iter().position(is_overdue) {
             let totals = self.read()?;
             self.rearm(index, &totals)?;
         } else if self.last_read.elapsed() >= READ_INTERVAL {
@@ -135,6 +136,8 @@ impl<'p> Run<'p> {
         self.note_changes();
         let totals = self.read()?;
         let mut place = Some(match halt {
+            // Ctrl-Z suspends the command along with us, but not the counters.
+            _ if child.take_suspension() => self.locate(None, sink),
             Halt::Held(thread) => self.locate(Some(thread), sink),
             Halt::NoneRunnable => self.locate(None, sink),
             // The overflow stands, so the next attempt gets its events.

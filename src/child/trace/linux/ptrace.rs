@@ -30,7 +30,7 @@ impl Resumption {
 /// `data` must be valid for whatever the request reads or writes through it.
 unsafe fn request(request: c_long, tid: Pid, address: usize, data: *mut c_void) -> io::Result<()> {
     // SAFETY: the caller vouches for `data`, and no request of ours takes `address` for a pointer.
-    match unsafe { libc::syscall(libc::SYS_ptrace, request, c_long::from(tid), address, data) } {
+    match unsafe { libc::syscall(libc::SYS_ptrace, request, tid as c_long, address, data) } {
         -1 => Err(io::Error::last_os_error()),
         _ => Ok(()),
     }
