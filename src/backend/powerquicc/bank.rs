@@ -1,6 +1,7 @@
 //! Operates the programmed block.
 
 use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -12,6 +13,9 @@ use super::uio::Interrupt;
 use crate::backend::Caveat;
 use crate::backend::device::Bank;
 
+/// 32 bits, at one event in each cycle of a clock faster than any MPC85xx has.
+const QUICKEST_WRAP: Duration = Duration::from_secs(6);
+
 pub struct Block<'l, R: Registers> {
     claim: Claim<R>,
     /// Dropped after the claim, by when nothing of ours can raise it.
@@ -22,6 +26,7 @@ pub struct Block<'l, R: Registers> {
     running: bool,
     /// Whether the block had frozen before we last stopped it.
     found_frozen: bool,
+    last_read: Instant,
     notes: Vec<String>,
 }
 
@@ -41,7 +46,16 @@ impl<'l, R: Registers> Block<'l, R> {
         let tallies = (0..program.layout.events.len())
             .map(|event| Tally { last_value: program.preload(event), total: 0 })
             .collect();
-        Self { claim, interrupt, program, tallies, running: false, found_frozen: false, notes }
+        Self {
+            claim,
+            interrupt,
+            program,
+            tallies,
+            running: false,
+            found_frozen: false,
+            last_read: Instant::now(),
+            notes,
+        }
     }
 
     fn release(&self) {
@@ -129,7 +143,7 @@ impl<'l, R: Registers> Block<'l, R> {
 impl<R: Registers> Bank for Block<'_, R> {
     fn start(&mut self) -> Result<()> {
         self.release();
-        self.running = true;
+        (self.running, self.last_read) = (true, Instant::now());
         Ok(())
     }
 
@@ -144,6 +158,15 @@ impl<R: Registers> Bank for Block<'_, R> {
 
     fn totals(&mut self) -> Result<Vec<u64>> {
         (0..self.tallies.len()).for_each(|event| self.update(event));
+        let unwatched = std::mem::replace(&mut self.last_read, Instant::now()).elapsed();
+        let can_wrap = |placed: &Placed| !placed.request.is_wide();
+        if unwatched > QUICKEST_WRAP && self.program.layout.events.iter().any(can_wrap) {
+            self.notes.push(format!(
+                "perfmon did not run for {} s, so a count may be short by a multiple of 2^32; \
+                 events with /chain/ are safe from that",
+                unwatched.as_secs()
+            ));
+        }
         Ok(self.tallies[..self.program.layout.named].iter().map(|tally| tally.total).collect())
     }
 

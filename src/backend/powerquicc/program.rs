@@ -107,7 +107,7 @@ impl Program<'_> {
             &self.layout.events[event];
         let code = request.code.to_string();
         let details = [
-            (code != request.label).then_some(code),
+            (!request.label.starts_with(&code)).then_some(code),
             upper_link.map(|link| format!("carrying into PMC{link}")),
             (event >= self.layout.named).then(|| "only for a trigger".into()),
             self.period(event).or(*overflow_count).map(|count| format!("overflows after {count}")),

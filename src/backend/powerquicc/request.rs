@@ -74,7 +74,8 @@ impl Request {
                  every operation, or see them all with `perfmon stat --latency`"
             )),
             (Some(false), Some(_)) => Err("the hardware would ignore the threshold, as this \
-                event has no duration; `perfmon list threshold` shows those that have"
+                event has no duration; `perfmon list --backend powerquicc threshold=` shows those \
+                that have"
                 .to_owned()),
             _ => Ok(()),
         }?;
@@ -133,7 +134,7 @@ pub fn name_and_terms(spec: &EventSpec) -> Result<(String, &[Term]), UsageError>
             Ok((format!("{subsystem}.{name}"), &[]))
         }
         _ => bad_usage!(
-            "'{}' is a tracepoint or a breakpoint, and those need --backend perf-event",
+            "'{}' is no event of this monitor; tracepoints and breakpoints need --backend perf-event",
             spec.label
         ),
     }
