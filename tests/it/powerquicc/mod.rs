@@ -1,1 +1,12 @@
-//! The powerquicc backend, against a model of the register block.
+//! The powerquicc backend: at a desk, against a model of the chip, and in an emulated board.
+
+mod bench;
+mod board;
+mod counting;
+mod desk;
+mod fixture;
+mod guest;
+mod latency;
+mod model;
+mod rules;
+mod sampling;
