@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
-use object::{CompressionFormat, Object, ObjectSection, elf};
+use object::{CompressionFormat, Object, ObjectSection, SectionKind, elf};
 
 use super::bytes::Bytes;
 use crate::recording::record::BuildId;
@@ -68,6 +68,18 @@ impl Elf {
     /// `None` if the file has been overwritten since it was opened.
     pub fn object(&self) -> Option<object::File<'_>> {
         object::File::parse(&*self.bytes).ok()
+    }
+
+    /// The lowest address that holds code.
+    pub fn code_start(&self) -> ElfAddress {
+        let of_sections = || {
+            self.object()?
+                .sections()
+                .filter(|section| section.kind() == SectionKind::Text)
+                .map(|section| section.address())
+                .min()
+        };
+        ElfAddress(of_sections().unwrap_or(0))
     }
 
     pub fn address_of(&self, offset: u64) -> Option<ElfAddress> {

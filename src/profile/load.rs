@@ -19,7 +19,7 @@ use crate::recording::record::{
     BuildId, Growth, Identity, Mapping, Mode, OTHER_PID, Record, Sample, Sideband, Stamp,
 };
 use crate::space::{ModuleId, OTHER, Spaces};
-use crate::unwind::{Settings, Unwinder};
+use crate::unwind::{Completion, Settings, Unwinder};
 
 const LINUX_CLOCK_MONOTONIC: i32 = 1;
 
@@ -52,6 +52,8 @@ fn add_recording(
 ) -> Result<()> {
     let written =
         file.metadata().ok().filter(|file| file.is_file()).and_then(|file| file.modified().ok());
+    let completion =
+        if options.complete_stacks { Completion::EarlierSamples } else { Completion::Off };
     let mut reader = Reader::new(file)?;
     let (run, stored) =
         reader.take_appendix().map(|appendix| (appendix.run, appendix.binaries)).unzip();
@@ -82,11 +84,8 @@ fn add_recording(
                     && sample.mode != Mode::Foreign
                 {
                     let arch = metadata.arch.as_deref().map_or(Arch::host(), Arch::from_name);
-                    let settings = arch.map(|arch| Settings {
-                        arch,
-                        order: reader.byte_order(),
-                        complete: options.complete_stacks,
-                    });
+                    let settings =
+                        arch.map(|arch| Settings { arch, order: reader.byte_order(), completion });
                     loader.unwind(&mut sample, attr.user_registers, settings);
                 }
                 loader.sample(&sample);

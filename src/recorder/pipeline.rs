@@ -21,7 +21,7 @@ use crate::recording::tally::Tally;
 use crate::recording::writer::{SampledFile, Writer};
 use crate::space::{ModuleId, ModuleKind, Place, Spaces};
 use crate::symbols::{self, Job, Source};
-use crate::unwind::{Settings, Unwinder};
+use crate::unwind::{Completion, Settings, Unwinder};
 
 /// The most that a killed recorder loses, beyond what is still in the rings.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
@@ -44,8 +44,8 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(writer: Writer, events: &[EventDescription], options: &Options) -> Self {
-        let settings =
-            |arch| Settings { arch, order: ByteOrder::NATIVE, complete: options.complete_stacks };
+        let completion = if options.complete_stacks { Completion::Live } else { Completion::Off };
+        let settings = |arch| Settings { arch, order: ByteOrder::NATIVE, completion };
         Self {
             writer,
             attrs: events.iter().map(|event| event.attr.clone()).collect(),

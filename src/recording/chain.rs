@@ -25,7 +25,7 @@ pub enum StackEnd {
     Root = 1,
     /// At the root, but partly by frame pointers, which can skip a caller.
     RootByFramePointers = 2,
-    /// At the end of the copy; the rest comes from an earlier sample of the thread.
+    /// At the end of the copy; the rest is inferred from what else was seen of the thread.
     Completed = 3,
     /// The stack is larger than the copy that was taken of it.
     BeyondCopy = 4,

@@ -5,6 +5,7 @@ use super::bytes::{Cursor, Encoder, TooShort, until_nul};
 use super::record::{BuildId, KERNEL_PID, Mode, RecordHeader};
 use super::sideband::bounded;
 
+pub const TRACING_DATA: u32 = 1;
 pub const BUILD_ID: u32 = 2;
 pub const HOSTNAME: u32 = 3;
 pub const OS_RELEASE: u32 = 4;

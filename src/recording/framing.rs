@@ -145,6 +145,15 @@ impl Framer {
         }
     }
 
+    /// The bytes that trail the record just returned, up to `limit`.
+    pub fn payload(&mut self, limit: u64) -> io::Result<Vec<u8>> {
+        let (wanted, mut payload) = (self.payload_to_skip.min(limit), Vec::new());
+        let buffered = self.window.take(wanted.min(self.window.unread().len() as u64) as usize);
+        buffered.chain(&mut self.source).take(wanted).read_to_end(&mut payload)?;
+        self.payload_to_skip -= payload.len() as u64;
+        Ok(payload)
+    }
+
     fn next_inflated(&mut self) -> Result<Option<RecordHeader>, FramingError> {
         let Some(inner) = &mut self.compressed else { return Ok(None) };
         loop {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
 
 use super::appendix::Appendix;
-use super::attr::Attr;
+use super::attr::{self, Attr};
 use super::bytes::{ByteOrder, Cursor, TooShort, until_nul};
 use super::decoder::Decoder;
 use super::features::{self, EventDescription};
@@ -16,9 +16,11 @@ use super::framing::{Framer, FramingError};
 use super::header::{self, FileHeader, Section};
 use super::record::{BuildId, Record, RecordHeader, Sample, Sideband, kind};
 use super::sorter::Sorter;
+use super::tracing_data;
 use super::writer::EVENT_UPDATE_NAME;
 
 const MAX_EVENTS: usize = 16_384;
+const MAX_TRACING_DATA_BYTES: u64 = 64 << 20;
 const MAX_IDS: u64 = 1 << 24;
 
 /// What a recording says about itself. In pipe mode it arrives among the records.
@@ -130,6 +132,12 @@ impl Reader {
             }
             let Some(framer) = &mut self.framer else { return Ok(None) };
             match framer.next() {
+                Ok(Some((header, _))) if header.kind == kind::TRACING_DATA => {
+                    let data = framer.payload(MAX_TRACING_DATA_BYTES)?;
+                    contents.skipped +=
+                        u64::from(contents.accept_feature(features::TRACING_DATA, &data).is_err());
+                    continue;
+                }
                 Ok(Some((header, bytes))) => {
                     contents.accept(header, bytes)?;
                     continue;
@@ -267,7 +275,8 @@ impl Contents {
         Ok(())
     }
 
-    const FEATURES_READ: [u32; 6] = [
+    const FEATURES_READ: [u32; 7] = [
+        features::TRACING_DATA,
         features::BUILD_ID,
         features::HOSTNAME,
         features::OS_RELEASE,
@@ -280,6 +289,15 @@ impl Contents {
         let mut cursor = Cursor::new(bytes, self.order);
         let metadata = &mut self.metadata;
         match feature {
+            features::TRACING_DATA => {
+                let names: HashMap<_, _> =
+                    tracing_data::names(bytes, self.order)?.into_iter().collect();
+                for event in metadata.events.iter_mut().filter(|event| {
+                    event.attr.kind == attr::kind::TRACEPOINT && event.name.is_empty()
+                }) {
+                    event.name = names.get(&event.attr.config).cloned().unwrap_or_default();
+                }
+            }
             features::BUILD_ID => features::decode_build_ids(cursor, |path, id| {
                 metadata.build_ids.insert(path.to_vec(), id);
             })?,

@@ -1,1 +1,170 @@
+//! What the writer writes, the reader reads.
 
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::os::unix::fs::FileExt;
+
+use super::appendix::{Appendix, NamedBinary, Run};
+use super::attr::{Attr, field};
+use super::bytes::ByteOrder;
+use super::names::{FunctionName, NameTable, Site, SourceFrame};
+use super::reader::{Damage, Metadata, Reader};
+use super::record::{BuildId, Growth, Identity, Mapping, Mode, Record, Sample, Sideband, Stamp};
+use super::writer::Writer;
+use super::{EventDescription, Host};
+
+fn random_record(random: &mut fastrand::Rng, time: u64) -> Record {
+    let stamp = Stamp {
+        event: random.usize(0..2),
+        pid: random.i32(1..),
+        tid: random.i32(1..),
+        time,
+        cpu: random.bool().then(|| random.u32(..999)),
+    };
+    let name: Vec<u8> = (0..random.usize(0..40)).map(|_| random.u8(1..)).collect();
+    let identities = [
+        Identity::Unknown,
+        Identity::BuildId(BuildId::new(&[random.u8(1..); 16]).unwrap()),
+        Identity::Inode { major: 8, minor: 1, number: random.u64(1..), generation: 3 },
+    ];
+    let sideband = match random.u8(0..12) {
+        0 => Sideband::Mapping(Mapping {
+            start: random.u64(..),
+            length: random.u64(..),
+            file_offset: random.u64(..),
+            executable: random.bool(),
+            kernel: random.bool(),
+            path: name,
+            identity: random.choice(identities).unwrap(),
+        }),
+        1 => Sideband::Comm { name, exec: random.bool() },
+        2 => Sideband::Fork { parent_pid: random.i32(..), parent_tid: random.i32(..) },
+        3 => random
+            .choice([
+                Sideband::Exit,
+                Sideband::Throttle,
+                Sideband::LostSamples(5),
+                Sideband::LostRecords(6),
+            ])
+            .unwrap(),
+        _ => {
+            let growth = |event| Growth { event, amount: random.u64(..1 << 40) };
+            return Record::Sample(Box::new(Sample {
+                counters: if stamp.event == 0 { [0, 1].map(growth).into() } else { Vec::new() },
+                stamp,
+                mode: random.choice([Mode::User, Mode::Kernel]).unwrap(),
+                ip: random.u64(..),
+                period: random.u64(..),
+                // Random chains do not compress, so flushes must be split to fit their records.
+                chain: (0..random.usize(0..200)).map(|_| random.u64(..)).collect(),
+                ..Sample::default()
+            }));
+        }
+    };
+    Record::Sideband(stamp, sideband)
+}
+
+fn appendix() -> Appendix {
+    let mut names = NameTable::default();
+    (names.functions, names.files) =
+        (vec![FunctionName::Named("f".into()), FunctionName::StartingAt(9)], vec!["a.c".into()]);
+    names.push(
+        Site::at(16),
+        [0, 1].map(|function| SourceFrame { function, file: Some(0), line: 7 }),
+    );
+    names.push(Site { offset: u64::MAX, since: 5 }, []);
+    let run = Run { command: vec!["prog".into()], wall_time: 3, cpu_times: Some((1, 2)) };
+    Appendix {
+        run,
+        binaries: vec![NamedBinary {
+            path: b"/bin/\xff".into(),
+            identity: Identity::Unknown,
+            names,
+        }],
+    }
+}
+
+fn write(
+    order: ByteOrder,
+    long_bits: u32,
+    compress: bool,
+    records: &[Record],
+    finish: bool,
+) -> File {
+    let event = |name: &str, sample_type| EventDescription {
+        name: name.into(),
+        attr: Attr { sample_type, ..Attr::default() },
+        follows_leader: false,
+    };
+    let events = [event("one", field::CALLCHAIN | field::READ), event("two", field::CALLCHAIN)];
+    let file = tempfile::tempfile().unwrap();
+    let host = Host { arch: "ppc".into(), long_bits, ..Host::default() };
+    let mut writer =
+        Writer::new(file.try_clone().unwrap(), order, host, &events, compress).unwrap();
+    for record in records {
+        match record {
+            Record::Sample(sample) => writer.sample(sample).unwrap(),
+            Record::Sideband(stamp, sideband) => writer.sideband(stamp, sideband).unwrap(),
+        }
+    }
+    if finish { writer.finish(&[], Some(&appendix())).map(drop) } else { writer.flush() }.unwrap();
+    file
+}
+
+fn read(file: File) -> anyhow::Result<(Vec<Record>, Metadata)> {
+    let mut reader = Reader::new(file)?;
+    let records = std::iter::from_fn(|| reader.next().transpose()).collect::<Result<_, _>>()?;
+    Ok((records, reader.into_metadata()))
+}
+
+fn random_records(seed: u64, count: u64) -> Vec<Record> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (1..=count).map(|time| random_record(&mut random, time)).collect()
+}
+
+#[test]
+fn records_and_names_survive_in_every_byte_order_and_word_size() {
+    for (seed, (order, long_bits)) in (0..).zip([
+        (ByteOrder::Little, 64),
+        (ByteOrder::Little, 32),
+        (ByteOrder::Big, 64),
+        (ByteOrder::Big, 32),
+    ]) {
+        for compress in [false, true] {
+            let records = random_records(seed, 2000);
+            let (found, metadata) =
+                read(write(order, long_bits, compress, &records, true)).unwrap();
+            assert!(found == records, "{order:?}, {long_bits} bits");
+            assert_eq!(
+                (metadata.arch.as_deref(), metadata.appendix, metadata.damage),
+                (Some("ppc"), Some(appendix()), vec![])
+            );
+        }
+    }
+}
+
+#[test]
+fn an_unfinished_file_has_its_records_and_event_names() {
+    let records = random_records(9, 100);
+    let file = write(ByteOrder::Little, 64, true, &records, false);
+    // Other tools leave the data size at 0 until they finish.
+    file.write_all_at(&[0; 8], 48).unwrap();
+    let (found, metadata) = read(file).unwrap();
+    assert!(found == records);
+    assert_eq!((&*metadata.events[1].name, metadata.damage), ("two", vec![Damage::Unfinished]));
+}
+
+#[test]
+fn a_file_cut_anywhere_gives_an_error_or_its_first_records_and_a_warning() {
+    let records = random_records(10, 6);
+    let whole = write(ByteOrder::Little, 64, false, &records, true);
+    let mut bytes = vec![0; whole.metadata().unwrap().len() as usize];
+    whole.read_exact_at(&mut bytes, 0).unwrap();
+    for length in 0..bytes.len() {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(&bytes[..length]).and_then(|()| file.rewind()).unwrap();
+        if let Ok((found, metadata)) = read(file) {
+            assert!(records.starts_with(&found) && !metadata.damage.is_empty(), "cut at {length}");
+        }
+    }
+}

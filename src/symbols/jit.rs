@@ -54,6 +54,8 @@ impl JitCode {
         // So may the last record, which leaves the others whole.
         let _ = parse_dump(dump, timed, &mut functions);
 
+        undo_header_shift(&mut functions);
+
         let mut by_start: Vec<_> = (0..functions.len()).map(|index| (index, 0)).collect();
         by_start.sort_by_key(|&(index, _)| functions[index].start);
         let mut highest_end = 0;
@@ -103,6 +105,19 @@ impl JitCode {
             }
         }
         builder.finish(any_unnamed.then_some(Gap::NoJitMap))
+    }
+}
+
+/// V8 adds the size of an ELF header to every line's address, to suit `perf inject`. No function's
+/// lines then start before that.
+fn undo_header_shift(functions: &mut [Function]) {
+    const SHIFT: u64 = 0x40;
+    if functions.iter().filter_map(|function| Some(function.lines.first()?.0)).min() == Some(SHIFT)
+    {
+        functions
+            .iter_mut()
+            .flat_map(|function| &mut function.lines)
+            .for_each(|line| line.0 -= SHIFT);
     }
 }
 
@@ -164,6 +179,7 @@ fn parse_dump(dump: &[u8], timed: bool, functions: &mut Vec<Function>) -> Result
     Ok(())
 }
 
+/// Empty if a file name is not text: Node.js 20 writes raw memory there, which derails the rest.
 fn parse_lines(start: u64, mut body: Cursor) -> Result<Vec<(u64, u32, String)>, TooShort> {
     let mut lines: Vec<(u64, u32, String)> = Vec::new();
     for _ in 0..body.u64()? {
@@ -172,11 +188,9 @@ fn parse_lines(start: u64, mut body: Cursor) -> Result<Vec<(u64, u32, String)>, 
         body.take(name.len() as u64 + 1)?;
         // A single 0xff repeats the previous name.
         let repeated = lines.last().filter(|_| name == [0xff]).map(|previous| previous.2.clone());
-        lines.push((
-            address.saturating_sub(start),
-            line,
-            repeated.unwrap_or_else(|| String::from_utf8_lossy(name).into_owned()),
-        ));
+        let text = str::from_utf8(name).ok().filter(|text| !text.contains(char::is_control));
+        let Some(file) = repeated.or(text.map(str::to_owned)) else { return Ok(Vec::new()) };
+        lines.push((address.saturating_sub(start), line, file));
     }
     lines.sort_by_key(|line| line.0);
     Ok(lines)
@@ -209,6 +223,37 @@ mod tests {
         assert_eq!(name_at(&code, 0x1085, 0).as_deref(), Some("new name.cold"));
         assert_eq!(name_at(&code, 0x10ff, 0).as_deref(), Some("old"));
         assert_eq!((name_at(&code, 0x1100, 0), name_at(&code, 0x2000, 0)), (None, None));
+    }
+
+    #[test]
+    fn lines_are_found_with_and_without_v8s_shift() {
+        for shift in [0, 0x40] {
+            let mut dump = Encoder::new(ByteOrder::Little);
+            dump.u32(DUMP_MAGIC).u32(1).u32(40).padded(&[], 28);
+            dump.u32(DEBUG_INFO).u32(71).u64(1).u64(0x1000).u64(2);
+            dump.u64(0x1000 + shift)
+                .u32(3)
+                .u32(0)
+                .raw(b"a.js\0")
+                .u64(0x1020 + shift)
+                .u32(4)
+                .u32(0)
+                .raw(b"\xff\0");
+            dump.u32(CODE_LOAD)
+                .u32(58)
+                .u64(1)
+                .padded(&[], 16)
+                .u64(0x1000)
+                .u64(0x80)
+                .u64(1)
+                .raw(b"f\0");
+            let table = JitCode::parse(&[], &dump.bytes, false).names(&[0x1010, 0x1030]);
+            assert_eq!(
+                [0x1010, 0x1030].map(|address| table.frames(Site::at(address))[0].line),
+                [3, 4]
+            );
+            assert_eq!(table.files, ["a.js"]);
+        }
     }
 
     #[test]

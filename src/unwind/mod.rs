@@ -6,10 +6,14 @@
 mod code;
 mod frame_pointer;
 mod history;
+mod live;
 mod rule;
 mod rulebook;
 mod state;
 mod tables;
+mod walk;
+
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
@@ -20,25 +24,43 @@ use crate::binary::Binaries;
 use crate::recording::bytes::ByteOrder;
 use crate::recording::chain::{self, MAX_FRAMES, StackEnd};
 use crate::recording::record::{Mode, Pid, RegisterAbi, Sample, Sideband, Stamp};
-use crate::space::{Maps, Spaces};
-use history::{Frame, History};
-use rule::Step;
-use rulebook::{Guidance, Rulebook};
+use crate::space::Spaces;
+use code::Code;
+use history::{History, OVERLAP};
+use live::LiveMemory;
+use rulebook::Rulebook;
 use state::{Registers, Stack};
+use walk::{Frame, Walk};
 
-/// What the recorded machine was, and what may be inferred.
+/// Samples arrive in batches, and a second glimpse within one would show nothing new.
+const GLIMPSE_INTERVAL: Duration = Duration::from_millis(10);
+
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub arch: Arch,
     pub order: ByteOrder,
-    /// Whether to complete cut stacks from earlier samples.
-    pub complete: bool,
+    pub completion: Completion,
+}
+
+/// What may be used to complete a stack that is deeper than its copy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Completion {
+    Off,
+    EarlierSamples,
+    /// The threads are running now, so their memory can be read as well.
+    Live,
+}
+
+#[derive(Default)]
+struct Thread {
+    history: History,
+    last_glimpse: Option<Instant>,
 }
 
 pub struct Unwinder {
     settings: Settings,
     rulebook: Rulebook,
-    histories: HashMap<Pid, History>,
+    threads: HashMap<Pid, Thread>,
     frames: Vec<Frame>,
 }
 
@@ -47,7 +69,7 @@ impl Unwinder {
         Self {
             settings,
             rulebook: Rulebook::default(),
-            histories: HashMap::default(),
+            threads: HashMap::default(),
             frames: Vec::new(),
         }
     }
@@ -58,7 +80,7 @@ impl Unwinder {
             sideband,
             Sideband::Exit | Sideband::Fork { .. } | Sideband::Comm { exec: true, .. }
         ) {
-            self.histories.remove(&stamp.tid);
+            self.threads.remove(&stamp.tid);
         }
     }
 
@@ -71,23 +93,20 @@ impl Unwinder {
         binaries: &mut Binaries,
     ) {
         let maps = spaces.maps(sample.stamp.pid);
-        self.frames.clear();
         let arch = if sample.abi == RegisterAbi::Bits32 {
             self.settings.arch.as_32_bit()
         } else {
             Some(self.settings.arch)
         };
-        let registers =
-            arch.and_then(|arch| Registers::of_sample(arch, register_mask, &sample.registers));
-        let mut end = match registers {
+        self.frames.clear();
+        let end = match arch
+            .and_then(|arch| Registers::of_sample(arch, register_mask, &sample.registers))
+        {
             // In the middle of an exec the registers still belong to the old program.
             Some(registers) if sample.mode == Mode::Kernel && maps.find(registers.pc).is_none() => {
                 StackEnd::NoStack
             }
-            Some(registers) => {
-                let stack = Stack::new(&sample.stack, &registers, self.settings.order);
-                self.walk(registers, &stack, maps, spaces, binaries)
-            }
+            Some(registers) => self.walk(sample, &registers, &mut Code { maps, spaces, binaries }),
             // A kernel thread has no user stack to miss.
             None if sample.mode == Mode::Kernel && maps.highest_address().is_none() => {
                 StackEnd::Root
@@ -95,13 +114,6 @@ impl Unwinder {
             None if sample.abi == RegisterAbi::None => StackEnd::NoStack,
             None => StackEnd::NoUnwindInfo,
         };
-        if self.settings.complete {
-            end = self
-                .histories
-                .entry(sample.stamp.tid)
-                .or_default()
-                .learn_or_complete(&mut self.frames, end);
-        }
 
         let kernel_part = sample
             .chain
@@ -116,79 +128,38 @@ impl Unwinder {
         end.append_to(&mut sample.chain);
     }
 
-    fn walk(
-        &mut self,
-        mut registers: Registers,
-        stack: &Stack,
-        maps: &Maps,
-        spaces: &Spaces,
-        binaries: &mut Binaries,
-    ) -> StackEnd {
-        let arch = registers.arch;
-        // Whether the frame was stopped at an instruction, rather than waiting for a call to return.
-        let mut interrupted = true;
-        let (mut used_frame_pointer, mut came_by_frame_pointer) = (false, false);
-        loop {
-            let (pc, position) = (registers.pc, registers.position);
-            let place = maps.find(pc.wrapping_sub(u64::from(!interrupted)));
-            if place.is_none() && !self.frames.is_empty() {
-                return if came_by_frame_pointer {
-                    StackEnd::NoUnwindInfo
-                } else {
-                    StackEnd::BadFrame
-                };
-            }
-            let guidance = place
-                .map(|place| self.rulebook.guidance(arch, place, interrupted, spaces, binaries));
-            let made_no_call = interrupted || guidance.is_some_and(Guidance::is_entered_by_return);
-            let entry = pc.wrapping_add(u64::from(made_no_call && !self.frames.is_empty()));
-            self.frames.push(Frame { position, entry });
-
-            let by_rule = match guidance {
-                Some(Guidance::Rule(rule)) => rule.apply(&mut registers, stack, interrupted),
-                Some(Guidance::Entry | Guidance::Planted) => Step::Root,
-                Some(Guidance::None) | None => Step::Unknown,
-            };
-            let is_signal_frame =
-                matches!(guidance, Some(Guidance::Rule(rule)) if rule.is_signal_frame);
-            let step = match by_rule {
-                Step::Unknown => {
-                    let mut code = code::Code { maps, spaces, binaries };
-                    frame_pointer::step(
-                        &mut registers,
-                        stack,
-                        interrupted,
-                        came_by_frame_pointer,
-                        &mut code,
-                    )
-                }
-                step => step,
-            };
-            came_by_frame_pointer = by_rule == Step::Unknown;
-            used_frame_pointer |= came_by_frame_pointer;
-            registers.strip_signature(maps);
-
-            match step {
-                Step::Caller if registers.pc != 0 => {}
-                Step::Caller | Step::Root if used_frame_pointer => {
-                    return StackEnd::RootByFramePointers;
-                }
-                Step::Caller | Step::Root => return StackEnd::Root,
-                Step::OutsideCopy | Step::Unknown if stack.is_empty() => return StackEnd::NoStack,
-                Step::OutsideCopy => return StackEnd::BeyondCopy,
-                Step::Unknown => return StackEnd::NoUnwindInfo,
-            }
-            // Only a leaf can have no frame, and only a signal can change stacks.
-            if !is_signal_frame
-                && (registers.position < position
-                    || (registers.position == position && !interrupted))
-            {
-                return StackEnd::BadFrame;
-            }
-            if self.frames.len() == MAX_FRAMES {
-                return StackEnd::TooDeep;
-            }
-            interrupted = is_signal_frame;
+    fn walk(&mut self, sample: &Sample, registers: &Registers, code: &mut Code) -> StackEnd {
+        let Self { settings, rulebook, threads, frames } = self;
+        let stack = Stack::new(&sample.stack, registers, settings.order);
+        let end = Walk::new(registers.clone()).run(frames, MAX_FRAMES, &stack, rulebook, code);
+        if settings.completion == Completion::Off {
+            return end;
         }
+        let thread = threads.entry(sample.stamp.tid).or_default();
+        if !end.is_truncated() {
+            thread.history.learn(frames);
+        }
+        let Some(inner) = frames.len().checked_sub(OVERLAP).filter(|_| end == StackEnd::BeyondCopy)
+        else {
+            return end;
+        };
+
+        if settings.completion == Completion::Live
+            && thread.last_glimpse.is_none_or(|last| last.elapsed() >= GLIMPSE_INTERVAL)
+        {
+            thread.last_glimpse = Some(Instant::now());
+            // Go by the copy as far as the overlap, and from there by the memory as it is now.
+            let (mut walk, mut seen) = (Walk::new(registers.clone()), Vec::new());
+            walk.run(&mut seen, inner, &stack, rulebook, code);
+            if let Some(memory) = LiveMemory::of(sample.stamp.tid)
+                && !walk
+                    .run(&mut seen, MAX_FRAMES, &stack.live(&memory), rulebook, code)
+                    .is_truncated()
+                && seen.starts_with(frames)
+            {
+                thread.history.glimpse(&seen[inner..]);
+            }
+        }
+        if thread.history.complete(frames) { StackEnd::Completed } else { end }
     }
 }

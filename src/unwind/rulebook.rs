@@ -2,12 +2,12 @@
 
 use foldhash::HashMap;
 
-use super::code;
+use super::code::{self, Code};
 use super::rule::{Cfa, Rule, Saved};
 use super::tables::FrameTables;
 use crate::arch::Arch;
-use crate::binary::{Binaries, Elf, ElfAddress};
-use crate::space::{ModuleId, Place, Spaces};
+use crate::binary::{Elf, ElfAddress};
+use crate::space::{ModuleId, Place};
 
 /// Start-up code that has no unwind table, as in the dynamic loader, lies this near the entry point.
 const ENTRY_CODE_BYTES: u64 = 128;
@@ -41,12 +41,14 @@ impl Rulebook {
         arch: Arch,
         place: Place,
         interrupted: bool,
-        spaces: &Spaces,
-        binaries: &mut Binaries,
+        code: &mut Code,
     ) -> &Guidance {
         let tables = self.tables.entry(place.module);
         let tables = tables.or_insert_with(|| {
-            binaries.get(place.module, spaces.module(place.module)).ok().map(FrameTables::new)
+            code.binaries
+                .get(place.module, code.spaces.module(place.module))
+                .ok()
+                .map(FrameTables::new)
         });
         // JIT code has no tables, and its addresses are not worth remembering.
         let Some(tables) = tables else { return &Guidance::None };
@@ -87,23 +89,31 @@ fn is_entry_code(tables: &FrameTables, address: ElfAddress) -> bool {
         && tables.function_start(entry).is_none()
 }
 
-/// The signal trampolines of musl, Go and the AArch64 vdso have no usable unwind table. They are
-/// known by their two instructions, and the kernel's signal frame is at the stack pointer.
+/// Many signal trampolines have no usable unwind table: musl's, Go's, and those in the vdso of
+/// AArch64 and of 32-bit x86. They are known by their instructions, and the kernel's saved registers
+/// are at a fixed distance from the stack pointer.
 fn signal_return_rule(arch: Arch, code: &[u8]) -> Option<Rule> {
-    let (first_register, slots): (i64, Vec<usize>) = match (arch, code) {
-        // mov $15, %rax; syscall
+    const I386_SLOTS: [usize; 8] = [7, 6, 5, 4, 3, 2, 1, 0];
+    let (first_register, slots, program_counter): (i64, Vec<usize>, i64) = match (arch, code) {
+        // mov $rt_sigreturn, %rax; syscall
         (Arch::X86_64, [0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05, ..]) => {
-            (40, vec![8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7])
+            (40, vec![8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7], 168)
         }
-        // mov x8, #139; svc #0
-        (Arch::Aarch64, [0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4, ..]) => (312, (0..32).collect()),
+        // pop %eax; mov $sigreturn, %eax; int $0x80
+        (Arch::I386, [0x58, 0xb8, 0x77, 0, 0, 0, 0xcd, 0x80, ..]) => (20, I386_SLOTS.into(), 60),
+        // mov $rt_sigreturn, %eax; int $0x80
+        (Arch::I386, [0xb8, 0xad, 0, 0, 0, 0xcd, 0x80, ..]) => (176, I386_SLOTS.into(), 216),
+        // mov x8, #rt_sigreturn; svc #0
+        (Arch::Aarch64, [0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4, ..]) => {
+            (312, (0..32).collect(), 568)
+        }
         _ => return None,
     };
-    let saved_at = |index: usize| Saved::AtCfa(first_register + 8 * index as i64);
+    let offsets = (first_register..).step_by(arch.word_bytes() as usize);
     Some(Rule {
         cfa: Cfa::Offset { slot: arch.stack_pointer_slot(), offset: 0 },
-        return_address: saved_at(slots.len()),
-        saved: slots.iter().enumerate().map(|(index, &slot)| (slot, saved_at(index))).collect(),
+        return_address: Saved::AtCfa(program_counter),
+        saved: slots.into_iter().zip(offsets.map(Saved::AtCfa)).collect(),
         is_signal_frame: true,
     })
 }

@@ -1,9 +1,11 @@
 //! What is known of one frame: its registers, and the copied stack.
 
+use super::live::LiveMemory;
 use crate::arch::{Arch, SLOTS};
 use crate::recording::bytes::ByteOrder;
 use crate::space::Maps;
 
+#[derive(Clone)]
 pub struct Registers {
     pub arch: Arch,
     pub pc: u64,
@@ -56,29 +58,49 @@ impl Registers {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Stack<'a> {
-    bytes: &'a [u8],
-    /// The address of the first byte.
-    start: u64,
+    memory: Memory<'a>,
     order: ByteOrder,
     is_64_bit: bool,
 }
 
+#[derive(Clone, Copy)]
+enum Memory<'a> {
+    Copy { start: u64, bytes: &'a [u8] },
+    Live(&'a LiveMemory),
+}
+
 impl<'a> Stack<'a> {
     pub fn new(bytes: &'a [u8], sampled: &Registers, order: ByteOrder) -> Self {
-        Self { bytes, start: sampled.position, order, is_64_bit: sampled.arch.word_bytes() == 8 }
+        let memory = Memory::Copy { start: sampled.position, bytes };
+        Self { memory, order, is_64_bit: sampled.arch.word_bytes() == 8 }
+    }
+
+    /// The same stack as it is now.
+    pub fn live(self, memory: &'a LiveMemory) -> Self {
+        Self { memory: Memory::Live(memory), ..self }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
+        matches!(self.memory, Memory::Copy { bytes: [], .. })
+    }
+
+    fn read<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
+        match self.memory {
+            Memory::Copy { start, bytes } => bytes
+                .get(usize::try_from(address.checked_sub(start)?).ok()?..)?
+                .first_chunk()
+                .copied(),
+            Memory::Live(memory) => memory.read(address),
+        }
     }
 
     pub fn word(&self, address: u64) -> Option<u64> {
-        let bytes = self.bytes.get(usize::try_from(address.checked_sub(self.start)?).ok()?..)?;
         Some(if self.is_64_bit {
-            self.order.u64(*bytes.first_chunk()?)
+            self.order.u64(self.read(address)?)
         } else {
-            self.order.u32(*bytes.first_chunk()?).into()
+            self.order.u32(self.read(address)?).into()
         })
     }
 }

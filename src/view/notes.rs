@@ -159,7 +159,7 @@ fn of_stack_ends(tally: &Tally) -> Vec<String> {
             StackEnd::Completed => {
                 notes.push(format!(
                     "{} of stacks were deeper than their copy, and their outer frames are inferred from \
-                     earlier samples (--no-stack-completion turns that off)",
+                     what else was seen of the thread (--no-stack-completion turns that off)",
                     share(count)
                 ));
                 continue;

@@ -3,5 +3,14 @@
 #[macro_use]
 mod harness;
 
+mod command_line;
 mod dev_perfmon;
+mod foreign;
+mod launching;
+mod names;
+mod perf_reads_ours;
 mod powerquicc;
+mod record;
+mod report;
+mod stacks;
+mod stat;

@@ -39,13 +39,18 @@ impl Lab {
     }
 
     pub fn unprivileged() -> Self {
+        Self::as_user(NOBODY)
+    }
+
+    /// As ourselves, unless we are root.
+    pub fn as_user(user: u32) -> Self {
         let mut lab = Self::new();
         if needs::is_root() {
             fs::set_permissions(lab.folder.path(), Permissions::from_mode(0o777)).unwrap();
             // The build folder may be closed to others. A child does the copying, since a file that
             // we had open for writing could be inherited by another test's fork and be "busy".
             lab.command("cp").arg(&lab.perfmon).arg("perfmon").run().succeeds();
-            (lab.perfmon, lab.user) = (lab.path("perfmon"), Some(NOBODY));
+            (lab.perfmon, lab.user) = (lab.path("perfmon"), Some(user));
         }
         lab
     }
@@ -105,8 +110,14 @@ impl Lab {
     /// Builds `NAME.c` as `./NAME`, optimised, with debug information and without frame pointers.
     pub fn build(&self, name: &str, flags: &str) -> &Self {
         self.source(&format!("{name}.c"));
+        self.source("spin.h");
         self.sh(&format!("cc -O2 -g -fomit-frame-pointer -o {name} {name}.c {flags}"));
         self
+    }
+
+    /// Records a command by CPU time, which every machine can do.
+    pub fn record(&self, arguments: &str) -> Finished {
+        self.perfmon(&format!("record -e cpu-clock {arguments}")).run().succeeds()
     }
 
     /// The events of `perfmon report --format json`, with further `arguments`.

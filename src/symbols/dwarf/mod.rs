@@ -1,15 +1,22 @@
 //! Inlined frames, files and lines from DWARF, wherever it has been put.
 
+mod line_program;
+mod mend;
+mod scopes;
+
 use std::borrow::Cow;
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use addr2line::{Context, LookupContinuation, LookupResult, SplitDwarfLoad};
+use foldhash::HashMap;
 use gimli::{Dwarf, DwarfPackage, EndianSlice, RunTimeEndian, SectionId};
 use typed_arena::Arena;
+
+use scopes::Scopes;
 
 use crate::binary::{Binary, Elf, ElfAddress};
 
@@ -28,17 +35,22 @@ const UNNEEDED: [SectionId; 5] = [
 #[derive(Default)]
 pub struct Storage {
     files: Arena<Elf>,
-    inflated: Arena<Vec<u8>>,
+    made: Arena<Vec<u8>>,
 }
 
 impl Storage {
+    fn keep<'a>(&'a self, bytes: Cow<'a, [u8]>) -> &'a [u8] {
+        match bytes {
+            Cow::Borrowed(bytes) => bytes,
+            Cow::Owned(bytes) => self.made.alloc(bytes),
+        }
+    }
+
     fn section<'a>(&'a self, elf: &'a Elf, name: Option<&str>) -> Slice<'a> {
-        let bytes: &[u8] = match name.and_then(|name| elf.section(name)) {
-            Some(Cow::Borrowed(bytes)) => bytes,
-            Some(Cow::Owned(bytes)) => self.inflated.alloc(bytes),
-            None => &[],
-        };
-        EndianSlice::new(bytes, elf.endian)
+        EndianSlice::new(
+            self.keep(name.and_then(|name| elf.section(name)).unwrap_or_default()),
+            elf.endian,
+        )
     }
 
     fn load<'a>(
@@ -64,6 +76,8 @@ pub struct DebugInfo<'a> {
     storage: &'a Storage,
     context: Context<Slice<'a>>,
     package: OnceCell<Option<DwarfPackage<Slice<'a>>>>,
+    /// By the address of the unit.
+    scopes: RefCell<HashMap<usize, Option<Scopes>>>,
     pub lacks_split_units: Cell<bool>,
 }
 
@@ -76,39 +90,83 @@ impl<'a> DebugInfo<'a> {
             dwarf.set_sup(storage.load(storage.files.alloc(supplement), |id| Some(id.name()))?);
         }
         dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
-        let context = Context::from_dwarf(dwarf).ok()?;
+        let mut dwarf = Arc::new(dwarf);
+        let code_start = binary.elf.code_start().0;
+        // No real function has the byte before the code, but one that reaches in from 0 does.
+        let is_sound = |context: &Context<_>| {
+            code_start <= mend::HIGHEST_DISCARDED
+                || context.find_location(code_start - 1).is_ok_and(|location| location.is_none())
+        };
+        let as_written = (!mend::may_have_unordered_lines(&dwarf))
+            .then(|| Context::from_arc_dwarf(dwarf.clone()).ok());
+        let context = match as_written.flatten().filter(is_sound) {
+            Some(context) => context,
+            None => {
+                mend::mend(Arc::get_mut(&mut dwarf)?, code_start, storage);
+                Context::from_arc_dwarf(dwarf).ok()?
+            }
+        };
         Some(Self {
             binary,
             storage,
             context,
             package: OnceCell::new(),
+            scopes: RefCell::default(),
             lacks_split_units: Cell::new(false),
         })
     }
 
     /// Innermost first; empty where the DWARF says nothing or is damaged.
     pub fn frames(&self, address: ElfAddress) -> Vec<DwarfFrame<'_>> {
-        let mut lookup = self.context.find_frames(address.0);
-        let found = loop {
+        let mut frames = Vec::new();
+        let Ok(mut found) = self.with_split_units(self.context.find_frames(address.0)) else {
+            return frames;
+        };
+        while let Ok(Some(frame)) = found.next() {
+            let function = frame.function.map(|function| {
+                let is_cpp = function
+                    .language
+                    .and_then(|language| language.static_string())
+                    .is_some_and(|name| name.contains("C_plus_plus"));
+                let is_bare = is_cpp && !function.name.starts_with(b"_Z");
+                let qualified = frame
+                    .dw_die_offset
+                    .filter(|_| is_bare)
+                    .and_then(|entry| self.qualified_name(address, entry));
+                qualified.unwrap_or(function.name.slice())
+            });
+            frames.push(DwarfFrame {
+                function,
+                file: frame.location.as_ref().and_then(|location| location.file),
+                line: frame.location.and_then(|location| location.line).unwrap_or(0),
+            });
+        }
+        frames
+    }
+
+    fn qualified_name(&self, address: ElfAddress, entry: gimli::UnitOffset) -> Option<&'a [u8]> {
+        let unit = self.with_split_units(self.context.find_dwarf_and_unit(address.0))?;
+        let mut known = self.scopes.borrow_mut();
+        let scopes = known
+            .entry(std::ptr::from_ref(unit.unit).addr())
+            .or_insert_with(|| Scopes::of(unit).ok());
+        Some(self.storage.keep(scopes.as_ref()?.qualified_name(unit, entry)?.into_bytes().into()))
+    }
+
+    fn with_split_units<L: LookupContinuation<Buf = Slice<'a>>>(
+        &self,
+        mut lookup: LookupResult<L>,
+    ) -> L::Output {
+        loop {
             match lookup {
-                LookupResult::Output(found) => break found,
+                LookupResult::Output(found) => return found,
                 LookupResult::Load { load, continuation } => {
                     let unit = self.split_unit(&load);
                     self.lacks_split_units.update(|lacks| lacks || unit.is_none());
                     lookup = continuation.resume(unit.map(Arc::new));
                 }
             }
-        };
-        let mut frames = Vec::new();
-        let Ok(mut found) = found else { return frames };
-        while let Ok(Some(frame)) = found.next() {
-            frames.push(DwarfFrame {
-                function: frame.function.map(|function| function.name.slice()),
-                file: frame.location.as_ref().and_then(|location| location.file),
-                line: frame.location.and_then(|location| location.line).unwrap_or(0),
-            });
         }
-        frames
     }
 
     /// From the binary's `.dwp` package, or else from a `.dwo` file with the right id.

@@ -1,0 +1,104 @@
+//! Usage errors, `list`, dry runs and completions.
+
+use serde_json::Value;
+
+use crate::harness::needs::{perf_events, tool};
+use crate::harness::{Lab, Run};
+
+#[test]
+fn bad_usage_exits_2_and_names_the_remedy() {
+    let lab = Lab::new();
+    for (arguments, remedy) in [
+        ("stat -e cylces true", "did you mean cycles?"),
+        ("stat -e cache-miss true", "cache-misses"),
+        ("stat -e {cycles true", "closing '}'"),
+        ("stat -e cycles:z true", "u (user)"),
+        ("stat", "<COMMAND>"),
+        ("record -c 10,000 true", "could group thousands"),
+        ("record -c 0 true", "at least 1"),
+        ("record -F 99 -c 99 true", "cannot be used with"),
+        ("record --call-graph lbr true", "dwarf, dwarf,BYTES, fp and none"),
+        ("record -e cpu-clock/perod=1/ true", "did you mean period?"),
+        ("report --sort symbl", "symbol"),
+        ("report --percent-limit 101", "from 0 to 100"),
+    ] {
+        lab.perfmon(arguments).run().exits(2).says(remedy);
+    }
+}
+
+#[test]
+fn a_report_without_a_recording_says_how_to_get_one() {
+    let lab = Lab::new();
+    lab.perfmon("report").run().exits(1).says("perfmon record");
+    lab.sh("touch empty; echo some text that is no recording > text");
+    lab.perfmon("report -i empty").run().exits(1).says("empty or too short");
+    lab.perfmon("report -i text").run().exits(1).says("not a recording");
+}
+
+#[test]
+fn a_dry_run_prints_the_attributes_and_runs_nothing() {
+    let lab = Lab::new();
+    lab.perfmon("stat --dry-run -e LLC-load-misses:u touch ran")
+        .run()
+        .succeeds()
+        .says("0x00000003")
+        .says("0x0000000000010002")
+        .says("exclude_kernel");
+    lab.perfmon("record --dry-run -e r01c2 -c 1.5M touch ran")
+        .run()
+        .succeeds()
+        .says("0x00000000000001c2")
+        .says("1500000");
+    assert_eq!(std::fs::read_dir(lab.path(".")).unwrap().count(), 0);
+}
+
+#[test]
+fn list_says_of_each_event_what_stat_then_finds() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        let listed: Value =
+            serde_json::from_str(&lab.perfmon("list --json hw sw").run().succeeds().stdout)
+                .unwrap();
+        assert_eq!(listed["events"].as_array().unwrap().len(), 20);
+        for event in listed["events"].as_array().unwrap() {
+            let counted = lab
+                .perfmon(&format!("stat -x, -e {} true", event["name"].as_str().unwrap()))
+                .run()
+                .succeeds()
+                .stderr;
+            let is_accounted = event["name"] == "context-switches";
+            assert_eq!(
+                event["opens"] == true || is_accounted,
+                !counted.contains("<not supported>"),
+                "{event}"
+            );
+        }
+    }
+    let lab = Lab::new();
+    let table = lab
+        .perfmon("list MAJOR*fault")
+        .run()
+        .succeeds()
+        .says("major-faults")
+        .says("waited for storage")
+        .stdout;
+    assert!(!table.contains("minor"));
+    lab.perfmon("list no-such-event").run().exits(1).says("no event matches");
+}
+
+#[test]
+fn each_shell_accepts_its_completions() {
+    need!(tool("bash"), tool("zsh"), tool("fish"));
+    let lab = Lab::new();
+    for shell in ["bash", "zsh", "fish"] {
+        std::fs::write(
+            lab.path(shell),
+            lab.perfmon(&format!("completions {shell}")).run().succeeds().stdout,
+        )
+        .unwrap();
+    }
+    let bash = "source ./bash; COMP_WORDS=(perfmon report --per); COMP_CWORD=2; _perfmon perfmon --per report; echo $COMPREPLY";
+    lab.command("bash").args(["-c", bash]).run().succeeds().says("--percent-limit");
+    lab.sh("zsh -n ./zsh; HOME=$PWD fish -c 'source ./fish; complete -C \"perfmon rec\"'")
+        .says("record");
+}

@@ -1,0 +1,243 @@
+//! `perfmon record` on programs with known answers.
+
+use std::fs;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+
+use crate::harness::needs::{self, perf_events};
+use crate::harness::{Lab, Run, assert_near};
+
+#[test]
+fn time_divides_as_it_is_spent_with_no_flags() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        lab.build("split", "")
+            .perfmon("record ./split 3000")
+            .run()
+            .succeeds()
+            .says("lost, ")
+            .says("next: perfmon report\n");
+        let (event, stacks) = (lab.report("").remove(0), lab.stacks(""));
+        for (function, share, line) in
+            [("heavy", 60.0, 14), ("medium", 30.0, 15), ("light", 10.0, 16)]
+        {
+            assert_near(function, event.share(function), share, 4.0);
+            assert_eq!(event.row(function).line, Some(line));
+            let through = stacks.iter().filter(|(stack, _)| {
+                stack.windows(3).any(|calls| calls == ["main", function, "mix"])
+            });
+            let weight: u64 = through.map(|(_, weight)| weight).sum();
+            assert_near(
+                "the share beneath main",
+                100.0 * weight as f64 / event.period as f64,
+                share,
+                4.0,
+            );
+        }
+        let mix = event.row("mix");
+        assert!(mix.own as f64 > 0.9 * event.period as f64);
+        assert_eq!((mix.file.as_deref(), mix.line), (lab.path("split.c").to_str(), Some(10)));
+    }
+}
+
+#[test]
+fn a_fixed_period_gives_one_sample_for_that_many_events() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        lab.build("faults", "").perfmon("record -e page-faults -c 100 ./faults").run().succeeds();
+        let event = lab.report("--no-inline").remove(0);
+        assert_eq!((event.period, event.lost), (100 * event.samples, 0));
+        // Each CPU has its own counter, and keeps what is left of a period.
+        assert_near("touch_many", event.row("touch_many").samples as f64, 300.0, 3.0);
+        assert_near("touch_few", event.row("touch_few").samples as f64, 100.0, 3.0);
+    }
+}
+
+#[test]
+fn a_group_read_at_each_overflow_says_where_each_event_happens() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        lab.build("faults", "")
+            .perfmon("record -e {cpu-clock,page-faults}:S -c 100000 ./faults")
+            .run()
+            .succeeds();
+        let [clock, faults] = <[_; 2]>::try_from(lab.report("")).unwrap();
+        assert!(clock.name.starts_with("cpu-clock") && faults.name.starts_with("page-faults"));
+        assert_near("touch_many", faults.row("touch_many").total as f64, 30_000.0, 1500.0);
+        assert_near("touch_few", faults.row("touch_few").total as f64, 10_000.0, 1500.0);
+        assert!(clock.share("compute") > 20.0);
+
+        let table =
+            lab.perfmon("report").run().succeeds().says("compute").says("touch_many").stdout;
+        assert!(
+            table.lines().any(|line| line.contains("cpu-clock") && line.contains("page-faults")),
+            "{table}"
+        );
+    }
+}
+
+#[test]
+fn a_group_read_follows_threads_or_says_that_it_cannot() {
+    need!(perf_events());
+    let lab = Lab::new();
+    let run = lab
+        .build("family", "-pthread")
+        .perfmon("record -e {cpu-clock,page-faults}:S -c 200000 ./family")
+        .run()
+        .succeeds();
+    if !run.stderr.contains("needs Linux 6.12") {
+        let faults = lab.report("").remove(1);
+        for function in ["in_thread", "in_fork", "in_exec"] {
+            assert_near(function, faults.row(function).total as f64, 2000.0, 300.0);
+        }
+    }
+}
+
+#[test]
+fn several_events_are_kept_apart() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("faults", "")
+        .perfmon("record -e cpu-clock -e page-faults/period=200/ ./faults")
+        .run()
+        .succeeds();
+    let [clock, faults] = <[_; 2]>::try_from(lab.report("")).unwrap();
+    assert_near("fault samples", faults.samples as f64, 200.0, 3.0);
+    assert!(clock.share("compute") > 20.0 && faults.rows.iter().all(|row| row.symbol != "compute"));
+    lab.perfmon("report --format folded").run().succeeds().says("--event chooses another");
+    assert_eq!(
+        lab.stacks("-e page-faults/period=200/").iter().map(|(_, weight)| weight).sum::<u64>(),
+        faults.period
+    );
+}
+
+#[test]
+fn threads_forks_and_execs_are_followed() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        lab.build("family", "-pthread").record("./family");
+        let event = lab.report("--sort comm,tid,symbol").remove(0);
+        let rows = ["in_thread", "in_fork", "in_exec"].map(|function| {
+            event
+                .rows
+                .iter()
+                .filter(|row| row.symbol == function)
+                .max_by_key(|row| row.total)
+                .unwrap()
+        });
+        assert_eq!(rows.map(|row| &*row.comm), ["worker", "family", "family"]);
+        assert!(rows[0].tid != rows[1].tid && rows[1].tid != rows[2].tid);
+        assert!(rows.iter().all(|row| row.total > event.period / 5));
+    }
+}
+
+#[test]
+fn kernel_frames_are_shown_or_their_time_is_owned_up_to() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        lab.build("faults", "").record("./faults");
+        if lab.is_privileged() {
+            let rows = lab.report("").remove(0).rows;
+            assert!(
+                rows.iter()
+                    .any(|row| row.dso == "[kernel.kallsyms]" && row.symbol.contains("fault"))
+            );
+            assert!(lab.stacks("").iter().any(|(stack, _)| stack.contains(&"touch_many".into())
+                && stack.contains(&"handle_mm_fault".into())));
+        } else {
+            lab.perfmon("report").run().succeeds().says("cpu-clock:u").says("spent in the kernel");
+        }
+    }
+}
+
+#[test]
+fn frame_pointers_and_no_stacks_are_choices() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("split", "-O0 -fno-omit-frame-pointer").record("--call-graph fp ./split 100");
+    assert!(lab.report("")[0].share("main") > 90.0);
+    lab.record("--call-graph none ./split 100");
+    assert!(lab.report("--no-inline")[0].rows.iter().all(|row| row.own == row.total));
+    lab.perfmon("report -g").run().succeeds().says("no call stacks");
+}
+
+#[test]
+fn the_report_outlives_the_binary() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        lab.build("split", "").record("./split 200");
+        let reports = || {
+            ["report", "report -g", "report --format json"]
+                .map(|report| lab.perfmon(report).run().succeeds().says("heavy").stdout)
+        };
+        let before = reports();
+        lab.sh("sed -i s/heavy/other/ split.c; cc -O1 -g -o split split.c");
+        assert_eq!(reports(), before);
+        lab.sh("rm split split.c");
+        assert_eq!(reports(), before);
+    }
+}
+
+#[test]
+fn without_stored_symbols_only_the_same_binary_gives_names() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("split", "-Wl,--build-id").record("--no-symbols ./split 200");
+    lab.perfmon("report").run().succeeds().says("heavy");
+    lab.sh("mkdir -p root$PWD; cp split root$PWD; sed -i s/heavy/other/ split.c; cc -O2 -g -o split split.c");
+    let stale =
+        lab.perfmon("report").run().succeeds().says("has changed since it ran").says("split+0x");
+    assert!(!stale.stdout.contains("other"));
+    lab.perfmon("report --symfs root").run().succeeds().says("heavy");
+}
+
+#[test]
+fn the_previous_recording_is_kept_until_a_new_one_starts() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.record("true");
+    let read = |name| fs::read(lab.path(name)).unwrap();
+    let first = read("perfmon.data");
+    assert_eq!(fs::metadata(lab.path("perfmon.data")).unwrap().permissions().mode() & 0o777, 0o600);
+    lab.perfmon("record ./absent").run().exits(127);
+    assert_eq!(
+        (read("perfmon.data"), fs::read_dir(lab.path(".")).unwrap().count()),
+        (first.clone(), 1)
+    );
+    lab.record("true");
+    assert_eq!(read("perfmon.data.old"), first);
+
+    // Unprivileged, so that a fault here could not replace the device.
+    Lab::unprivileged().record("-o /dev/null true");
+    assert!(fs::metadata("/dev/null").unwrap().file_type().is_char_device());
+}
+
+#[test]
+fn a_failed_write_is_reported_and_leaves_a_readable_file() {
+    need!(perf_events());
+    let lab = Lab::new();
+    let script = format!(
+        "ulimit -f 400; exec {} record -e cpu-clock --no-compress ./split 100000",
+        lab.perfmon_path().display()
+    );
+    lab.build("split", "")
+        .command("sh")
+        .args(["-c", &script])
+        .run()
+        .exits(125)
+        .says("File too large");
+    assert!(lab.report("")[0].share("heavy") > 40.0);
+}
+
+#[test]
+fn little_locked_memory_makes_smaller_buffers_and_no_failure() {
+    need!(
+        perf_events(),
+        needs::that(needs::paranoid() <= 2, "kernel.perf_event_paranoid at most 2")
+    );
+    // The allowance is per user, so this one is not the user of the other tests.
+    let lab = Lab::as_user(65533);
+    lab.build("split", "")
+        .sh(&format!("ulimit -l 600; {} record -m 64M ./split 200", lab.perfmon_path().display()))
+        .says("buffers of only");
+    assert!(lab.report("")[0].share("main") > 90.0);
+}

@@ -1,0 +1,162 @@
+//! The views of `perfmon report`.
+
+use crate::harness::needs::perf_events;
+use crate::harness::{Lab, Run};
+
+fn recorded_split() -> Lab {
+    let lab = Lab::new();
+    lab.build("split", "").record("./split 400");
+    lab
+}
+
+/// The words of each row of a table.
+fn rows(lab: &Lab, arguments: &str) -> Vec<Vec<String>> {
+    let table = lab.perfmon(&format!("report {arguments}")).run().succeeds().stdout;
+    let body = table.lines().skip_while(|line| !line.starts_with("---")).skip(1);
+    let is_row = |line: &&str| {
+        line.split_whitespace().next().is_some_and(|first| first.ends_with('%') || first == "-")
+    };
+    body.take_while(is_row).map(|line| line.split_whitespace().map(Into::into).collect()).collect()
+}
+
+fn order_of(rows: &[Vec<String>], functions: &[&str]) -> Vec<String> {
+    rows.iter().flatten().filter(|word| functions.contains(&word.as_str())).cloned().collect()
+}
+
+#[test]
+fn tables_and_trees_answer_what_is_hot_and_where() {
+    need!(perf_events());
+    let lab = recorded_split();
+    let table = rows(&lab, "");
+    assert_eq!(table[0][2..], ["mix", "(inlined)", "split.c:10", "split"]);
+    assert_eq!(table[1][2..], ["in", "heavy", "split.c:14", "split"]);
+    assert_eq!(
+        rows(&lab, "--no-inline --no-children -n")[0][2..],
+        ["heavy", "split.c:14", "split"]
+    );
+    assert_eq!(rows(&lab, "--sort srcline")[0][2], "split.c:10");
+
+    let functions = ["main", "heavy", "medium", "light", "mix"];
+    assert_eq!(
+        order_of(&rows(&lab, "--children --no-inline"), &functions),
+        ["main", "heavy", "medium", "light"]
+    );
+    assert_eq!(
+        order_of(&rows(&lab, "-g --percent-limit 20%"), &functions),
+        ["main", "heavy", "mix", "medium", "mix"]
+    );
+    assert_eq!(
+        order_of(&rows(&lab, "-g graph,20,callee"), &functions),
+        ["mix", "heavy", "main", "medium", "main"]
+    );
+}
+
+#[test]
+fn every_key_and_format_agrees_on_the_totals() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("family", "-pthread").record("./family");
+    let whole = lab.report("").remove(0);
+    for keys in ["symbol", "dso", "comm", "pid", "tid", "cpu", "srcline", "Comm,DSO,sym,srcline"] {
+        let rows = lab.report(&format!("--sort {keys}")).remove(0).rows;
+        assert_eq!(rows.iter().map(|row| row.own).sum::<u64>(), whole.period, "{keys}");
+        assert_eq!(rows.iter().map(|row| row.samples).sum::<u64>(), whole.samples, "{keys}");
+        assert!(rows.iter().all(|row| (row.own..=whole.period).contains(&row.total)), "{keys}");
+    }
+    assert_eq!(lab.stacks("").iter().map(|(_, weight)| weight).sum::<u64>(), whole.period);
+
+    lab.perfmon("report -o profile.CSV").run().succeeds();
+    let mut csv = csv::Reader::from_path(lab.path("profile.CSV")).unwrap();
+    assert_eq!(
+        csv.headers().unwrap().iter().take(6).collect::<Vec<_>>(),
+        ["event", "dso", "symbol", "samples", "self", "total"]
+    );
+    assert_eq!(
+        csv.records().map(|row| row.unwrap()[4].parse::<u64>().unwrap()).sum::<u64>(),
+        whole.period
+    );
+}
+
+#[test]
+fn several_recordings_merge_by_name() {
+    need!(perf_events());
+    let lab = recorded_split();
+    lab.build("split", "-O1").record("-o second.data ./split 100");
+    let heavy = |inputs| lab.report(inputs)[0].row("heavy").total;
+    assert_eq!(
+        heavy("-i perfmon.data -i second.data"),
+        heavy("-i perfmon.data") + heavy("-i second.data")
+    );
+}
+
+#[test]
+fn hostile_names_stay_text_in_every_format() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("split", "").sh(r#"
+        objcopy --redefine-sym "heavy=$(printf '=a;b,"c"\033[2J\377')" split
+        mv split "$(printf -- '+x\033]0;y\ny')""#);
+    lab.perfmon("record -e cpu-clock").args(["./+x\x1b]0;y\ny", "200"]).run().succeeds();
+    for view in
+        ["-g", "-s comm,dso,symbol --children", "--format csv", "--format folded", "--format json"]
+    {
+        let output = lab.perfmon(&format!("report {view}")).run().succeeds().says("[2J");
+        assert!(!(output.stdout + &output.stderr).contains('\x1b'), "{view}");
+    }
+    let csv = lab.perfmon("report --format csv").run().stdout;
+    let cells: Vec<_> =
+        csv::Reader::from_reader(csv.as_bytes()).into_records().map(Result::unwrap).collect();
+    assert!(cells.iter().flatten().all(|cell| !cell.starts_with(['=', '+'])));
+    assert!(
+        lab.stacks("")
+            .iter()
+            .any(|(stack, _)| stack.iter().any(|frame| frame.starts_with("=a:b,")))
+    );
+}
+
+#[test]
+fn thin_and_empty_profiles_say_so() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.record("-F 1 true").says("there are no samples");
+    lab.perfmon("report").run().succeeds().says("there are no samples");
+    assert_eq!(lab.report("")[0].samples, 0);
+    lab.build("faults", "").perfmon("record -e page-faults -c 2k ./faults").run().succeeds();
+    lab.perfmon("report").run().succeeds().says("these shares are rough");
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly_and_a_recording_is_never_overwritten() {
+    need!(perf_events());
+    let lab = recorded_split();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(lab.perfmon("report").stdout(writer).run().succeeds().stderr, "");
+    lab.perfmon("report -o perfmon.data").run().exits(2).says("would overwrite");
+    lab.perfmon("report -o /dev/full").run().exits(1).says("No space left");
+    lab.sh("mv perfmon.data perf.data");
+    lab.perfmon("report").run().succeeds().says("heavy");
+}
+
+#[test]
+fn a_recording_of_format_version_1_opens_whole() {
+    let lab = Lab::new();
+    std::fs::copy(
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/version-1.data"),
+        lab.path("perfmon.data"),
+    )
+    .unwrap();
+    let [clock, faults] = <[_; 2]>::try_from(lab.report("")).unwrap();
+    assert_eq!(
+        (&*clock.name, clock.samples, clock.stacks.as_ref().unwrap()["whole"]),
+        ("cpu-clock:u", 174, 174)
+    );
+    assert_eq!(
+        (&*faults.name, faults.period, faults.row("touch_many").total),
+        ("page-faults:u", 36248, 26878)
+    );
+    assert_eq!(
+        (clock.row("compute").file.as_deref(), clock.row("compute").line),
+        (Some("faults.c"), Some(23))
+    );
+}

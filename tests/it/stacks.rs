@@ -1,0 +1,227 @@
+//! Whole stacks, through everything that makes unwinding hard.
+
+use crate::harness::needs::{self, perf_events, tool};
+use crate::harness::{Lab, Run};
+
+/// The percentage of the weight in `function` whose stacks satisfy `holds`. The stacks end at it.
+#[track_caller]
+fn share_of(lab: &Lab, function: &str, holds: impl Fn(&[String]) -> bool) -> f64 {
+    let (mut all, mut good) = (0, 0);
+    for (stack, weight) in lab.stacks("--no-inline") {
+        if let Some(position) = stack.iter().rposition(|frame| frame == function) {
+            all += weight;
+            good += if holds(&stack[1..=position]) { weight } else { 0 };
+        }
+    }
+    assert!(all > 0, "no samples in {function}: {:?}", lab.stacks(""));
+    100.0 * good as f64 / all as f64
+}
+
+/// `pattern` is the frames from the root inwards, with `*` for any number of them.
+fn matches(stack: &[String], pattern: &[&str]) -> bool {
+    match pattern {
+        [] => stack.is_empty(),
+        ["*", rest @ ..] => (0..=stack.len()).any(|skipped| matches(&stack[skipped..], rest)),
+        [frame, rest @ ..] => {
+            stack.first().is_some_and(|first| first == frame) && matches(&stack[1..], rest)
+        }
+    }
+}
+
+/// Nearly every sample in the pattern's last function has that stack.
+#[track_caller]
+fn assert_stack(lab: &Lab, pattern: &str) {
+    let pattern: Vec<_> = pattern.split(' ').collect();
+    let share = share_of(lab, pattern[pattern.len() - 1], |stack| matches(stack, &pattern));
+    assert!(share >= 98.0, "{share}% match {pattern:?} in {:?}", lab.stacks("--no-inline"));
+}
+
+fn check_shapes(lab: &Lab) {
+    for (shape, pattern) in [
+        ("signal", "_start * main with_signal interrupted * handler leaf"),
+        ("siginfo", "_start * main with_signal interrupted * handler leaf"),
+        ("callback", "_start * main with_callback * compare leaf"),
+        ("realigned", "_start * main realigned with_alloca leaf"),
+        ("noreturn", "_start * main last_call never_returns leaf"),
+    ] {
+        lab.record(&format!("./shapes {shape}"));
+        assert_stack(lab, pattern);
+    }
+}
+
+#[test]
+fn signal_handlers_callbacks_realigned_frames_and_calls_that_never_return() {
+    need!(perf_events());
+    check_shapes(Lab::new().build("shapes", "-falign-functions=1"));
+}
+
+#[test]
+fn static_binaries() {
+    need!(perf_events());
+    check_shapes(Lab::new().build("shapes", "-static"));
+}
+
+#[test]
+fn binaries_with_debug_frame_only() {
+    need!(perf_events());
+    let lab = Lab::new();
+    check_shapes(lab.build("shapes", "-fno-asynchronous-unwind-tables -fno-unwind-tables -gz"));
+    assert_eq!(lab.report("")[0].stacks.as_ref().unwrap()["whole_by_frame_pointers"], 0);
+}
+
+#[test]
+fn x86_programs_of_32_bits() {
+    let lab = Lab::new();
+    let builds =
+        lab.command("sh").args(["-c", "echo 'int main(){}' | cc -m32 -xc - && ./a.out"]).run().code
+            == Some(0);
+    need!(perf_events(), needs::that(builds, "a compiler and a kernel for 32-bit x86"));
+    // Without gcc-multilib, which excludes the cross compilers, the kernel's headers are only here.
+    check_shapes(lab.build("shapes", "-m32 -idirafter /usr/include/x86_64-linux-gnu"));
+    lab.record("./shapes vdso");
+    assert!(lab.report("")[0].share("main") > 97.0);
+}
+
+#[test]
+fn frame_pointers_serve_where_there_are_no_tables_and_that_is_said() {
+    need!(perf_events());
+    let lab = Lab::new();
+    let flags = "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer";
+    // split's functions are leaves, which get no frame even so.
+    lab.build("split", flags).record("./split 200").says("frame pointers were followed");
+    assert_stack(&lab, "_start * main heavy");
+    lab.build("shapes", flags).record("./shapes callback");
+    assert_stack(&lab, "_start * main with_callback * compare leaf");
+}
+
+#[test]
+fn with_neither_tables_nor_frame_pointers_a_stack_is_marked_truncated() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("shapes", "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables")
+        .record("./shapes noreturn")
+        .says("did not reach their root");
+    assert_stack(&lab, "[truncated] * leaf");
+}
+
+#[test]
+fn plt_stubs_are_named_and_stepped_with_every_linker() {
+    need!(perf_events(), tool("ld.lld"), tool("ld.mold"));
+    let lab = Lab::new();
+    for flags in ["", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=lld", "-fuse-ld=mold"] {
+        lab.build("shapes", flags).record("-F 10k ./shapes stubs");
+        assert_stack(&lab, "_start * main with_stubs rand_r@plt");
+    }
+}
+
+#[test]
+fn the_vdso_is_stepped() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("shapes", "").record("./shapes vdso");
+    let event = lab.report("").remove(0);
+    assert!(event.rows.iter().any(|row| row.dso == "[vdso]" && row.total > event.period / 4));
+    assert!(event.share("with_vdso") > 97.0 && event.share("_start") > 97.0);
+}
+
+#[test]
+fn a_coroutine_ends_cleanly_and_another_signal_stack_is_truncated() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("shapes", "").record("./shapes coroutine");
+    let is_clean =
+        |stack: &[String]| stack.len() == 3 && stack[0] != "[truncated]" && stack[1] == "coroutine";
+    assert!(share_of(&lab, "leaf", is_clean) >= 98.0, "{:?}", lab.stacks(""));
+    lab.record("--no-stack-completion ./shapes other-stack");
+    assert_stack(&lab, "[truncated] * interrupted * handler leaf");
+}
+
+#[test]
+fn cpp_exceptions() {
+    need!(perf_events(), tool("c++"));
+    let lab = Lab::new();
+    ["throws.cpp", "spin.h"].into_iter().for_each(|name| lab.source(name));
+    lab.sh("c++ -O2 -g -o throws throws.cpp");
+    lab.record("-F 4k ./throws");
+    assert_stack(&lab, "_start * main shop::checkout() shop::refuse<int>(int) __cxa_throw");
+    assert!(lab.report("")[0].share("main") > 97.0);
+}
+
+#[test]
+fn openmp_regions() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("regions", "-fopenmp").record("./regions");
+    assert_stack(&lab, "* main._omp_fn.0 leaf");
+    assert_eq!(share_of(&lab, "leaf", |stack| stack[0] == "[truncated]"), 0.0);
+    assert!((30.0..70.0).contains(&share_of(&lab, "leaf", |stack| stack[0] == "_start")));
+}
+
+#[test]
+fn a_stack_deeper_than_the_copy_is_completed_exactly_or_marked() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        lab.build("deep", "").record("./deep 100").says("inferred");
+        let has_main = |stack: &[String]| stack.iter().any(|frame| frame == "main");
+        let depth = |stack: &[String]| stack.iter().filter(|frame| *frame == "descend").count();
+        assert!(share_of(&lab, "bottom", has_main) >= 90.0);
+        assert_eq!(
+            share_of(&lab, "bottom", |stack| if has_main(stack) {
+                depth(stack) == 100
+            } else {
+                stack[0] == "[truncated]"
+            }),
+            100.0
+        );
+        assert!(lab.report("")[0].stacks.as_ref().unwrap()["completed"] > 0);
+
+        lab.record("--no-stack-completion ./deep 100 2").says("beyond the copied part");
+        assert_stack(&lab, "[truncated] * descend bottom");
+    }
+}
+
+#[test]
+fn two_callers_that_look_alike_are_not_confused() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("shapes", "").record("./shapes alike");
+    for (bottom, stranger) in [("bottom_of_a", "caller_b"), ("bottom_of_b", "caller_a")] {
+        assert_eq!(
+            share_of(&lab, bottom, |stack| stack.iter().any(|frame| frame == stranger)),
+            0.0
+        );
+    }
+}
+
+#[test]
+fn a_frame_larger_than_any_copy_is_crossed() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("shapes", "").record("./shapes huge").says("inferred");
+    assert_stack(&lab, "_start * main huge_frame under_huge_frame");
+}
+
+#[test]
+fn cpython_and_rustc_reach_their_roots() {
+    need!(perf_events(), tool("python3"), tool("rustc"));
+    let lab = Lab::new();
+    let reached = || {
+        let event = lab.report("").remove(0);
+        let ends = event.stacks.unwrap();
+        100.0 * (ends["whole"] + ends["whole_by_frame_pointers"] + ends["completed"]) as f64
+            / event.samples as f64
+    };
+    lab.source("mixed.py");
+    let python = lab.sh("python3 -c 'import sys; print(sys.executable)'").stdout;
+    lab.record(&format!("{python} mixed.py 20"));
+    assert!(reached() >= 99.5, "CPython: {}", reached());
+
+    let item = |n| {
+        format!(
+            "#[derive(Clone, Debug, PartialEq, PartialOrd)] pub struct S{n}(Vec<String>, Option<u8>); pub fn f{n}(s: &S{n}) -> String {{ format!(\"{{:?}}\", s.clone()) }}\n"
+        )
+    };
+    std::fs::write(lab.path("many.rs"), (0..300).map(item).collect::<String>()).unwrap();
+    lab.record("rustc -O --crate-type lib many.rs");
+    assert!(reached() >= 95.0, "rustc: {}", reached());
+}
