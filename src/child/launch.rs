@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, OsString, c_char};
+use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
@@ -13,7 +14,7 @@ use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::{ForkResult, fork, getegid, geteuid};
+use nix::unistd::{ForkResult, dup2_stderr, dup2_stdin, dup2_stdout, fork, getegid, geteuid};
 
 use super::running::RunningChild;
 use super::signals::Signals;
@@ -75,6 +76,16 @@ impl Drop for Unstarted {
 impl<'s> HeldChild<'s> {
     /// `command` is the program and its arguments.
     pub fn spawn(command: &[OsString], signals: &'s Signals) -> Result<Self> {
+        Self::fork(command, signals, None)
+    }
+
+    /// Like `spawn`, with the command's standard streams on /dev/null.
+    pub fn spawn_silent(command: &[OsString], signals: &'s Signals) -> Result<Self> {
+        let null = File::options().read(true).write(true).open("/dev/null");
+        Self::fork(command, signals, Some(null.context("cannot open /dev/null")?))
+    }
+
+    fn fork(command: &[OsString], signals: &'s Signals, streams: Option<File>) -> Result<Self> {
         let program = PathBuf::from(command.first().context("the command is empty")?);
         let words = command
             .iter()
@@ -93,6 +104,9 @@ impl<'s> HeldChild<'s> {
             ForkResult::Child => {
                 drop(go);
                 signals.restore_for_child();
+                if let Some(file) = &streams {
+                    let _ = (dup2_stdin(file), dup2_stdout(file), dup2_stderr(file));
+                }
                 descriptors::restore_limit();
                 exec_when_released(&argv, go_reader, report_writer)
             }
