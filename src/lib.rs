@@ -20,6 +20,7 @@ mod quantity;
 mod recorder;
 mod recording;
 mod space;
+mod statistics;
 mod symbols;
 mod unwind;
 mod usage;
