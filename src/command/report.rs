@@ -21,8 +21,7 @@ use crate::view::{notes, text};
 const PERFS_RECORDING: &str = "perf.data";
 
 pub fn run(args: &ReportArgs) -> Result<()> {
-    let by_extension = || Format::from_str(args.output.as_ref()?.extension()?.to_str()?, true).ok();
-    let format = args.format.or_else(by_extension).unwrap_or(Format::Table);
+    let format = format_of(args)?;
     let (options, tree_order) = (args.view_options(), args.tree_order());
     let mut keys = match (format, &*args.sort) {
         (Format::Folded, _) => report::folded::KEYS.to_vec(),
@@ -89,6 +88,25 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         Output::stderr()?.write(|out, terminal| notes::write(out, &notes, terminal))?;
     }
     Ok(())
+}
+
+fn format_of(args: &ReportArgs) -> Result<Format> {
+    let extension = args
+        .output
+        .as_ref()
+        .and_then(|path| path.extension()?.to_str())
+        .unwrap_or_default()
+        .to_lowercase();
+    match args.format.or(Format::from_str(&extension, false).ok()) {
+        Some(format) => Ok(format),
+        // A table under such a name would only look like a broken file.
+        None if matches!(&*extension, "svg" | "html" | "pprof" | "gz") => {
+            bad_usage!(
+                "there is no .{extension} format; flame graph tools read what --format folded writes"
+            )
+        }
+        None => Ok(Format::Table),
+    }
 }
 
 fn open_inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {

@@ -79,6 +79,11 @@ pub fn mappings() -> Vec<Mapping> {
     std::iter::once(image).chain(modules).collect()
 }
 
+/// How many frames the kernel follows.
+pub fn max_stack() -> Option<usize> {
+    fs::read_to_string("/proc/sys/kernel/perf_event_max_stack").ok()?.trim().parse().ok()
+}
+
 pub struct Module {
     pub name: String,
     pub start: u64,

@@ -88,6 +88,7 @@ fn add_recording(
                         arch.map(|arch| Settings { arch, order: reader.byte_order(), completion });
                     loader.unwind(&mut sample, attr.user_registers, settings);
                 }
+                chain::mark_if_cut(&mut sample.chain, chain::USUAL_KERNEL_LIMIT);
                 loader.sample(&sample);
                 reader.recycle(sample);
             }
@@ -103,7 +104,14 @@ fn add_recording(
         Some(Bucket { key: BucketKey { event: placed[key.event as usize]? as u32, ..key }, cost })
     }));
     locations.name_all(profile, &spaces, &mut binaries);
-    profile.sources.push(Source { name: name.to_owned(), run, damage: metadata.damage });
+    let has_raw_stacks = metadata.events.iter().any(|event| event.attr.samples(field::STACK_USER));
+    profile.sources.push(Source {
+        name: name.to_owned(),
+        run,
+        damage: metadata.damage,
+        has_hardware_trace: metadata.has_hardware_trace,
+        not_unwound: metadata.arch.filter(|arch| has_raw_stacks && Arch::from_name(arch).is_none()),
+    });
     Ok(())
 }
 

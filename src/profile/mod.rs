@@ -46,6 +46,9 @@ pub struct Source {
     pub name: String,
     pub run: Option<Run>,
     pub damage: Vec<Damage>,
+    pub has_hardware_trace: bool,
+    /// Its architecture, if it has raw stacks and we have no unwinder for that.
+    pub not_unwound: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]

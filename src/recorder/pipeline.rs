@@ -34,6 +34,7 @@ pub struct Pipeline {
     spaces: Spaces,
     binaries: Binaries,
     unwinder: Option<Unwinder>,
+    kernel_frame_limit: usize,
     store_symbols: bool,
     sampled: HashSet<Place>,
     jit_files: HashMap<ModuleId, JitFiles>,
@@ -52,6 +53,8 @@ impl Pipeline {
             spaces: Spaces::new(),
             binaries: Binaries::new(options.search.clone(), None),
             unwinder: Arch::host().map(settings).map(Unwinder::new),
+            kernel_frame_limit: crate::host::kernel::max_stack()
+                .unwrap_or(chain::USUAL_KERNEL_LIMIT),
             store_symbols: options.store_symbols,
             sampled: HashSet::default(),
             jit_files: HashMap::default(),
@@ -91,6 +94,7 @@ impl Pipeline {
         {
             unwinder.unwind(sample, attr.user_registers, &self.spaces, &mut self.binaries);
         }
+        chain::mark_if_cut(&mut sample.chain, self.kernel_frame_limit);
         self.tally.add_sample(sample);
 
         chain::frames(&sample.chain, sample.mode, sample.ip, &mut self.frames);

@@ -68,6 +68,17 @@ impl StackEnd {
     }
 }
 
+/// The frames after which Linux stops following frame pointers, unless it is told otherwise.
+pub const USUAL_KERNEL_LIMIT: usize = 127;
+
+/// Marks a chain that the kernel made, and cut at its `limit`.
+pub fn mark_if_cut(chain: &mut Vec<u64>, limit: usize) {
+    let frames = || chain.iter().filter(|&&entry| entry < LOWEST_MARKER).count();
+    if chain.len() >= limit && frames() == limit && StackEnd::of(chain).is_none() {
+        StackEnd::TooDeep.append_to(chain);
+    }
+}
+
 /// An address inside the instruction that a frame is executing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CodeAddress {

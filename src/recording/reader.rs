@@ -33,6 +33,8 @@ pub struct Metadata {
     pub os_release: Option<String>,
     pub build_ids: HashMap<Vec<u8>, BuildId>,
     pub appendix: Option<Appendix>,
+    /// Whether there is AUX data, such as Intel PT, which is stepped over.
+    pub has_hardware_trace: bool,
     pub damage: Vec<Damage>,
 }
 
@@ -239,6 +241,10 @@ impl Contents {
         let understood = match header.kind {
             kind::FINISHED_ROUND => {
                 self.sorter.finish_round();
+                true
+            }
+            kind::AUXTRACE => {
+                self.metadata.has_hardware_trace = true;
                 true
             }
             kind::ATTR => {

@@ -33,6 +33,7 @@ fn the_corpus_gives_perfs_counts() {
         events.sort();
         assert_eq!(found, events, "{file}");
         let tree = lab.perfmon(&format!("report -g {input}")).run().succeeds().stdout;
+        assert_eq!(tree.contains("is not decoded"), file.starts_with("intel-pt"));
         assert!(!tree.contains("is incomplete"), "{file}: {tree}");
     }
 }

@@ -155,6 +155,9 @@ fn frame_pointers_and_no_stacks_are_choices() {
     let lab = Lab::new();
     lab.build("split", "-O0 -fno-omit-frame-pointer").record("--call-graph fp ./split 100");
     assert!(lab.report("")[0].share("main") > 90.0);
+    lab.build("deep", "-fno-omit-frame-pointer")
+        .record("--call-graph fp ./deep 200 1")
+        .says("too many frames");
     lab.record("--call-graph none ./split 100");
     assert!(lab.report("--no-inline")[0].rows.iter().all(|row| row.own == row.total));
     lab.perfmon("report -g").run().succeeds().says("no call stacks");

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use foldhash::{HashMap, HashSet};
 
 use super::columns::{Dress, Figures, key_cells, key_columns};
-use super::{Options, heading, ranked_rows};
+use super::{Options, heading, ranked_rows, write_title};
 use crate::profile::Cost;
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::hot_lines::HotLines;
@@ -25,6 +25,7 @@ pub fn write(
     options: &Options,
     terminal: Terminal,
 ) -> io::Result<()> {
+    write_title(out, breakdown.profile, terminal)?;
     let lines = HotLines::new(breakdown);
     for (position, events) in breakdown.profile.event_groups().iter().enumerate() {
         if position > 0 {

@@ -10,11 +10,15 @@ pub mod notes;
 pub mod tree;
 
 use std::cmp::Reverse;
+use std::io::{self, Write};
 
+use super::names::shorten;
 use super::number;
+use super::terminal::Terminal;
+use super::text::{printable, shell_words};
 use crate::profile::breakdown::Breakdown;
 use crate::profile::tree::{RowCost, RowId};
-use crate::profile::{Cost, Event};
+use crate::profile::{Cost, Event, Profile};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -70,6 +74,20 @@ fn ranked_rows(
     rows
 }
 
+/// Says what was profiled, where the recordings know.
+fn write_title(out: &mut dyn Write, profile: &Profile, terminal: Terminal) -> io::Result<()> {
+    for run in profile.sources.iter().filter_map(|source| source.run.as_ref()) {
+        let time = format!(" ({} of wall time)", number::duration(run.wall_time));
+        let command = format!("Profile of {}", printable(&shell_words(&run.command)));
+        writeln!(
+            out,
+            "{}{time}",
+            shorten(&command, terminal.width - time.len(), terminal.ellipsis())
+        )?;
+    }
+    Ok(())
+}
+
 /// "cpu-clock: 1,234 samples, 1.24 s"
 fn heading(event: &Event) -> String {
     let amount = if event.is_clock {
@@ -77,7 +95,7 @@ fn heading(event: &Event) -> String {
     } else {
         number::counted(event.cost.period, "event")
     };
-    let name = super::text::printable(&event.name);
+    let name = printable(&event.name);
     match event.leader {
         Some(_) => format!("{name}: {amount}, read at those samples"),
         None => format!("{name}: {}, {amount}", number::counted(event.cost.samples, "sample")),

@@ -22,6 +22,15 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
                 listed(&damage)
             ));
         }
+        if source.has_hardware_trace {
+            all.push(format!("the hardware trace (AUX data) in {} is not decoded; `perf inject --itrace` turns it into samples", source.name));
+        }
+        if let Some(arch) = &source.not_unwound {
+            all.push(format!(
+                "the raw stacks in {} are not unwound, as perfmon has no unwinder for {arch}",
+                source.name
+            ));
+        }
     }
     let tally = profile.tally();
     match tally.samples {

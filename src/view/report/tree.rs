@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use unicode_width::UnicodeWidthStr;
 
 use super::columns::{Dress, Figures, key_cells, key_columns};
-use super::{Options, Ranking, heading};
+use super::{Options, Ranking, heading, write_title};
 use crate::profile::breakdown::Breakdown;
 use crate::profile::hot_lines::HotLines;
 use crate::profile::tree::Branch;
@@ -32,6 +32,7 @@ pub fn write(
     options: &Options,
     terminal: Terminal,
 ) -> io::Result<()> {
+    write_title(out, breakdown.profile, terminal)?;
     let (lines, alphabetical) = (HotLines::new(breakdown), breakdown.alphabetical_order());
     let limit = options.percent_limit.unwrap_or(DEFAULT_LIMIT);
     let ranking = if order == Order::Caller { Ranking::Total } else { Ranking::OwnOnly };

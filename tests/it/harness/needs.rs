@@ -18,8 +18,8 @@ pub fn skip(missing: &str) {
     assert!(std::env::var_os("CI").is_none(), "this test needs {missing}");
     // Straight to the stream, which the test runner does not capture.
     let test = std::thread::current();
-    writeln!(std::io::stderr(), "SKIPPED {}: it needs {missing}", test.name().unwrap_or_default())
-        .unwrap();
+    let line = format!("SKIPPED {}: it needs {missing}\n", test.name().unwrap_or_default());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 pub fn that(holds: bool, what: &str) -> Need {

@@ -30,9 +30,12 @@ pub struct Row {
 }
 
 impl Event {
+    /// Of several binaries' functions of this name, the costliest.
     #[track_caller]
     pub fn row(&self, symbol: &str) -> &Row {
-        let Some(row) = self.rows.iter().find(|row| row.symbol == symbol) else {
+        let Some(row) =
+            self.rows.iter().filter(|row| row.symbol == symbol).max_by_key(|row| row.total)
+        else {
             panic!(
                 "no {symbol} among {:?}",
                 self.rows.iter().map(|row| &row.symbol).take(40).collect::<Vec<_>>()

@@ -1,0 +1,137 @@
+# shellcheck shell=sh
+# Runs inside the guest, where one instruction takes one cycle. Each check prints "ok" or "FAILED".
+
+LOOP=100000005
+
+# near WHAT VALUE EXPECTED TOLERANCE
+near() {
+    if awk "BEGIN { exit !(\"$2\" ~ /^[0-9.]+\$/ && \"$2\" + $4 >= $3 && \"$2\" - $4 <= $3) }"; then
+        echo "ok: $1 is $2"
+    else
+        echo "FAILED: $1 is '$2', not $3 within $4"
+    fi
+}
+
+# says TEXT COMMAND...
+says() {
+    text=$1
+    shift
+    said=$("$@" 2>&1)
+    case $said in
+    *"$text"*) echo "ok: $* says '$text'" ;;
+    *) echo "FAILED: $* does not say '$text': $said" ;;
+    esac
+}
+
+as_nobody() { su nobody -c "$*"; }
+
+# The values that `stat` prints, one to a line.
+counts() { perfmon stat -x, "$@" 2>&1 | cut -d, -f1; }
+
+# column EVENT FUNCTION COLUMN: from the report's CSV. An empty FUNCTION adds all of them up.
+column() {
+    perfmon report --format csv --sort symbol 2>/dev/null |
+        awk -F, -v event="$1" -v name="$2" -v title="$3" '
+            NR == 1 { for (i = 1; i <= NF; i++) if ($i == title) wanted = i }
+            $1 == event && (name == "" || $2 == name) { sum += $wanted }
+            END { printf "%.0f\n", sum }'
+}
+
+# The percentage of the stacks through FUNCTION that match PATTERN.
+stacks_matching() {
+    perfmon report --format folded --no-inline 2>/dev/null |
+        awk -v name=";$1" -v pattern="$2" '
+            index($0, name) { all += $NF; if ($0 ~ pattern) good += $NF }
+            END { if (all) print 100 * good / all }'
+}
+
+counting() {
+    ours=$(counts -e instructions:u loop)
+    near "the loop's instructions" "$ours" $LOOP 2
+    near "that, against perf's count," "$ours" "$(perf stat -x, -e instructions:u loop 2>&1 | cut -d, -f1)" 0
+    says "1.00 insn per cycle" perfmon stat loop
+
+    twelve=$(yes instructions:u | head -n 12 | tr '\n' ,)
+    says "are estimates" perfmon stat -e "$twelve" loop
+    for estimate in $(counts -e "$twelve" loop); do
+        near "a multiplexed estimate" "$estimate" $LOOP $((LOOP / 100))
+    done
+    near "the number of exact counts with --no-multiplex" \
+        "$(counts --no-multiplex -e "$twelve" loop | grep -cx "$ours")" 12 0
+}
+
+sampling() {
+    for period in 1000000 100000; do
+        perfmon record -q -e cycles:u -c $period loop
+        near "the samples at period $period" "$(column cycles:u "" samples)" $((LOOP / period)) 1
+    done
+    says "main thread" perfmon record -e '{cycles,instructions}:uS' -c 1000000 loop
+    near "the instructions read at each overflow" "$(column instructions:u _start self)" $LOOP 1000000
+    near "what perf finds in that recording" "$(perf script -i perfmon.data -G -F event | grep -c cycles)" 100 1
+}
+
+stacks() {
+    perfmon record -q /usr/bin/split 100
+    near "heavy's share of cycles" "$(column cycles heavy total_percent)" 60 4
+    near "the whole stacks through heavy" "$(stacks_matching heavy ';_start;.*;main;heavy')" 100 0
+    while read -r shape pattern; do
+        perfmon record -q shapes "$shape"
+        near "the whole stacks of shape $shape" "$(stacks_matching leaf ";_start;.*;main;$pattern;leaf")" 100 2
+    done <<'SHAPES'
+signal with_signal;interrupted;.*handler
+callback with_callback;.*compare
+realigned realigned;with_alloca
+SHAPES
+}
+
+kernel_module() {
+    insmod /brd.ko rd_nr=1 rd_size=65536
+    perfmon record -q -F 10k dd if=/dev/zero of=/dev/ram0 bs=1M count=64 conv=fsync 2>/dev/null
+    says "[brd],brd_submit_bio," perfmon report --format csv
+}
+
+whole_machine() {
+    near "the whole machine's instructions around the loop" "$(counts -a -e instructions:u loop)" $LOOP $((LOOP / 50))
+    near "one CPU's instructions around the loop" "$(counts -C 0 -e instructions:u loop)" $LOOP $((LOOP / 50))
+
+    mkdir /sys/fs/cgroup/box
+    boxed='loop; echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec loop'
+    near "a cgroup's instructions" "$(counts -a -e instructions:u -G box sh -c "$boxed")" $LOOP $((LOOP / 50))
+
+    /usr/bin/split 1000000 &
+    sleep 0.1
+    perfmon record -q -a -e cycles --duration 0.3s
+    kill $!
+    near "the whole stacks of a process that was already running" "$(stacks_matching heavy '^split;_start;.*;main;heavy')" 100 0
+    says heavy perf report -i perfmon.data --stdio --no-inline
+}
+
+privileges() {
+    rm -f perfmon.data perfmon.data.old
+    echo 2 >/proc/sys/kernel/perf_event_paranoid
+    says "instructions:u" as_nobody perfmon stat loop
+    says "perf_event_paranoid=1" as_nobody perfmon stat -e cycles:k loop
+    says "perf_event_paranoid" as_nobody perfmon stat -a true
+    says "only user mode" as_nobody perfmon record loop
+    echo 3 >/proc/sys/kernel/perf_event_paranoid
+    says "process accounting" as_nobody perfmon stat loop
+    says "perf_event_paranoid=2" as_nobody perfmon record loop
+    says "perf_event_paranoid=2" as_nobody perfmon doctor
+}
+
+case $1 in
+pmu)
+    counting
+    sampling
+    stacks
+    kernel_module
+    whole_machine
+    privileges
+    ;;
+no-pmu)
+    says "no PMU" perfmon stat loop
+    says "no PMU" perfmon record -e cycles loop
+    says "sampled cpu-clock" perfmon record loop
+    near "the timer's samples in the loop" "$(column cpu-clock _start samples)" 100 5
+    ;;
+esac
