@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
+use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::appendix::Appendix;
 use super::attr::{self, Attr};
@@ -21,6 +22,7 @@ use super::writer::EVENT_UPDATE_NAME;
 
 const MAX_EVENTS: usize = 16_384;
 const MAX_TRACING_DATA_BYTES: u64 = 64 << 20;
+const MAX_PIPED_BYTES: u64 = 1 << 30;
 const MAX_IDS: u64 = 1 << 24;
 
 /// What a recording says about itself. In pipe mode it arrives among the records.
@@ -68,7 +70,7 @@ struct Contents {
 }
 
 impl Reader {
-    /// `file` may be a pipe if the recording is in pipe mode.
+    /// `file` may be a pipe.
     pub fn new(mut file: File) -> Result<Self> {
         let mut prefix = [0; header::PREFIX_SIZE];
         match file.read_exact(&mut prefix) {
@@ -88,10 +90,9 @@ impl Reader {
         let source: Box<dyn Read> = if header_size == header::PREFIX_SIZE as u64 {
             Box::new(file)
         } else {
-            ensure!(
-                file.metadata()?.is_file(),
-                "only a recording in pipe mode can be read from a pipe; give this one by its file name"
-            );
+            if !file.metadata()?.is_file() {
+                file = into_memory(prefix.chain(file))?;
+            }
             let data = contents.read_sections(&file, header_size)?;
             file.seek(SeekFrom::Start(data.offset))?;
             Box::new(file.take(data.size))
@@ -153,6 +154,17 @@ impl Reader {
             contents.sorter.finish();
         }
     }
+}
+
+/// Outside pipe mode, what is needed first is at the end.
+fn into_memory(stream: impl Read) -> Result<File> {
+    let mut file = File::from(memfd_create("recording", MFdFlags::MFD_CLOEXEC)?);
+    ensure!(
+        io::copy(&mut stream.take(MAX_PIPED_BYTES), &mut file)? < MAX_PIPED_BYTES,
+        "at over {} GiB it is too large for a pipe; give it by its file name",
+        MAX_PIPED_BYTES >> 30
+    );
+    Ok(file)
 }
 
 impl Contents {

@@ -92,6 +92,15 @@ impl Unwinder {
         spaces: &Spaces,
         binaries: &mut Binaries,
     ) {
+        let kernel_part = sample
+            .chain
+            .iter()
+            .position(|&entry| entry == chain::USER)
+            .unwrap_or(sample.chain.len());
+        // simpleperf keeps the fields, empty, in a sample that it has unwound itself.
+        if sample.stack.is_empty() && sample.chain.len() > kernel_part + 1 {
+            return;
+        }
         let maps = spaces.maps(sample.stamp.pid);
         let arch = if sample.abi == RegisterAbi::Bits32 {
             self.settings.arch.as_32_bit()
@@ -115,11 +124,6 @@ impl Unwinder {
             None => StackEnd::NoUnwindInfo,
         };
 
-        let kernel_part = sample
-            .chain
-            .iter()
-            .position(|&entry| entry == chain::USER)
-            .unwrap_or(sample.chain.len());
         sample.chain.truncate(kernel_part.min(MAX_FRAMES / 2));
         if !self.frames.is_empty() {
             sample.chain.push(chain::USER);

@@ -39,6 +39,15 @@ fn the_corpus_gives_perfs_counts() {
 }
 
 #[test]
+fn chains_that_simpleperf_unwound_are_kept() {
+    need!(needs::corpus());
+    let input = format!("-i {}", needs::corpus_folder().join("simpleperf-jit.data").display());
+    let stacks = Lab::new().stacks(&input);
+    assert!(stacks.iter().all(|(stack, _)| stack[1] != "[truncated]"));
+    assert!(stacks.iter().any(|(stack, _)| stack.len() > 8 && stack[1].starts_with("libc.so+")));
+}
+
+#[test]
 fn damaged_files_give_a_report_or_an_error() {
     need!(needs::corpus());
     let (lab, mut random) = (Lab::new(), fastrand::Rng::with_seed(11));

@@ -134,6 +134,8 @@ fn a_closed_pipe_ends_quietly_and_a_recording_is_never_overwritten() {
     assert_eq!(lab.perfmon("report").stdout(writer).run().succeeds().stderr, "");
     lab.perfmon("report -o perfmon.data").run().exits(2).says("would overwrite");
     lab.perfmon("report -o /dev/full").run().exits(1).says("No space left");
+    lab.sh(&format!("cat perfmon.data | {} report -i -", lab.perfmon_path().display()))
+        .says("heavy");
     lab.sh("mv perfmon.data perf.data");
     lab.perfmon("report").run().succeeds().says("heavy");
 }
