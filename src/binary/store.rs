@@ -56,78 +56,114 @@ impl Binary {
     /// Whether the file was rewritten in place while we had it mapped. One that was replaced, as
     /// linkers do, lives on in our mapping.
     pub fn has_changed(&self) -> bool {
-        let (Bytes::Mapped(guard, _), Some(before)) = (&self.elf.bytes, &self.as_opened) else {
-            return false;
-        };
-        let rewritten = |now: Metadata| {
-            (now.dev(), now.ino()) == (before.dev(), before.ino())
-                && (now.len(), now.modified().ok()) != (before.len(), before.modified().ok())
-        };
+        let Bytes::Mapped(guard, _) = &self.elf.bytes else { return false };
         let build_id_now = || BuildId::new(object::Object::build_id(&self.elf.object()?).ok()??);
         guard.tripped()
             || match &self.elf.build_id {
                 Some(id) => build_id_now().as_ref() != Some(id),
-                None => fs::metadata(&self.elf.path).is_ok_and(rewritten),
+                None => self.was_rewritten(),
             }
     }
+
+    fn was_rewritten(&self) -> bool {
+        let (Some(before), Ok(now)) = (&self.as_opened, fs::metadata(&self.elf.path)) else {
+            return false;
+        };
+        (now.dev(), now.ino()) == (before.dev(), before.ino())
+            && (now.len(), now.modified().ok()) != (before.len(), before.modified().ok())
+    }
+}
+
+/// A mapped file as it was found, and the best identity that it has.
+#[derive(Clone)]
+pub struct Captured {
+    pub identity: Identity,
+    binary: Result<Arc<Binary>, Gap>,
 }
 
 pub struct Binaries {
     search: Arc<Search>,
     /// A file without a build id that was modified after this cannot be the one that ran.
     recorded_by: Option<SystemTime>,
+    /// By the module as the kernel described it.
+    captured: HashMap<Module, Captured>,
     opened: HashMap<ModuleId, Result<Arc<Binary>, Gap>>,
 }
 
 impl Binaries {
     pub fn new(search: Search, recorded_by: Option<SystemTime>) -> Self {
-        Self { search: Arc::new(search), recorded_by, opened: HashMap::default() }
+        Self {
+            search: Arc::new(search),
+            recorded_by,
+            captured: HashMap::default(),
+            opened: HashMap::default(),
+        }
     }
 
     pub fn search(&self) -> &Search {
         &self.search
     }
 
-    /// Opens a module that `pid` has just mapped at `addresses`. It goes through `/proc` as well,
-    /// which reaches other mount namespaces and deleted files, but only while the process lives.
-    pub fn capture(
-        &mut self,
-        id: ModuleId,
+    /// Opens a module that `pid` has just mapped at `addresses`. `None` for one that has no file.
+    pub fn capture(&mut self, module: Module, pid: Pid, addresses: Range<u64>) -> Option<Captured> {
+        let mut identity = module.identity.clone();
+        if let Some(known @ Captured { binary: Ok(binary), .. }) = self.captured.get(&module) {
+            match (&mut identity, &known.identity) {
+                // Overwriting a file keeps its inode, so the generation must tell the contents apart.
+                (
+                    Identity::Inode { generation, .. },
+                    Identity::Inode { generation: previous, .. },
+                ) if binary.was_rewritten() => {
+                    *generation = previous.wrapping_add(1 << 32);
+                }
+                (Identity::Inode { .. }, _) if binary.was_rewritten() => {}
+                _ => return Some(known.clone()),
+            }
+        }
+        let binary = self.open_mapped(&module, pid, addresses)?;
+        // Older kernels give no build ids, and none gives the vdso's.
+        let build_id = binary.as_ref().ok().and_then(|binary| binary.elf.build_id.clone());
+        let captured = Captured { identity: build_id.map_or(identity, Identity::BuildId), binary };
+        self.captured.insert(module, captured.clone());
+        Some(captured)
+    }
+
+    /// Makes a captured file the one behind `id`, unless a good one is there already.
+    pub fn adopt(&mut self, id: ModuleId, captured: Captured) {
+        if !matches!(self.opened.get(&id), Some(Ok(_))) {
+            self.opened.insert(id, captured.binary);
+        }
+    }
+
+    /// Through `/proc` too, which reaches other mount namespaces and deleted files, but only while
+    /// the process lives.
+    fn open_mapped(
+        &self,
         module: &Module,
         pid: Pid,
         addresses: Range<u64>,
-    ) -> Option<Arc<Binary>> {
-        if !matches!(self.opened.get(&id), Some(Ok(_))) {
-            let process = PathBuf::from(format!("/proc/{pid}"));
-            let found = match module.kind {
-                ModuleKind::File => {
-                    let mapped_file = process
-                        .join(format!("map_files/{:x}-{:x}", addresses.start, addresses.end));
-                    let paths = [
-                        module.as_path().to_owned(),
-                        beneath(&process.join("root"), module.as_path()),
-                        mapped_file,
-                    ];
-                    let program =
-                        (module.identity != Identity::Unknown).then(|| process.join("exe"));
-                    self.first_match(module, paths.into_iter().chain(program))
-                }
-                ModuleKind::Vdso { below_4_gib } => {
-                    // The process may be gone, but every process of our word size has the same image.
-                    let own = (below_4_gib == (usize::BITS == 32)).then(own_vdso).flatten();
-                    let elf = own.or_else(|| vdso(&process, addresses));
-                    elf.map(|elf| self.binary(module, elf, None)).ok_or(Gap::FileMissing)
-                }
-                _ => return None,
-            };
-            self.opened.insert(id, found);
+    ) -> Option<Result<Arc<Binary>, Gap>> {
+        let process = PathBuf::from(format!("/proc/{pid}"));
+        match module.kind {
+            ModuleKind::File => {
+                let mapped_file =
+                    process.join(format!("map_files/{:x}-{:x}", addresses.start, addresses.end));
+                let paths = [
+                    module.as_path().to_owned(),
+                    beneath(&process.join("root"), module.as_path()),
+                    mapped_file,
+                ];
+                let program = (module.identity != Identity::Unknown).then(|| process.join("exe"));
+                Some(self.first_match(module, paths.into_iter().chain(program)))
+            }
+            ModuleKind::Vdso { below_4_gib } => {
+                // The process may be gone, but every process of our word size has the same image.
+                let own = (below_4_gib == (usize::BITS == 32)).then(own_vdso).flatten();
+                let elf = own.or_else(|| vdso(&process, addresses));
+                Some(elf.map(|elf| self.binary(module, elf, None)).ok_or(Gap::FileMissing))
+            }
+            _ => None,
         }
-        self.opened.get(&id)?.clone().ok()
-    }
-
-    /// Makes `id` stand for the same file as `captured`.
-    pub fn alias(&mut self, id: ModuleId, captured: ModuleId) {
-        self.opened.extend(self.opened.get(&captured).cloned().map(|binary| (id, binary)));
     }
 
     /// The module's file as captured, or else as found now.

@@ -215,7 +215,9 @@ impl Loader<'_> {
 fn build_id_of(mapping: &Mapping, metadata: &Metadata) -> Option<BuildId> {
     let image = host::kernel::IMAGE_NAME.as_bytes();
     if !mapping.path.starts_with(image) {
-        return metadata.build_ids.get(&mapping.path).cloned();
+        // Where mappings carry their own ids, one without is a different file at that path.
+        let in_mappings = metadata.events.iter().any(|event| event.attr.has(flag::BUILD_ID));
+        return metadata.build_ids.get(&mapping.path).filter(|_| !in_mappings).cloned();
     }
     metadata.build_ids.get(image).cloned().or_else(|| {
         let here = host::describe();

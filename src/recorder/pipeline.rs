@@ -16,10 +16,10 @@ use crate::recording::appendix::{Appendix, NamedBinary, Run};
 use crate::recording::attr::{Attr, field};
 use crate::recording::bytes::ByteOrder;
 use crate::recording::chain::{self, CodeAddress};
-use crate::recording::record::{Identity, Mode, Record, Sample, Sideband, Stamp};
+use crate::recording::record::{Mapping, Mode, Record, Sample, Sideband, Stamp};
 use crate::recording::tally::Tally;
 use crate::recording::writer::{SampledFile, Writer};
-use crate::space::{ModuleId, ModuleKind, Place, Spaces};
+use crate::space::{Module, ModuleId, ModuleKind, Place, Spaces};
 use crate::symbols::{self, Job, Source};
 use crate::unwind::{Completion, Settings, Unwinder};
 
@@ -122,20 +122,16 @@ impl Pipeline {
         if let Some(unwinder) = &mut self.unwinder {
             unwinder.observe(stamp, &sideband);
         }
-        if let (Some(id), Sideband::Mapping(mapping)) =
-            (self.spaces.apply(stamp, &sideband), &mut sideband)
-        {
+        let mut captured = None;
+        if let Sideband::Mapping(mapping @ Mapping { executable: true, .. }) = &mut sideband {
             let addresses = mapping.start..mapping.start.saturating_add(mapping.length);
-            let binary = self.binaries.capture(id, self.spaces.module(id), stamp.pid, addresses);
-            // Older kernels give no build ids, and none gives the vdso's.
-            if let Some(build_id) = binary.and_then(|binary| binary.elf.build_id.clone())
-                && !matches!(mapping.identity, Identity::BuildId(_))
-            {
-                mapping.identity = Identity::BuildId(build_id);
-                if let Some(identified) = self.spaces.apply(stamp, &sideband) {
-                    self.binaries.alias(identified, id);
-                }
+            captured = self.binaries.capture(Module::of(stamp.pid, mapping), stamp.pid, addresses);
+            if let Some(captured) = &captured {
+                mapping.identity = captured.identity.clone();
             }
+        }
+        if let (Some(id), Some(captured)) = (self.spaces.apply(stamp, &sideband), captured) {
+            self.binaries.adopt(id, captured);
         }
         self.writer.sideband(stamp, &sideband)
     }

@@ -243,7 +243,8 @@ fn as_stored(events: &[EventDescription]) -> Vec<EventDescription> {
         attr.flags |= flag::SAMPLE_ID_ALL;
         (attr.user_registers, attr.user_stack_bytes) = (0, 0);
     }
-    events[0].attr.flags |= flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | flag::TASK;
+    events[0].attr.flags |=
+        flag::MMAP | flag::MMAP2 | flag::BUILD_ID | flag::COMM | flag::COMM_EXEC | flag::TASK;
     events
 }
 

@@ -51,7 +51,7 @@ pub enum ModuleKind {
 }
 
 impl Module {
-    pub(super) fn of(pid: Pid, mapping: &Mapping) -> Self {
+    pub fn of(pid: Pid, mapping: &Mapping) -> Self {
         let Mapping { path, identity, .. } = mapping;
         let has_build_id = matches!(identity, Identity::BuildId(_));
         let kind = if let Some(symbol) =

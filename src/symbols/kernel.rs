@@ -92,6 +92,11 @@ fn shift_to_this_boot(module: &Module) -> Result<u64, Gap> {
     }
 }
 
+/// The nearer symbol wins, and among aliases the one that looks most public.
+fn rank(address: u64, is_global: bool, name: &str) -> impl Ord + use<> {
+    (address, is_global, std::cmp::Reverse(name.bytes().take_while(|&byte| byte == b'_').count()))
+}
+
 /// The last code symbol at or before each of the ascending `addresses`.
 fn nearest_symbols(addresses: &[u64]) -> Vec<Option<Nearest>> {
     let mut nearest: Vec<Option<Nearest>> = vec![None; addresses.len()];
@@ -112,7 +117,9 @@ fn nearest_symbols(addresses: &[u64]) -> Vec<Option<Nearest>> {
             };
         };
         in_image_text &= module.is_none() && !END_MARKERS.contains(&name);
-        if slot.as_ref().is_none_or(|best| (address, is_global) > (best.address, best.is_global)) {
+        if slot.as_ref().is_none_or(|best| {
+            rank(address, is_global, name) > rank(best.address, best.is_global, &best.name)
+        }) {
             *slot = Some(Nearest {
                 address,
                 name: name.to_owned(),

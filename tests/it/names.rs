@@ -311,9 +311,12 @@ fn a_library_loaded_where_another_was() {
 #[test]
 fn binaries_replaced_and_deleted_during_the_run() {
     need!(perf_events());
-    for (flags, replace) in
-        [("-Wl,--build-id", "mv"), ("-Wl,--build-id", "cp"), ("-Wl,--build-id=none", "mv")]
-    {
+    for (flags, replace) in [
+        ("-Wl,--build-id", "mv"),
+        ("-Wl,--build-id", "cp"),
+        ("-Wl,--build-id=none", "mv"),
+        ("-Wl,--build-id=none", "cp"),
+    ] {
         let lab = lab_with_plugins(flags);
         let step = |name| format!("{replace} {name}.so it.so; ./plugins ./it.so; sleep 1");
         lab.perfmon("record -e cpu-clock sh -c")

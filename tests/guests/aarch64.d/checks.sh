@@ -18,8 +18,8 @@ says() {
     shift
     said=$("$@" 2>&1)
     case $said in
-    *"$text"*) echo "ok: $* says '$text'" ;;
-    *) echo "FAILED: $* does not say '$text': $said" ;;
+    *"$text"*) echo "ok: '$text' is said" ;;
+    *) echo "FAILED: $* does not say '$text': $(echo "$said" | head -n 20)" ;;
     esac
 }
 
