@@ -1,6 +1,22 @@
-//! perfmon counts and samples performance events.
+//! Counts performance events over a region of your own code.
 //!
-//! This library is the implementation of the `perfmon` command, and has no interface of its own.
+//! ```
+//! # if perfmon::Counters::open("task-clock").is_err() { return Ok(()); }
+//! let mut counters = perfmon::Counters::open("task-clock,page-faults,instructions:u")?;
+//! let (text, counts) = counters.measure(|| "perfmon".repeat(100_000))?;
+//! println!("{} bytes took\n{counts}", text.len());
+//! match counts.get("instructions:u") {
+//!     Some(instructions) => println!("{} for each byte", instructions / text.len() as f64),
+//!     None => println!("{}", counters.notes().join("\n")),
+//! }
+//! # Ok::<(), perfmon::Error>(())
+//! ```
+//!
+//! [`Counters`] measure a closure or a [`Span`], and subtract what measuring itself costs.
+//! [`Counters::repeat`] tells the cold first pass from the steady cost. Hardware counters are read
+//! without a system call where the kernel allows it. [`Hardware`] chooses another backend.
+//!
+//! To measure whole programs, use the `perfmon` command of the same package.
 
 // Some shared code serves only perf events, which no other system has.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
@@ -19,12 +35,15 @@ mod profile;
 mod quantity;
 mod recorder;
 mod recording;
+mod region;
 mod space;
 mod statistics;
 mod symbols;
 mod unwind;
 mod usage;
 mod view;
+
+pub use region::{Counters, Counts, Error, Hardware, Passes, Span};
 
 /// The `perfmon` binary's entry point. It is not part of the library's interface.
 #[doc(hidden)]

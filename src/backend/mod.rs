@@ -7,6 +7,7 @@
 mod caveat;
 mod dev_perfmon;
 mod device;
+mod meter;
 #[cfg(target_os = "linux")]
 mod perf_event;
 mod powerquicc;
@@ -15,6 +16,7 @@ mod select;
 use anyhow::Result;
 
 pub use caveat::{Caveat, Refusal};
+pub use meter::{Meter, MeteredEvent};
 pub use select::{Kind, Selection};
 
 use crate::child::{Outcome, RunningChild};
@@ -34,6 +36,9 @@ pub trait Backend {
     fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>>;
 
     fn plan_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>>;
+
+    /// Opens counters for spans of our own code.
+    fn open_meter(&self, groups: &[EventGroup]) -> Result<Box<dyn Meter + '_>>;
 
     /// Counts the operations that outlast each threshold, in cycles. With none, the backend's own.
     fn plan_latency(&self, _event: &EventSpec, _thresholds: &[u64]) -> Result<Sweep<'_>> {
@@ -112,10 +117,14 @@ pub enum Rate {
     HighestFrequency,
 }
 
-impl Default for Rate {
+impl Rate {
     /// Just off 1 kHz, so as not to beat in step with a millisecond timer.
+    const DEFAULT_HZ: u64 = 999;
+}
+
+impl Default for Rate {
     fn default() -> Self {
-        Self::Frequency(999)
+        Self::Frequency(Self::DEFAULT_HZ)
     }
 }
 

@@ -23,7 +23,7 @@ pub fn write(out: &mut dyn Write, notes: &[String], terminal: Terminal) -> io::R
 }
 
 /// Events that share a reason share a sentence.
-pub(super) fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
+pub fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
     let mut refusals: Vec<(&Refusal, Vec<&str>, Vec<&str>)> = Vec::new();
     let mut notes = Vec::new();
     for caveat in caveats {

@@ -11,6 +11,7 @@ mod names;
 mod perf_reads_ours;
 mod powerquicc;
 mod record;
+mod region;
 mod report;
 mod stacks;
 mod stat;

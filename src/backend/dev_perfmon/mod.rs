@@ -14,7 +14,7 @@ use anyhow::Result;
 
 pub use cpu::MODEL_NAMES;
 
-use super::device::{counting, sampling};
+use super::device::{counting, meter, sampling};
 use super::{Backend, CountingPlan, ListedEvent, SamplingPlan, SamplingRequest};
 use crate::event::{self, EventGroup};
 use cpu::{Cpu, Family};
@@ -60,6 +60,10 @@ impl Backend for DevPerfmon {
             Family::P6 | Family::K7 => "cycles,instructions",
         };
         Ok(Box::new(counting::Plan(self.place(&named_or(groups, default)?)?)))
+    }
+
+    fn open_meter(&self, groups: &[EventGroup]) -> Result<Box<dyn super::Meter + '_>> {
+        meter::open(self.place(groups)?)
     }
 
     fn plan_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>> {

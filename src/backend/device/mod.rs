@@ -5,6 +5,7 @@
 
 pub mod allocator;
 pub mod counting;
+pub mod meter;
 pub mod sampling;
 
 use std::os::fd::BorrowedFd;

@@ -4,6 +4,7 @@ mod catalog;
 mod counting;
 mod describe;
 mod drain;
+mod meter;
 mod open;
 mod resolve;
 mod ring;
@@ -11,6 +12,7 @@ mod sampling;
 mod sizing;
 mod syscall;
 mod sysfs;
+mod user_page;
 
 #[cfg(test)]
 mod tests;
@@ -42,6 +44,10 @@ impl Backend for PerfEvent {
 
     fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>> {
         Ok(Box::new(counting::Plan::new(self, groups)?))
+    }
+
+    fn open_meter(&self, groups: &[EventGroup]) -> Result<Box<dyn super::Meter + '_>> {
+        Ok(Box::new(meter::ThreadMeter::open(self, groups)?))
     }
 
     fn plan_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>> {

@@ -33,7 +33,7 @@ use self::catalog::Entry;
 use self::request::{CLOCK_NAMES, Request};
 use self::setup::BlockSetup;
 use self::target::Target;
-use super::device::{counting, sampling};
+use super::device::{counting, meter, sampling};
 use super::{
     Availability, Backend, CountingPlan, ListedEvent, SamplingPlan, SamplingRequest, Sweep,
 };
@@ -102,6 +102,10 @@ impl Backend for PowerQuicc {
         let groups = or_default(groups, if has_names { DEFAULT_EVENTS } else { CLOCK_NAMES[0] })?;
         let setup = BlockSetup::new(&self.0, self.requests(&groups)?)?;
         Ok(Box::new(timed::Plan(counting::Plan(setup))))
+    }
+
+    fn open_meter(&self, groups: &[EventGroup]) -> Result<Box<dyn super::Meter + '_>> {
+        meter::open(BlockSetup::new(&self.0, self.requests(groups)?)?)
     }
 
     fn plan_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>> {

@@ -102,6 +102,25 @@ impl Machine {
     pub fn run(&self, arguments: &str, script: &str) -> Finished {
         self.start(arguments, script).finish()
     }
+
+    /// Plays the driver to a thread of this process, which is given the device's path.
+    pub fn host(&self, program: impl FnOnce(PathBuf) + Send) {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        std::thread::scope(|scope| {
+            let thread = scope.spawn(move || {
+                sender.send(seccomp::filter_this_thread().unwrap()).unwrap();
+                self.state().writer = Some(nix::unistd::gettid().as_raw().cast_unsigned());
+                program(self.lab.path(DEVICE));
+            });
+            let listener = receiver.recv().unwrap();
+            while !thread.is_finished() {
+                if let Some(call) = listener.next() {
+                    let reply = self.state().serve(&call);
+                    listener.answer(&call, reply);
+                }
+            }
+        });
+    }
 }
 
 /// One perfmon process, and the thread that plays the driver to it.

@@ -5,6 +5,7 @@ mod counting;
 mod machine;
 mod model;
 mod planning;
+mod region;
 mod sampling;
 mod seccomp;
 mod tracing;

@@ -46,7 +46,7 @@ pub fn spawn(command: &mut Command) -> (Child, Listener) {
     std::thread::scope(|scope| scope.spawn(launch).join().unwrap())
 }
 
-fn filter_this_thread() -> io::Result<Listener> {
+pub fn filter_this_thread() -> io::Result<Listener> {
     let step = |code: u32, k, jt, jf| libc::sock_filter { code: code as u16, jt, jf, k };
     let load = |offset| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0, 0);
     let keep = |bits| step(libc::BPF_ALU | libc::BPF_AND | libc::BPF_K, bits, 0, 0);

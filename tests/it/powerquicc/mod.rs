@@ -8,5 +8,6 @@ mod fixture;
 mod guest;
 mod latency;
 mod model;
+mod region;
 mod rules;
 mod sampling;
