@@ -30,6 +30,7 @@ complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "stat" -d 'Run a com
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "record" -d 'Run a command and sample where it spends an event'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "report" -d 'Show where a recording\'s samples fell'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "list" -d 'List the events of this machine, and whether each opens'
+complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "doctor" -d 'Say what works on this machine, and how to mend the rest'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "completions" -d 'Print a completion script for a shell'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s e -l event -d 'Events, separated by commas; see `perfmon list`' -r
@@ -101,10 +102,15 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand list" -l device -d 'The 
 complete -c perfmon -n "__fish_perfmon_using_subcommand list" -l cpu-model -d 'The chip whose events and counters to assume [default: detected]' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand list" -s j -l json -d 'Print one JSON document'
 complete -c perfmon -n "__fish_perfmon_using_subcommand list" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -s o -l output -d 'Write to FILE instead of standard output' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -l debug-dir -d 'Look for BINARY\'s debug file in DIR as well as in /usr/lib/debug' -r -f -a "(__fish_complete_directories)"
+complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -s j -l json -d 'Print one JSON document'
+complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list completions help" -f -a "stat" -d 'Run a command and count events'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list completions help" -f -a "record" -d 'Run a command and sample where it spends an event'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list completions help" -f -a "report" -d 'Show where a recording\'s samples fell'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list completions help" -f -a "list" -d 'List the events of this machine, and whether each opens'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list completions help" -f -a "completions" -d 'Print a completion script for a shell'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "stat" -d 'Run a command and count events'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "record" -d 'Run a command and sample where it spends an event'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "report" -d 'Show where a recording\'s samples fell'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "list" -d 'List the events of this machine, and whether each opens'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "doctor" -d 'Say what works on this machine, and how to mend the rest'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "completions" -d 'Print a completion script for a shell'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

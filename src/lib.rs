@@ -29,6 +29,7 @@ mod cli;
 mod command;
 mod counts;
 mod event;
+mod finding;
 mod host;
 mod intern;
 mod profile;

@@ -5,6 +5,7 @@
 //! that returns then watches the run to its end.
 
 mod caveat;
+pub mod checkup;
 mod dev_perfmon;
 mod device;
 mod meter;

@@ -1,6 +1,7 @@
 //! The ELF files behind mappings: finding them, proving that they are the right ones, reading them.
 
 mod bytes;
+pub mod checkup;
 mod debug_file;
 mod elf;
 mod guard;

@@ -1,6 +1,7 @@
 //! The command line. Help, man pages and completions all derive from these definitions.
 
 mod backend;
+mod doctor;
 mod list;
 mod measure;
 mod record;
@@ -13,6 +14,7 @@ mod generated;
 
 use clap::{Parser, Subcommand, ValueEnum};
 
+pub use doctor::DoctorArgs;
 pub use list::ListArgs;
 pub use record::RecordArgs;
 pub use report::{Format, ReportArgs};
@@ -43,6 +45,7 @@ pub enum Command {
     Record(RecordArgs),
     Report(ReportArgs),
     List(ListArgs),
+    Doctor(DoctorArgs),
     /// Print a completion script for a shell
     #[command(after_long_help = "\
 Examples:

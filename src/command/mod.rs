@@ -1,6 +1,7 @@
 //! The subcommands, and the one place where an error becomes a message and an exit status.
 
 mod completions;
+mod doctor;
 mod list;
 mod output;
 mod record;
@@ -31,6 +32,7 @@ pub fn run() -> ExitCode {
         Command::Record(args) => (record::run(&args), OWN_FAILURE),
         Command::Report(args) => (report::run(&args).map(|()| 0), FAILURE),
         Command::List(args) => (list::run(&args).map(|()| 0), FAILURE),
+        Command::Doctor(args) => (doctor::run(&args).map(|()| 0), FAILURE),
         Command::Completions { shell } => (completions::run(shell).map(|()| 0), FAILURE),
     };
     ExitCode::from(result.unwrap_or_else(|error| {

@@ -1,6 +1,7 @@
 //! Facts about the machine that we are running on.
 
 pub mod descriptors;
+pub mod hypervisor;
 pub mod kernel;
 pub mod timestamp;
 

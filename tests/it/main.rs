@@ -5,6 +5,7 @@ mod harness;
 
 mod command_line;
 mod dev_perfmon;
+mod doctor;
 mod foreign;
 mod launching;
 mod names;

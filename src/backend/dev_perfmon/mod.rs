@@ -2,6 +2,7 @@
 
 mod bank;
 mod catalog;
+pub mod checkup;
 mod control;
 mod cpu;
 mod driver;

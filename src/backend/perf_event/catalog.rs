@@ -51,7 +51,7 @@ pub fn list(backend: &PerfEvent, wanted: &dyn Fn(&ListedEvent) -> bool) -> Vec<L
     events
 }
 
-fn try_to_open(backend: &PerfEvent, name: &str) -> Availability {
+pub fn try_to_open(backend: &PerfEvent, name: &str) -> Availability {
     let groups =
         event::parse(name).ok().and_then(|groups| resolve::groups(&backend.sysfs, &groups).ok());
     let Some(event) = groups.iter().flatten().flatten().next() else {

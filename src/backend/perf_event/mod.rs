@@ -1,6 +1,7 @@
 //! Linux's perf_event interface; see perf_event_open(2).
 
 mod catalog;
+pub mod checkup;
 mod counting;
 mod describe;
 mod drain;

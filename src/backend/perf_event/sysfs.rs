@@ -75,7 +75,7 @@ impl Sysfs {
     }
 
     /// The folder of tracepoints. The error tells one that is not mounted from one closed to us.
-    fn tracefs(&self) -> io::Result<PathBuf> {
+    pub fn tracefs(&self) -> io::Result<PathBuf> {
         let [usual, legacy] = TRACEFS.map(|place| {
             let folder = self.root.join(place);
             fs::read_dir(&folder).map(|_| folder)

@@ -13,7 +13,7 @@ use super::registers::BLOCK_BYTES;
 use super::uio::{self, Interrupt};
 use super::window::Window;
 
-const PHYSICAL_MEMORY: &str = "/dev/mem";
+pub const PHYSICAL_MEMORY: &str = "/dev/mem";
 
 pub struct Route {
     path: PathBuf,

@@ -8,6 +8,7 @@
 mod access;
 mod bank;
 mod catalog;
+pub mod checkup;
 mod claim;
 mod device_tree;
 mod filter;

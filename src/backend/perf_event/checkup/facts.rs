@@ -1,0 +1,109 @@
+//! What the kernel says, and what it does when asked to open an event that is never enabled.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
+
+use crate::backend::perf_event::{PerfEvent, catalog};
+use crate::backend::{Availability, Refusal};
+use crate::host;
+
+const CAP_IPC_LOCK: u64 = 1 << 14;
+const CAP_SYS_ADMIN: u64 = 1 << 21;
+const CAP_PERFMON: u64 = 1 << 38;
+
+#[derive(Clone, Debug)]
+pub struct Facts {
+    pub software: Availability,
+    pub hardware: Availability,
+    pub core_pmus: Vec<String>,
+    pub hypervisor: Option<String>,
+    pub paranoid: Option<i32>,
+    /// Whether we have a capability that lifts the paranoid level.
+    pub is_privileged: bool,
+    pub under_seccomp: bool,
+    pub cpus: u64,
+    /// What rings may take in all, if there is a limit.
+    pub lockable_bytes: Option<u64>,
+    pub tracefs: Result<(), ErrorKind>,
+    pub shows_kernel_symbols: bool,
+    pub kptr_restrict: Option<u64>,
+    pub has_watchdog: bool,
+    /// Whether counters may be read from user mode, and the command that allows it.
+    pub direct_reads: Option<(bool, &'static str)>,
+}
+
+impl Facts {
+    pub fn gather() -> Self {
+        let backend = PerfEvent::new();
+        let (sysfs, capabilities) = (&backend.sysfs, capabilities().unwrap_or(0));
+        let cpus = sysfs.online_cpus().map_or(1, |cpus| cpus.len() as u64);
+        let may_lock_freely = capabilities & CAP_IPC_LOCK != 0 || sysfs.paranoid() == Some(-1);
+        let mut shows_kernel_symbols = false;
+        host::kernel::visit_symbols(|symbol| {
+            shows_kernel_symbols = symbol.is_code;
+            match shows_kernel_symbols {
+                true => std::ops::ControlFlow::Break(()),
+                false => std::ops::ControlFlow::Continue(()),
+            }
+        });
+        let on_x86 = number("/sys/bus/event_source/devices/cpu/rdpmc")
+            .map(|level| (level > 0, "echo 1 > /sys/bus/event_source/devices/cpu/rdpmc"));
+        let on_arm = setting("perf_user_access")
+            .filter(|_| cfg!(target_arch = "aarch64"))
+            .map(|level| (level > 0, "sysctl kernel.perf_user_access=1"));
+        Self {
+            software: catalog::try_to_open(&backend, "page-faults"),
+            hardware: catalog::try_to_open(&backend, "cycles"),
+            core_pmus: sysfs.core_pmus().into_iter().map(|pmu| pmu.name).collect(),
+            hypervisor: host::hypervisor::name(),
+            paranoid: sysfs.paranoid(),
+            is_privileged: capabilities & (CAP_PERFMON | CAP_SYS_ADMIN) != 0,
+            under_seccomp: sysfs.under_seccomp(),
+            cpus,
+            lockable_bytes: lockable_bytes(cpus).filter(|_| !may_lock_freely),
+            tracefs: sysfs.tracefs().map(drop).map_err(|error| error.kind()),
+            shows_kernel_symbols,
+            kptr_restrict: setting("kptr_restrict"),
+            has_watchdog: setting("nmi_watchdog").is_some_and(|level| level > 0),
+            direct_reads: on_x86.or(on_arm),
+        }
+    }
+
+    /// What keeps even software events from opening.
+    pub fn obstacle(&self) -> Option<&Refusal> {
+        match &self.software {
+            Availability::Refused(why) => Some(why),
+            _ => None,
+        }
+    }
+}
+
+fn number(path: impl AsRef<Path>) -> Option<u64> {
+    fs::read_to_string(path).ok()?.trim().parse().ok()
+}
+
+fn setting(name: &str) -> Option<u64> {
+    number(Path::new("/proc/sys/kernel").join(name))
+}
+
+/// `None` in a user namespace, whose capabilities mean nothing to perf events.
+fn capabilities() -> Option<u64> {
+    let is_partial = |map: String| !map.split_whitespace().eq(["0", "0", "4294967295"]);
+    if fs::read_to_string("/proc/self/uid_map").is_ok_and(is_partial) {
+        return None;
+    }
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status.lines().find_map(|line| line.strip_prefix("CapEff:"))?;
+    u64::from_str_radix(mask.trim(), 16).ok()
+}
+
+/// Each user has an allowance for each CPU, and beyond that the process's own limit.
+fn lockable_bytes(cpus: u64) -> Option<u64> {
+    let (limit, _) = getrlimit(Resource::RLIMIT_MEMLOCK).ok()?;
+    let allowance = setting("perf_event_mlock_kb").unwrap_or(0).saturating_mul(1024 * cpus);
+    #[allow(clippy::useless_conversion, reason = "the limit has 32 bits on some targets")]
+    (limit != RLIM_INFINITY).then(|| allowance.saturating_add(limit.into()))
+}

@@ -1,0 +1,218 @@
+//! What perf events can do here, and the smallest change that would let them do more.
+
+mod facts;
+#[cfg(test)]
+mod tests;
+
+use std::io::ErrorKind;
+
+use self::facts::Facts;
+use super::sizing;
+use crate::backend::{Availability, Rate, Refusal};
+use crate::finding::Finding;
+use crate::host;
+
+pub fn findings() -> Vec<Finding> {
+    judge(&Facts::gather())
+}
+
+fn judge(facts: &Facts) -> Vec<Finding> {
+    [
+        perf_events,
+        pmu,
+        hypervisor,
+        direct_reads,
+        paranoid,
+        system_wide,
+        seccomp,
+        locked_memory,
+        kernel_symbols,
+        tracepoints,
+    ]
+    .map(|check| check(facts))
+    .into()
+}
+
+/// A refusal reads "cause; remedy" where it has a remedy.
+fn refused(name: &'static str, why: &Refusal) -> Finding {
+    let text = why.to_string();
+    let (cause, remedy) = match why {
+        Refusal::NoKernelSupport => (&*text, "run on a kernel that has them, outside the sandbox"),
+        _ => text.split_once("; ").unwrap_or((&text, "look for the reason in `dmesg`")),
+    };
+    Finding::missing(name, cause, remedy)
+}
+
+fn perf_events(facts: &Facts) -> Finding {
+    const NAME: &str = "perf-events";
+    let works = || Finding::ok(NAME, "software events open, so stat and record work");
+    facts.obstacle().map_or_else(works, |why| refused(NAME, why))
+}
+
+fn pmu(facts: &Facts) -> Finding {
+    const NAME: &str = "pmu";
+    let names = facts.core_pmus.join(", ");
+    match &facts.hardware {
+        Availability::Refused(_) if facts.core_pmus.is_empty() => Finding::missing(
+            NAME,
+            "the kernel offers no hardware counters, so there are no cycles, instructions or cache \
+             events, and record samples cpu-clock",
+            match facts.hypervisor {
+                Some(_) => "have the hypervisor pass them on",
+                None => {
+                    "see whether `dmesg | grep -i pmu` blames the firmware or an unknown CPU; in \
+                     a virtual machine, turn its PMU on"
+                }
+            },
+        ),
+        Availability::Refused(why) => refused(NAME, why),
+        _ if facts.has_watchdog => Finding::limited(
+            NAME,
+            format!("hardware events open ({names}), but the NMI watchdog may hold one counter"),
+            "if events are multiplexed, set `sysctl kernel.nmi_watchdog=0`",
+        ),
+        _ => Finding::ok(NAME, format!("hardware events open ({names})")),
+    }
+}
+
+fn hypervisor(facts: &Facts) -> Finding {
+    const NAME: &str = "hypervisor";
+    let Some(name) = facts.hypervisor.as_deref() else {
+        return Finding::ok(NAME, "none was detected");
+    };
+    if !facts.core_pmus.is_empty() {
+        return Finding::ok(NAME, format!("this is a guest of {name}, which gives it a PMU"));
+    }
+    let remedy = match name {
+        "KVM" | "QEMU" => {
+            "start the guest under KVM with `-cpu host,pmu=on`, or in a cloud choose a machine \
+             type that has a PMU"
+        }
+        "Hyper-V" => {
+            "on the host, run `Set-VMProcessor NAME -Perfmon pmu`; for WSL, set \
+             `hardwarePerformanceCounters=true` in .wslconfig"
+        }
+        "VMware" => "turn on virtualized CPU performance counters in the machine's settings",
+        "Xen" => "boot Xen with `vpmu=on`",
+        _ => "turn its virtual PMU on if it has one, or measure on real hardware",
+    };
+    Finding::limited(NAME, format!("this is a guest of {name}, which gives it no PMU"), remedy)
+}
+
+fn direct_reads(facts: &Facts) -> Finding {
+    const NAME: &str = "rdpmc";
+    const SLOWER: &str = "the library reads counters by system call";
+    match (facts.core_pmus.len(), facts.direct_reads) {
+        (0, _) => Finding::not_applicable(NAME, "there are no hardware counters to read"),
+        (1, Some((true, _))) => Finding::ok(NAME, "the library may read counters directly"),
+        (1, Some((false, command))) => {
+            Finding::limited(NAME, SLOWER, format!("as root, run `{command}`"))
+        }
+        _ => Finding::not_applicable(NAME, format!("on this CPU and kernel {SLOWER}")),
+    }
+}
+
+fn paranoid(facts: &Facts) -> Finding {
+    const NAME: &str = "paranoid";
+    let Some(level) = facts.paranoid else {
+        return Finding::not_applicable(NAME, "there is no kernel.perf_event_paranoid");
+    };
+    let setting = format!("kernel.perf_event_paranoid is {level}");
+    match facts.obstacle() {
+        Some(why @ Refusal::AllForbidden(_)) => refused(NAME, why),
+        _ if facts.is_privileged => Finding::ok(NAME, format!("{setting}, and you are exempt")),
+        _ if level >= 2 => Finding::limited(
+            NAME,
+            format!("{setting}, so only user mode (:u) is measured"),
+            "run as root, or set `sysctl kernel.perf_event_paranoid=1`",
+        ),
+        _ => Finding::ok(NAME, format!("{setting}, which shows the kernel's part too")),
+    }
+}
+
+fn system_wide(facts: &Facts) -> Finding {
+    const NAME: &str = "system-wide";
+    match (facts.obstacle(), facts.paranoid) {
+        (None | Some(Refusal::AllForbidden(_)), Some(1..)) if !facts.is_privileged => {
+            Finding::missing(
+                NAME,
+                "you may measure only your own processes, and not whole CPUs (-a, -C) or cgroups",
+                "run as root, or set `sysctl kernel.perf_event_paranoid=0`",
+            )
+        }
+        (Some(_), _) => Finding::not_applicable(NAME, "no perf event opens"),
+        (None, _) => Finding::ok(NAME, "you may measure whole CPUs (-a, -C) and cgroups"),
+    }
+}
+
+fn seccomp(facts: &Facts) -> Finding {
+    const NAME: &str = "seccomp";
+    match facts.obstacle() {
+        _ if !facts.under_seccomp => Finding::ok(NAME, "no filter is in force"),
+        Some(Refusal::Seccomp) => refused(NAME, &Refusal::Seccomp),
+        Some(_) => Finding::limited(
+            NAME,
+            "a filter is in force, and may be why no perf event opens",
+            "let it allow perf_event_open",
+        ),
+        None => Finding::ok(NAME, "a filter is in force, and allows perf_event_open"),
+    }
+}
+
+fn locked_memory(facts: &Facts) -> Finding {
+    const NAME: &str = "locked-memory";
+    let Some(lockable) = facts.lockable_bytes else {
+        return Finding::ok(NAME, "sample buffers may be of any size");
+    };
+    let ring = sizing::ring_bytes(Rate::DEFAULT_HZ, sizing::MAX_STACK_BYTES, facts.cpus as usize);
+    let wanted = (ring + host::page_size() as u64) * facts.cpus;
+    let [lockable_kib, wanted_kib] = [lockable / 1024, wanted / 1024];
+    let sizes = format!("you may lock {lockable_kib} KiB, and record's buffers want {wanted_kib}");
+    match lockable >= wanted {
+        true => Finding::ok(NAME, sizes),
+        false => Finding::limited(
+            NAME,
+            format!("{sizes}, so it will use smaller ones and may copy less of each stack"),
+            format!(
+                "set `sysctl kernel.perf_event_mlock_kb={}`, or `ulimit -l {wanted_kib}`",
+                wanted_kib / facts.cpus
+            ),
+        ),
+    }
+}
+
+fn kernel_symbols(facts: &Facts) -> Finding {
+    const NAME: &str = "kernel-symbols";
+    if facts.shows_kernel_symbols {
+        return Finding::ok(NAME, "/proc/kallsyms shows their addresses");
+    }
+    let remedy = match (facts.kptr_restrict, facts.paranoid) {
+        (Some(2..), _) => "set `sysctl kernel.kptr_restrict=1`, and run as root",
+        (Some(1), Some(2..)) => {
+            "run as root, or set `sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`"
+        }
+        (Some(1), _) => "run as root, or set `sysctl kernel.kptr_restrict=0`",
+        (_, Some(2..)) if !facts.is_privileged => {
+            "run as root, or set `sysctl kernel.perf_event_paranoid=1`"
+        }
+        _ => "run with CAP_SYSLOG, on a kernel with CONFIG_KALLSYMS",
+    };
+    let detail = "/proc/kallsyms gives no addresses, so kernel functions have no names";
+    Finding::missing(NAME, detail, remedy)
+}
+
+fn tracepoints(facts: &Facts) -> Finding {
+    const NAME: &str = "tracepoints";
+    match facts.tracefs {
+        Ok(()) => Finding::ok(NAME, "tracefs lists them"),
+        Err(ErrorKind::PermissionDenied) => {
+            Finding::missing(NAME, "tracefs, which lists them, is closed to you", "run as root")
+        }
+        Err(_) => Finding::missing(
+            NAME,
+            "tracefs, which lists them, is not mounted",
+            "as root, run `mount -t tracefs nodev /sys/kernel/tracing`; the kernel needs \
+             CONFIG_EVENT_TRACING",
+        ),
+    }
+}

@@ -1,0 +1,37 @@
+//! The arguments of `doctor`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
+
+/// Say what works on this machine, and how to mend the rest
+///
+/// It checks perf events, the PMU, the hypervisor, the paranoid level, seccomp, locked memory,
+/// kernel symbols, tracepoints and the legacy devices, as they are for the user who runs it. Each
+/// lack comes with its smallest remedy. It changes nothing, counts nothing and opens no device.
+#[derive(Debug, Args)]
+#[command(after_long_help = "\
+Examples:
+  perfmon doctor
+  perfmon doctor ./prog
+  perfmon doctor --json | jq '.checks[] | select(.remedy)'
+
+Exit status:
+  0 whatever it finds, 1 if BINARY cannot be examined, and 2 for bad usage.")]
+pub struct DoctorArgs {
+    /// Also check this program or library for symbols, debug information and unwind tables
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub binary: Option<PathBuf>,
+
+    /// Print one JSON document
+    #[arg(short = 'j', long)]
+    pub json: bool,
+
+    /// Write to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub output: Option<PathBuf>,
+
+    /// Look for BINARY's debug file in DIR as well as in /usr/lib/debug
+    #[arg(long, value_name = "DIR", requires = "binary", value_hint = ValueHint::DirPath)]
+    pub debug_dir: Vec<PathBuf>,
+}
