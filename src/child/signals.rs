@@ -23,6 +23,7 @@ const SENT_BY_PROCESS: u8 = 0x80;
 
 static PIPE: AtomicI32 = AtomicI32::new(-1);
 static CONTINUED: AtomicBool = AtomicBool::new(false);
+static STOP_REQUEST: AtomicI32 = AtomicI32::new(0);
 static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
 /// Rust's runtime ignores SIGPIPE before `main`, so what we inherited must be noted earlier still.
@@ -46,6 +47,9 @@ fn is_ignored(signal: Signal) -> bool {
 extern "C" fn forward_to_pipe(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
     let saved = Errno::last_raw();
     CONTINUED.fetch_or(signal == libc::SIGCONT, Ordering::Relaxed);
+    if matches!(signal, libc::SIGINT | libc::SIGTERM | libc::SIGHUP | libc::SIGQUIT) {
+        STOP_REQUEST.store(signal, Ordering::Relaxed);
+    }
     // SAFETY: the kernel passes a valid `info` under SA_SIGINFO, and `write` is async-signal-safe.
     unsafe {
         let byte = signal as u8 | if (*info).si_pid() == 0 { 0 } else { SENT_BY_PROCESS };
@@ -75,6 +79,7 @@ impl Signals {
         for end in [reader.as_fd(), writer.as_fd()] {
             fcntl(end, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         }
+        STOP_REQUEST.store(0, Ordering::Relaxed);
         PIPE.store(writer.as_raw_fd(), Ordering::Relaxed);
 
         let action = SigAction::new(
@@ -92,6 +97,11 @@ impl Signals {
         }
         let inherited_mask = SigSet::from_iter(CAUGHT).thread_swap_mask(SigmaskHow::SIG_UNBLOCK)?;
         Ok(Self { reader, _writer: writer, inherited_actions, inherited_mask })
+    }
+
+    /// The last signal that asked us to stop, whether or not a command heeded it.
+    pub fn stop_request(&self) -> Option<i32> {
+        Some(STOP_REQUEST.load(Ordering::Relaxed)).filter(|&signal| signal != 0)
     }
 
     pub(super) fn readable(&self) -> BorrowedFd<'_> {

@@ -12,13 +12,15 @@ pub struct Usage {
     pub system_time: Duration,
     /// Of the largest single process.
     pub peak_rss_bytes: u64,
+    /// What the launcher had just before exec. The peak is never less, whatever the command needs.
+    pub launcher_rss_bytes: u64,
     pub minor_faults: u64,
     pub major_faults: u64,
     pub context_switches: u64,
 }
 
-/// The fields that add up over time, in a form that can go through a pipe.
-pub(super) type Tally = [u64; 5];
+/// What a launcher has used, in a form that can go through a pipe.
+pub(super) type Tally = [u64; 6];
 
 impl Usage {
     fn from_rusage(usage: &libc::rusage) -> Self {
@@ -28,6 +30,7 @@ impl Usage {
             user_time: time(usage.ru_utime),
             system_time: time(usage.ru_stime),
             peak_rss_bytes: usage.ru_maxrss as u64 * 1024,
+            launcher_rss_bytes: 0,
             minor_faults: usage.ru_minflt as u64,
             major_faults: usage.ru_majflt as u64,
             context_switches: usage.ru_nvcsw as u64 + usage.ru_nivcsw as u64,
@@ -44,14 +47,16 @@ impl Usage {
         };
         let [user, system] =
             [usage.user_time, usage.system_time].map(|time| time.as_nanos() as u64);
-        [user, system, usage.minor_faults, usage.major_faults, usage.context_switches]
+        let Self { minor_faults, major_faults, context_switches, peak_rss_bytes, .. } = usage;
+        [user, system, minor_faults, major_faults, context_switches, peak_rss_bytes]
     }
 
-    pub(super) fn since(self, [user, system, minor, major, switches]: Tally) -> Self {
+    pub(super) fn since(self, [user, system, minor, major, switches, rss]: Tally) -> Self {
         Self {
             user_time: self.user_time.saturating_sub(Duration::from_nanos(user)),
             system_time: self.system_time.saturating_sub(Duration::from_nanos(system)),
             peak_rss_bytes: self.peak_rss_bytes,
+            launcher_rss_bytes: rss,
             minor_faults: self.minor_faults.saturating_sub(minor),
             major_faults: self.major_faults.saturating_sub(major),
             context_switches: self.context_switches.saturating_sub(switches),
