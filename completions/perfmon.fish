@@ -27,6 +27,7 @@ end
 complete -c perfmon -n "__fish_perfmon_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_needs_command" -s V -l version -d 'Print version'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "stat" -d 'Run a command and count events'
+complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "compare" -d 'Find out whether commands differ in time, memory or event counts'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "record" -d 'Run a command and sample where it spends an event'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "report" -d 'Show where a recording\'s samples fell'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "list" -d 'List the events of this machine, and whether each opens'
@@ -46,6 +47,25 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l thresholds -d '
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l dry-run -d 'Print what would be programmed, and run nothing'
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s j -l json -d 'Print one JSON document'
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s e -l event -d 'Also compare these events, separated by commas; see `perfmon list`' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s r -l runs -d 'Run each command N times, instead of for a time' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l time -d 'Run for this long in all, and each command at least 5 times [default: 3s for each command]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s w -l warmup -d 'First run each command N times without measuring' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l shell -d 'Give the commands to a shell, whose start is then measured too [default: sh]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l format -d 'What to write [default: by the extension of -o, or else table]' -r -f -a "table\t''
+json\t''
+markdown\t''"
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s o -l output -d 'Write the result to FILE instead of standard output' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l backend -d 'Where the counters are [default: by --cpu-model, or else this system\'s own]' -r -f -a "perf-event\t''
+dev-perfmon\t''
+powerquicc\t''"
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l device -d 'The device of dev-perfmon or powerquicc [default: found on this machine]' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l cpu-model -d 'The chip whose events and counters to assume [default: detected]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l show-output -d 'Leave the commands their input and output, instead of /dev/null'
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l ignore-failure -d 'Carry on when a command exits with a status other than 0'
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s j -l json -d 'The same as --format json'
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l markdown -d 'The same as --format markdown'
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s e -l event -d 'Events, separated by commas; see `perfmon list`' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l backend -d 'Where the counters are [default: by --cpu-model, or else this system\'s own]' -r -f -a "perf-event\t''
 dev-perfmon\t''
@@ -107,10 +127,11 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -l debug-dir -d 
 complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -s j -l json -d 'Print one JSON document'
 complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "stat" -d 'Run a command and count events'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "record" -d 'Run a command and sample where it spends an event'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "report" -d 'Show where a recording\'s samples fell'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "list" -d 'List the events of this machine, and whether each opens'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "doctor" -d 'Say what works on this machine, and how to mend the rest'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "completions" -d 'Print a completion script for a shell'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat record report list doctor completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "stat" -d 'Run a command and count events'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "compare" -d 'Find out whether commands differ in time, memory or event counts'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "record" -d 'Run a command and sample where it spends an event'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "report" -d 'Show where a recording\'s samples fell'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "list" -d 'List the events of this machine, and whether each opens'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "doctor" -d 'Say what works on this machine, and how to mend the rest'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "completions" -d 'Print a completion script for a shell'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -27,6 +27,7 @@ mod binary;
 mod child;
 mod cli;
 mod command;
+mod comparison;
 mod counts;
 mod event;
 mod finding;

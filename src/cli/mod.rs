@@ -1,6 +1,8 @@
 //! The command line. Help, man pages and completions all derive from these definitions.
 
 mod backend;
+mod command_text;
+mod compare;
 mod doctor;
 mod list;
 mod measure;
@@ -14,6 +16,7 @@ mod generated;
 
 use clap::{Parser, Subcommand, ValueEnum};
 
+pub use compare::{CompareArgs, CompareFormat};
 pub use doctor::DoctorArgs;
 pub use list::ListArgs;
 pub use record::RecordArgs;
@@ -31,6 +34,7 @@ pub const DEFAULT_RECORDING: &str = "perfmon.data";
     after_long_help = "\
 Examples:
   perfmon stat ./prog
+  perfmon compare ./old ./new
   perfmon record ./prog
   perfmon report"
 )]
@@ -42,6 +46,7 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     Stat(StatArgs),
+    Compare(CompareArgs),
     Record(RecordArgs),
     Report(ReportArgs),
     List(ListArgs),

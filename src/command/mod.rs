@@ -1,5 +1,6 @@
 //! The subcommands, and the one place where an error becomes a message and an exit status.
 
+mod compare;
 mod completions;
 mod doctor;
 mod list;
@@ -29,6 +30,7 @@ const NOT_FOUND: u8 = 127;
 pub fn run() -> ExitCode {
     let (result, failure) = match Cli::parse().command {
         Command::Stat(args) => (stat::run(&args), OWN_FAILURE),
+        Command::Compare(args) => (compare::run(&args), FAILURE),
         Command::Record(args) => (record::run(&args), OWN_FAILURE),
         Command::Report(args) => (report::run(&args).map(|()| 0), FAILURE),
         Command::List(args) => (list::run(&args).map(|()| 0), FAILURE),

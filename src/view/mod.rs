@@ -1,5 +1,6 @@
 //! Everything that is printed: tables, machine formats and the notes that qualify them.
 
+pub mod compare;
 pub mod doctor;
 pub mod dry_run;
 pub mod latency;

@@ -4,6 +4,7 @@
 mod harness;
 
 mod command_line;
+mod compare;
 mod dev_perfmon;
 mod doctor;
 mod foreign;

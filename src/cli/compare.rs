@@ -1,0 +1,158 @@
+//! The arguments of `compare`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum, ValueHint};
+
+use super::backend::BackendArgs;
+use super::command_text;
+use crate::comparison::Length;
+use crate::event::{self, EventGroup};
+use crate::quantity;
+use crate::usage::{UsageError, bad_usage};
+
+const TIME_FOR_EACH_COMMAND: Duration = Duration::from_secs(3);
+
+/// Find out whether commands differ in time, memory or event counts
+///
+/// The commands run in rounds, each once a round and in random order, so that a machine that drifts
+/// favours none of them. For wall time, CPU time, peak memory and each event, every command gets its
+/// change from the first one, a 95% confidence interval and a verdict.
+#[derive(Debug, Args)]
+#[command(after_long_help = "\
+Examples:
+  perfmon compare './old input' './new input'
+  perfmon compare -e instructions,branch-misses --runs 50 ./old ./new
+  perfmon compare --shell --time 30s 'sort big | uniq' 'sort -u big'
+  perfmon compare -o result.md ./old ./new
+
+Exit status:
+  0 whatever the verdicts, 1 if a command or perfmon failed, 2 for bad usage, and 128 + n if
+  signal n cut the comparison short.")]
+pub struct CompareArgs {
+    /// The commands, each in quotes with its arguments; the first is the baseline
+    #[arg(value_name = "COMMAND", required = true, value_hint = ValueHint::CommandString)]
+    pub commands: Vec<String>,
+
+    /// Also compare these events, separated by commas; see `perfmon list`
+    #[arg(short = 'e', long = "event", value_name = "EVENTS")]
+    events: Vec<String>,
+
+    /// Run each command N times, instead of for a time
+    #[arg(short, long, alias = "repeat", value_name = "N", value_parser = runs)]
+    runs: Option<u64>,
+
+    /// Run for this long in all, and each command at least 5 times [default: 3s for each command]
+    #[arg(long, alias = "duration", value_name = "TIME", conflicts_with = "runs", value_parser = budget)]
+    time: Option<Duration>,
+
+    /// First run each command N times without measuring
+    #[arg(short, long, value_name = "N", default_value = "1", value_parser = quantity::count)]
+    pub warmup: u64,
+
+    /// Give the commands to a shell, whose start is then measured too [default: sh]
+    #[arg(long, value_name = "SHELL", num_args = 0..=1, require_equals = true, default_missing_value = "sh")]
+    shell: Option<String>,
+
+    /// Leave the commands their input and output, instead of /dev/null
+    #[arg(long)]
+    pub show_output: bool,
+
+    /// Carry on when a command exits with a status other than 0
+    #[arg(long)]
+    pub ignore_failure: bool,
+
+    /// What to write [default: by the extension of -o, or else table]
+    #[arg(long, ignore_case = true, group = "form")]
+    format: Option<CompareFormat>,
+
+    /// The same as --format json
+    #[arg(short = 'j', long, group = "form")]
+    json: bool,
+
+    /// The same as --format markdown
+    #[arg(long, group = "form")]
+    markdown: bool,
+
+    /// Write the result to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub output: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub backend: BackendArgs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum CompareFormat {
+    #[value(alias = "txt", alias = "text")]
+    Table,
+    Json,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+impl CompareArgs {
+    /// Each command as a program and its arguments.
+    pub fn programs(&self) -> Result<Vec<Vec<OsString>>, UsageError> {
+        let is_shell = |name: &str| ["sh", "bash", "dash", "zsh", "fish", "ksh"].contains(&name);
+        let shell = match (&self.shell, &*self.commands) {
+            (_, [] | [_]) => bad_usage!(
+                "a comparison takes at least two commands, as in `perfmon compare './old x' \
+                 './new x'`; to repeat one, use `perfmon stat -r N`"
+            ),
+            (None, all) => return all.iter().map(|text| command_text::split(text)).collect(),
+            (Some(_), [first, ..]) if first.rsplit('/').next().is_some_and(is_shell) => {
+                bad_usage!("{first} would be the first command; write --shell={first}")
+            }
+            (Some(shell), _) => command_text::split(shell)?,
+        };
+        let through_shell = |text: &String| [&*shell, &["-c".into(), text.into()]].concat();
+        Ok(self.commands.iter().map(through_shell).collect())
+    }
+
+    pub fn event_groups(&self) -> Result<Vec<EventGroup>, UsageError> {
+        let lists: Result<Vec<_>, _> = self.events.iter().map(|list| event::parse(list)).collect();
+        Ok(lists?.concat())
+    }
+
+    pub fn length(&self) -> Length {
+        let default = TIME_FOR_EACH_COMMAND * self.commands.len() as u32;
+        self.runs.map_or(Length::Time(self.time.unwrap_or(default)), Length::Rounds)
+    }
+
+    pub fn format(&self) -> CompareFormat {
+        let by_extension =
+            || CompareFormat::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
+        match self.format {
+            _ if self.json => CompareFormat::Json,
+            _ if self.markdown => CompareFormat::Markdown,
+            named => named.or_else(by_extension).unwrap_or(CompareFormat::Table),
+        }
+    }
+}
+
+fn runs(text: &str) -> Result<u64, String> {
+    match quantity::count(text)? {
+        0 | 1 => Err("it takes at least 2 runs to know how much they vary".into()),
+        runs => Ok(runs),
+    }
+}
+
+fn budget(text: &str) -> Result<Duration, String> {
+    let lower = text.trim().to_lowercase();
+    let (number, unit) = lower.split_at(lower.trim_end_matches(char::is_alphabetic).len());
+    let seconds = match unit {
+        "ms" => Some(1e-3),
+        "" | "s" | "sec" => Some(1.0),
+        "m" | "min" => Some(60.0),
+        "h" => Some(3600.0),
+        _ => None,
+    };
+    let seconds = seconds.zip(number.trim().parse::<f64>().ok()).map(|(unit, count)| unit * count);
+    seconds
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .filter(|time| !time.is_zero())
+        .ok_or_else(|| format!("'{text}' is not a time such as 500ms, 1.5s or 2m"))
+}

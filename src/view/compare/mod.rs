@@ -1,0 +1,145 @@
+//! Commands measured against the first: as tables, as JSON or as Markdown.
+
+mod json;
+mod markdown;
+mod progress;
+mod row;
+
+use std::io::{self, Write};
+
+pub use json::write_document;
+pub use markdown::write_markdown;
+pub use progress::Progress;
+
+use super::table::{self, Cell, Kind, column};
+use super::terminal::Terminal;
+use super::text::{listed, printable};
+use super::{notes, number};
+use crate::backend::Caveat;
+use crate::comparison::{Metric, Quality, Tally, WALL_TIME};
+
+/// Fewer disturbed runs than this share are found in every long comparison.
+const NOTEWORTHY_OUTLIERS: f64 = 0.05;
+
+pub struct Comparison {
+    pub contenders: Vec<Contender>,
+    pub rounds: u64,
+    pub warmup: u64,
+    pub caveats: Vec<Caveat>,
+    pub was_interrupted: bool,
+}
+
+pub struct Contender {
+    pub command: String,
+    pub tally: Tally,
+    /// Runs that were measured although they failed.
+    pub failures: u64,
+    pub changed_credentials: bool,
+}
+
+impl Comparison {
+    /// Each command with its number, from 1, and its metrics.
+    fn results(&self) -> impl Iterator<Item = (usize, &Contender, Vec<Metric<'_>>)> {
+        (1..).zip(&self.contenders).map(|(number, contender)| {
+            let base = (number > 1).then(|| &self.contenders[0].tally);
+            (number, contender, contender.tally.metrics(base))
+        })
+    }
+
+    fn method(&self) -> String {
+        let warmup = match self.warmup {
+            0 => String::new(),
+            runs => format!(", after {} to warm up", number::grouped(runs)),
+        };
+        format!("{} of each command, in random order{warmup}.", number::counted(self.rounds, "run"))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        if self.was_interrupted {
+            all.push(
+                "the comparison was interrupted; these are the rounds that it finished".into(),
+            );
+        }
+        let (mut bounded, mut qualities) = (Vec::new(), Vec::new());
+        for (number, contender, metrics) in self.results() {
+            all.extend(self.notes_on(number, contender, &metrics));
+            if metrics.iter().any(|metric| metric.quality == Quality::UpperBound) {
+                bounded.push(number.to_string());
+            }
+            qualities.extend(metrics.iter().map(|metric| metric.quality));
+        }
+        all.extend(notes::of_caveats(&self.caveats));
+        if !bounded.is_empty() {
+            all.push(format!(
+                "the peak-rss of command{} {} is only an upper bound (<=): the kernel includes the \
+                 process that launched it, which was about as large",
+                if bounded.len() == 1 { "" } else { "s" },
+                listed(&bounded)
+            ));
+        }
+        if qualities.contains(&Quality::Scaled) {
+            all.push(
+                "figures marked ~ are estimates, scaled up from the part of a run in which the \
+                 event had a counter; ask for fewer events to get exact counts"
+                    .into(),
+            );
+        }
+        if qualities.contains(&Quality::NotCounted) {
+            all.push(
+                "an event that is not counted got no counter in some run; ask for fewer".into(),
+            );
+        }
+        all
+    }
+
+    fn notes_on(&self, number: usize, contender: &Contender, metrics: &[Metric]) -> Vec<String> {
+        let of_all =
+            |runs| format!("{} of {}", number::grouped(runs), number::grouped(self.rounds));
+        let wall_time = metrics.iter().find(|it| it.name == WALL_TIME).and_then(|it| it.summary);
+        let outliers = wall_time.map_or(0, |summary| summary.outliers as u64);
+        let notes = [
+            (contender.failures > 0)
+                .then(|| format!("command {number} failed in {} runs", of_all(contender.failures))),
+            contender.changed_credentials.then(|| {
+                format!(
+                    "command {number} is set-uid or set-gid, so the kernel stopped counting its \
+                     events when it started; run perfmon as the user that it becomes"
+                )
+            }),
+            wall_time.is_some_and(|summary| summary.cold_first).then(|| {
+                format!("the first run of command {number} was much the slowest; raise --warmup")
+            }),
+            (outliers as f64 >= NOTEWORTHY_OUTLIERS * self.rounds as f64).then(|| {
+                format!(
+                    "{} runs of command {number} were far from its usual time, which widens the \
+                     intervals; a quieter machine would narrow them",
+                    of_all(outliers)
+                )
+            }),
+        ];
+        notes.into_iter().flatten().collect()
+    }
+}
+
+/// One table for each command, so that no command has to be shortened to fit beside its figures.
+pub fn write_table(
+    out: &mut dyn Write,
+    comparison: &Comparison,
+    terminal: Terminal,
+) -> io::Result<()> {
+    let columns = row::TITLES.map(|title| match title {
+        row::METRIC => column(title, Kind::Name),
+        row::VERDICT => column(title, Kind::Label),
+        _ => column(title, Kind::Number),
+    });
+    for (number, contender, metrics) in comparison.results() {
+        let role = if number == 1 { " (baseline)" } else { "" };
+        writeln!(out, "Command {number}{role}: {}\n", printable(&contender.command))?;
+        let rows: Vec<_> = metrics.iter().map(|it| row::cells(it).map(Cell::from).into()).collect();
+        table::write(out, &columns, &rows, terminal)?;
+        writeln!(out)?;
+    }
+    writeln!(out, "{}", comparison.method())?;
+    notes::write(out, &comparison.notes(), terminal)
+}
