@@ -2,14 +2,15 @@
  *
  *     interpreter switch|goto 3|5|20 [PASSES]
  *
- * It makes a random program from that many opcodes, runs it PASSES times and prints the result,
- * which is the same for both dispatches. */
+ * It shuffles that many opcodes into a program, runs it PASSES times and prints the result, which
+ * is the same for both dispatches. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { PROGRAM_LENGTH = 1000, DEFAULT_PASSES = 20000 };
+/* The size of a hot loop, and a multiple of each number of opcodes. */
+enum { PROGRAM_LENGTH = 60, DEFAULT_PASSES = 400000 };
 
 /* Each opcode and what it does to the registers a and b. Every set includes the one before. */
 #define OPCODES_3(X) \
@@ -39,7 +40,7 @@ enum { PROGRAM_LENGTH = 1000, DEFAULT_PASSES = 20000 };
 #define AS_NAME(name, action) name,
 enum opcode { HALT, OPCODES_20(AS_NAME) };
 
-/* All opcodes go back to one range check and one indirect jump. */
+/* All opcodes go back to one place: a jump table, or for few cases a chain of comparisons. */
 #define AS_CASE(name, action) case name: action; break;
 #define BY_SWITCH(count) \
     static uint32_t by_switch_##count(const uint8_t *pc, uint32_t a, uint32_t b) { \
@@ -77,13 +78,14 @@ static const struct interpreter {
 };
 
 static uint32_t interpret(const struct interpreter *interpreter, long passes) {
-    uint8_t program[PROGRAM_LENGTH + 1];
+    uint8_t program[PROGRAM_LENGTH + 1] = {[PROGRAM_LENGTH] = HALT};
     uint32_t seed = 1, result = 0;
     for (int i = 0; i < PROGRAM_LENGTH; i++) {
         seed = seed * 1664525 + 1013904223;
-        program[i] = 1 + (seed >> 16) % interpreter->opcodes;
+        int place = (seed >> 16) % (i + 1);
+        program[i] = program[place];
+        program[place] = 1 + i % interpreter->opcodes;
     }
-    program[PROGRAM_LENGTH] = HALT;
     for (long pass = 0; pass < passes; pass++) result = interpreter->run(program, result, pass);
     return result;
 }
