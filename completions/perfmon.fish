@@ -51,7 +51,7 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s e -l event -
 complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s r -l runs -d 'Run each command N times, instead of for a time' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l time -d 'Run for this long in all, and each command at least 5 times [default: 3s for each command]' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s w -l warmup -d 'First run each command N times without measuring' -r
-complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l shell -d 'Give the commands to a shell, whose start is then measured too [default: sh]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l shell -d 'Give the commands to sh, or to SHELL, whose start is then measured too' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l format -d 'What to write [default: by the extension of -o, or else table]' -r -f -a "table\t''
 json\t''
 markdown\t''"

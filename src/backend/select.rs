@@ -15,7 +15,7 @@ pub enum Kind {
 }
 
 /// What the user said about the hardware. The rest is detected.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
     pub kind: Option<Kind>,
     pub device: Option<PathBuf>,

@@ -52,7 +52,7 @@ pub struct CompareArgs {
     #[arg(short, long, value_name = "N", default_value = "1", value_parser = quantity::count)]
     pub warmup: u64,
 
-    /// Give the commands to a shell, whose start is then measured too [default: sh]
+    /// Give the commands to sh, or to SHELL, whose start is then measured too
     #[arg(long, value_name = "SHELL", num_args = 0..=1, require_equals = true, default_missing_value = "sh")]
     shell: Option<String>,
 

@@ -6,18 +6,23 @@ use std::time::Instant;
 use anyhow::{Result, anyhow, bail};
 
 use super::output::Output;
-use crate::backend::{Caveat, CountingPlan};
+use crate::backend::{Caveat, CountingPlan, Selection};
 use crate::child::{HeldChild, Outcome, Signals, Status};
 use crate::cli::{CompareArgs, CompareFormat};
 use crate::comparison::{Schedule, Tally};
 use crate::counts::Count;
+use crate::usage::bad_usage;
 use crate::view::compare::{self, Comparison, Contender, Progress};
 use crate::view::notes;
 
 pub fn run(args: &CompareArgs) -> Result<u8> {
     let (programs, groups) = (args.programs()?, args.event_groups()?);
+    let selection = args.backend.selection();
+    if groups.is_empty() && selection != Selection::default() {
+        bad_usage!("counters were chosen, but nothing to count on them; name events with -e");
+    }
     // Time and memory come from the kernel's accounting, which needs no counters or permission.
-    let backend = (!groups.is_empty()).then(|| args.backend.selection().backend()).transpose()?;
+    let backend = (!groups.is_empty()).then(|| selection.backend()).transpose()?;
     let plan = backend.as_ref().map(|backend| backend.plan_counting(&groups)).transpose()?;
     let output = args.output.as_deref().map_or_else(Output::stdout, Output::file)?;
 
@@ -75,6 +80,7 @@ struct Run {
     command: usize,
     outcome: Outcome,
     counts: Vec<Count>,
+    was_suspended: bool,
 }
 
 impl Runner<'_> {
@@ -94,7 +100,7 @@ impl Runner<'_> {
         while let Some(order) = schedule.next_round(started.elapsed())
             && let Some(runs) = self.run_round(order)?
         {
-            for Run { command, outcome, counts } in runs {
+            for Run { command, outcome, counts, .. } in runs {
                 let contender = &mut self.comparison.contenders[command];
                 contender.tally.add(&outcome, &counts);
                 contender.failures += u64::from(outcome.status != Status::Exited(0));
@@ -109,7 +115,11 @@ impl Runner<'_> {
     fn run_round(&mut self, order: impl IntoIterator<Item = usize>) -> Result<Option<Vec<Run>>> {
         let mut runs = Vec::new();
         for command in order {
-            let run = self.run_once(command)?;
+            let mut run = self.run_once(command)?;
+            // A pause by Ctrl-Z would pass for the command's own time.
+            if run.was_suspended && self.signals.stop_request().is_none() {
+                run = self.run_once(command)?;
+            }
             if self.signals.stop_request().is_some() {
                 return Ok(None);
             }
@@ -129,22 +139,19 @@ impl Runner<'_> {
         // Only the text is kept, as 126 and 127 are for subcommands that pass a status on.
         let mut child =
             held.release().map_err(|error| anyhow!("command {}: {error:#}", command + 1))?;
-        let Some(counters) = counters else {
-            loop {
-                if let Some(outcome) = child.wait(&mut Vec::new(), None)? {
-                    return Ok(Run { command, outcome, counts: Vec::new() });
-                }
+        let (outcome, counts) = match counters {
+            Some(counters) => {
+                let counted = counters.run(&mut child)?;
+                add_new(&mut self.comparison.caveats, counted.caveats);
+                (counted.outcome, counted.counts)
             }
+            None => loop {
+                if let Some(outcome) = child.wait(&mut Vec::new(), None)? {
+                    break (outcome, Vec::new());
+                }
+            },
         };
-        let counted = counters.run(&mut child)?;
-        // Later rounds would only repeat these, or vary a figure in them.
-        let is_new = |caveat: &Caveat| match caveat {
-            Caveat::Device(_) if self.comparison.rounds > 0 => false,
-            _ => !self.comparison.caveats.contains(caveat),
-        };
-        let new: Vec<_> = counted.caveats.into_iter().filter(is_new).collect();
-        self.comparison.caveats.extend(new);
-        Ok(Run { command, outcome: counted.outcome, counts: counted.counts })
+        Ok(Run { command, outcome, counts, was_suspended: child.take_suspension() })
     }
 
     fn check(&self, run: &Run) -> Result<()> {
@@ -169,5 +176,16 @@ impl Runner<'_> {
             run.command + 1,
             self.args.commands[run.command]
         )
+    }
+}
+
+fn add_new(known: &mut Vec<Caveat>, caveats: Vec<Caveat>) {
+    // A device's own notes can quote a run's figures, and so would be new every time.
+    let is_of_device = |caveat: &Caveat| matches!(caveat, Caveat::Device(_));
+    let has_device_notes = known.iter().any(is_of_device);
+    for caveat in caveats {
+        if !(known.contains(&caveat) || has_device_notes && is_of_device(&caveat)) {
+            known.push(caveat);
+        }
     }
 }

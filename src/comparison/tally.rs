@@ -8,9 +8,9 @@ use crate::statistics::{Change, Summary, Verdict};
 
 pub const WALL_TIME: &str = "wall-time";
 pub const BYTES: &str = "bytes";
-/// What a launcher can still touch between noting its size and replacing itself: twice what
-/// has been seen.
-const LAUNCHER_GROWTH_BYTES: u64 = 768 << 10;
+/// What a launcher can still touch between noting its size and replacing itself: up to 1 MiB
+/// has been seen, as the kernel maps code in large pieces.
+const LAUNCHER_GROWTH_BYTES: u64 = 1536 << 10;
 
 /// From the best to the worst. A series is as good as its worst run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

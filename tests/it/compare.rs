@@ -115,6 +115,7 @@ fn bad_usage_names_the_remedy() {
         ("--shell bash", &["true", "true"], "--shell=bash"),
         ("-r 1", &["true", "true"], "at least 2"),
         ("-r 3 --time 1s", &["true", "true"], "cannot be used with"),
+        ("--backend powerquicc", &["true", "true"], "with -e"),
         ("-e cylces", &["true", "true"], "did you mean cycles?"),
     ] {
         compare(&lab, options, commands).run().exits(2).says(remedy);
@@ -162,6 +163,15 @@ fn an_interrupted_comparison_reports_the_rounds_that_it_finished() {
     kill(Pid::from_raw(perfmon.id().cast_signed()), Signal::SIGTERM).unwrap();
     let finished = Finished::from(perfmon.wait_with_output().unwrap());
     finished.exits(143).says("3 runs of each").says("interrupted");
+}
+
+#[test]
+fn a_run_during_which_perfmon_was_suspended_is_made_again() {
+    let lab = Lab::new();
+    let suspends_once =
+        "echo >> log; [ $(wc -l < log) != 2 ] || { kill -STOP $PPID; kill -CONT $PPID; }";
+    assert_eq!(document(&lab, "--shell -w 0 -r 3", &["true", suspends_once])["runs"], 3);
+    assert_eq!(fs::read(lab.path("log")).unwrap().len(), 4);
 }
 
 #[test]

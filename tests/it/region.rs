@@ -1,4 +1,5 @@
 //! The library, on regions with known answers.
+#![cfg(target_os = "linux")]
 
 use std::hint::black_box;
 

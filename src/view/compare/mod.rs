@@ -73,7 +73,7 @@ impl Comparison {
         if !bounded.is_empty() {
             all.push(format!(
                 "the peak-rss of command{} {} is only an upper bound (<=): the kernel includes the \
-                 process that launched it, which was about as large",
+                 process that launched it, which may have been the larger",
                 if bounded.len() == 1 { "" } else { "s" },
                 listed(&bounded)
             ));

@@ -33,7 +33,7 @@ impl Progress {
     }
 
     fn show(&self, message: String, share: f64) {
-        self.0.set_position((share * STEPS as f64) as u64);
         self.0.set_message(message);
+        self.0.set_position((share * STEPS as f64) as u64);
     }
 }
