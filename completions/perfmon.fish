@@ -35,17 +35,34 @@ complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "doctor" -d 'Say wha
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "completions" -d 'Print a completion script for a shell'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s e -l event -d 'Events, separated by commas; see `perfmon list`' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s p -l pid -d 'Attach to running processes, with all their threads, and leave them running' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s t -l tid -d 'Attach to these threads alone' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s C -l cpu -d 'Measure everything on these CPUs, such as 0,2-3' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s G -l cgroup -d 'Measure the tasks of a cgroup, such as system.slice/nginx.service' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s D -l delay -d 'Start measuring after MS milliseconds (or 1.5s); with -1, when --control says so' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l duration -d 'Stop after so many seconds (or 500ms, 2min); a command is then sent SIGTERM' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l control -d 'Take enable, disable and stop from a FIFO: fifo:CTL[,ACK] or fd:CTL[,ACK]' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l backend -d 'Where the counters are [default: by --cpu-model, or else this system\'s own]' -r -f -a "perf-event\t''
 dev-perfmon\t''
 powerquicc\t''"
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l device -d 'The device of dev-perfmon or powerquicc [default: found on this machine]' -r -F
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l cpu-model -d 'The chip whose events and counters to assume [default: detected]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s I -l interval-print -d 'Print the counts of every MS milliseconds (or 1.5s) as they come' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s x -l field-separator -d 'Print a line for each event, in perf\'s columns, separated by SEP' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s o -l output -d 'Write the counts to FILE instead of standard error' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s r -l repeat -d 'Run the command N times, and give the mean, the spread and the range' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l warmup -d 'Run the command N times first, and leave those runs out' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l budget -d 'Exit with 3 unless LIMIT holds, as in \'instructions<=1.2G\' or \'wall-time<50ms\'' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l baseline -d 'Compare the counts with those in FILE, from an earlier stat --json' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l max-regression -d 'Exit with 3 if a count is more than PERCENT above the baseline\'s' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l latency -d 'Show how long EVENT\'s operations take, as a histogram (powerquicc)' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l thresholds -d 'The histogram\'s steps in cycles: a list, in which FROM..TO:STEP is a series' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l dry-run -d 'Print what would be programmed, and run nothing'
-complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s j -l json -d 'Print one JSON document'
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s a -l all-cpus -d 'Measure everything on all CPUs'
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s d -l detailed -d 'Add data cache and TLB events; twice, those for instructions; three times, prefetches'
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l per-thread -d 'With -p or -t, give each thread\'s counts too'
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s j -l json -d 'Print one JSON document, or with -I one line for each interval'
+complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -l no-multiplex -d 'Run the command as often as it takes to give every event a counter of its own'
 complete -c perfmon -n "__fish_perfmon_using_subcommand stat" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s e -l event -d 'Also compare these events, separated by commas; see `perfmon list`' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s r -l runs -d 'Run each command N times, instead of for a time' -r
@@ -67,18 +84,27 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s j -l json -d
 complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -l markdown -d 'The same as --format markdown'
 complete -c perfmon -n "__fish_perfmon_using_subcommand compare" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s e -l event -d 'Events, separated by commas; see `perfmon list`' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s p -l pid -d 'Attach to running processes, with all their threads, and leave them running' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s t -l tid -d 'Attach to these threads alone' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s C -l cpu -d 'Measure everything on these CPUs, such as 0,2-3' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s G -l cgroup -d 'Measure the tasks of a cgroup, such as system.slice/nginx.service' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s D -l delay -d 'Start measuring after MS milliseconds (or 1.5s); with -1, when --control says so' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l duration -d 'Stop after so many seconds (or 500ms, 2min); a command is then sent SIGTERM' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l control -d 'Take enable, disable and stop from a FIFO: fifo:CTL[,ACK] or fd:CTL[,ACK]' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l backend -d 'Where the counters are [default: by --cpu-model, or else this system\'s own]' -r -f -a "perf-event\t''
 dev-perfmon\t''
 powerquicc\t''"
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l device -d 'The device of dev-perfmon or powerquicc [default: found on this machine]' -r -F
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l cpu-model -d 'The chip whose events and counters to assume [default: detected]' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s F -l freq -d 'Take about HZ samples a second of CPU time, or "max" [default: 999]' -r
-complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s c -l count -d 'Take a sample every N events (for the clocks, nanoseconds)' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s c -l count -d 'Take a sample every N events (for the clocks, nanoseconds) [default for tracepoints: 1]' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l call-graph -d 'How to take stacks: dwarf[,BYTES], fp or none' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s o -l output -d 'Write the recording to FILE; an existing one becomes FILE.old' -r -F
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s m -l mmap-pages -d 'Size of each CPU\'s buffer, in pages or with a unit (16M)' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l repeat -d 'Run the command N times, and gather all the samples in one recording' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l debug-dir -d 'Look for debug files in DIR as well as in /usr/lib/debug' -r -f -a "(__fish_complete_directories)"
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l dry-run -d 'Print what would be programmed, and run nothing'
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s a -l all-cpus -d 'Measure everything on all CPUs'
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s g -d 'Take stacks, as is done anyway; unlike in perf, this means dwarf'
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l no-compress -d 'Do not compress the recording'
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s q -l quiet -d 'Print nothing unless something fails'

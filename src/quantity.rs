@@ -1,5 +1,7 @@
 //! Numbers as people type them: `10000`, `10_000`, `10k`, `1.5M`, `1e6`, `0x2710`.
 
+use std::time::Duration;
+
 /// A whole number, with decimal suffixes.
 pub fn count(text: &str) -> Result<u64, String> {
     scaled(
@@ -18,6 +20,28 @@ pub fn bytes(text: &str) -> Result<u64, String> {
     };
     scaled(bare, &[("", 1), ("k", 1 << 10), ("m", 1 << 20), ("g", 1 << 30)])
         .map_err(|problem| problem.explain(text, "a size such as 8192, 16K or 4M"))
+}
+
+/// A length of time, in `bare_unit` if it names none.
+pub fn duration(text: &str, bare_unit: &str) -> Result<Duration, String> {
+    const SECOND: u64 = 1_000_000_000;
+    const UNITS: [(&str, u64); 10] = [
+        ("ns", 1),
+        ("us", 1_000),
+        ("µs", 1_000),
+        ("ms", 1_000_000),
+        ("msec", 1_000_000),
+        ("s", SECOND),
+        ("sec", SECOND),
+        ("m", 60 * SECOND),
+        ("min", 60 * SECOND),
+        ("h", 3600 * SECOND),
+    ];
+    let is_bare = !text.trim_end().ends_with(char::is_alphabetic);
+    let nanoseconds = scaled(&format!("{text}{}", if is_bare { bare_unit } else { "" }), &UNITS);
+    nanoseconds
+        .map(Duration::from_nanos)
+        .map_err(|problem| problem.explain(text, "a time such as 250ms, 1.5s or 2min"))
 }
 
 /// A share from 0 to 100, with or without its sign.
@@ -92,6 +116,9 @@ mod tests {
         assert_eq!(bytes("16KiB"), Ok(16384));
         assert_eq!(bytes("0.5 MB"), Ok(1 << 19));
         assert_eq!(bytes("0x1b"), Ok(27));
+        for text in ["1500", "1.5s", " 1.5 S\r", "1500ms", "0.025min"] {
+            assert_eq!(duration(text, "ms"), Ok(Duration::from_millis(1500)), "{text}");
+        }
         assert_eq!(percent("2.5 %"), Ok(2.5));
     }
 

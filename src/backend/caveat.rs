@@ -2,6 +2,8 @@
 
 use nix::errno::Errno;
 
+use crate::scope::Watch;
+
 const LOWER_PARANOIA: &str = "run as root, or set";
 
 /// Why an event cannot be opened, with the smallest remedy.
@@ -28,6 +30,15 @@ pub enum Refusal {
          {LOWER_PARANOIA} `sysctl kernel.perf_event_paranoid=1`"
     )]
     KernelForbidden(i32),
+    #[error(
+        "kernel.perf_event_paranoid is {0}, which forbids watching whole CPUs; \
+         {LOWER_PARANOIA} `sysctl kernel.perf_event_paranoid=0`"
+    )]
+    MachineForbidden(i32),
+    #[error("it belongs to another user, or has changed its user; run perfmon as root")]
+    NotOurs,
+    #[error("it has ended")]
+    Gone,
     #[error(
         "a seccomp filter blocks perf_event_open, as containers do by default; \
          start the container with CAP_PERFMON (docker run --cap-add PERFMON)"
@@ -89,6 +100,29 @@ pub enum Caveat {
     NoUnwinder,
     /// The counters cannot tell the command from anything else that ran.
     MachineWide,
+    /// The named event belongs to a socket or a device, though the subject is narrower.
+    Uncore {
+        event: String,
+    },
+    /// So many threads started during attaching, and may or may not have inherited the events.
+    ThreadsMissed(usize),
+    /// The run ended before the events were ever switched on.
+    NeverEnabled,
+    /// The schedule ended the command, rather than the command itself.
+    CommandStopped,
+    UnknownRequest(String),
     /// Something particular to one device, in the backend's own words.
     Device(String),
+}
+
+impl Caveat {
+    /// What the schedule did to a run that is over.
+    pub fn of_timing(watch: &mut Watch) -> Vec<Self> {
+        let caveats = [
+            watch.measured().is_zero().then_some(Self::NeverEnabled),
+            (watch.is_stopping() && watch.command().is_some()).then_some(Self::CommandStopped),
+            watch.unknown_request().map(Self::UnknownRequest),
+        ];
+        caveats.into_iter().flatten().collect()
+    }
 }

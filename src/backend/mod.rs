@@ -1,11 +1,12 @@
 //! The one interface behind which counters are programmed and samples taken.
 //!
 //! Work goes in three steps. A backend turns a request into a plan, which touches no device and
-//! refuses what cannot work. The plan is attached to a child that has not yet run its command. What
-//! that returns then watches the run to its end.
+//! refuses what cannot work. The plan is attached to its subject, usually a child that has not yet
+//! run its command. What that returns then follows the run to its end.
 
 mod caveat;
 pub mod checkup;
+mod counting;
 mod dev_perfmon;
 mod device;
 mod meter;
@@ -14,17 +15,22 @@ mod perf_event;
 mod powerquicc;
 mod select;
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 pub use caveat::{Caveat, Refusal};
+pub use counting::Intervals;
 pub use meter::{Meter, MeteredEvent};
 pub use select::{Kind, Selection};
 
-use crate::child::{Outcome, RunningChild};
-use crate::counts::{Count, Timestamp};
+use crate::child::Outcome;
+use crate::counts::{Count, ThreadCounts, Timestamp};
 use crate::event::{EventGroup, EventSpec};
 use crate::recording::EventDescription;
 use crate::recording::record::{Pid, Record, Sample};
+use crate::recording::tracing_data::Formats;
+use crate::scope::{Scope, Watch};
 use crate::usage::bad_usage;
 
 pub trait Backend {
@@ -32,6 +38,9 @@ pub trait Backend {
 
     /// The events that can be named, of those that `wanted` accepts.
     fn list(&self, wanted: &dyn Fn(&ListedEvent) -> bool) -> Vec<ListedEvent>;
+
+    /// What is counted when no event is named.
+    fn default_events(&self) -> &'static str;
 
     /// With no `groups`, the backend's default set.
     fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>>;
@@ -71,18 +80,41 @@ pub struct Programming {
 }
 
 pub trait CountingPlan {
-    fn describe(&self) -> Vec<Programming>;
+    fn describe(&self, scope: &Scope) -> Result<Vec<Programming>>;
 
-    fn attach(&self, pid: Pid) -> Result<Box<dyn Counters + '_>>;
+    /// Whether the hardware, when tried, has room for all the events at once.
+    fn fits(&self) -> bool;
+
+    /// `command` is the held child, if there is one.
+    fn attach_in(&self, scope: &Scope, command: Option<Pid>) -> Result<Box<dyn Counters + '_>>;
+
+    /// For the whole of a held child's command.
+    fn attach(&self, pid: Pid) -> Result<Box<dyn Counters + '_>> {
+        self.attach_in(&Scope::default(), Some(pid))
+    }
 }
 
+/// Unless their scope starts paused, they are on, or will be at the command's exec.
 pub trait Counters {
-    fn run(self: Box<Self>, child: &mut RunningChild) -> Result<Counted>;
+    fn switch(&mut self, on: bool) -> Result<()>;
+
+    /// How soon they must be read again, if they can wrap.
+    fn longest_unread(&self) -> Option<Duration> {
+        None
+    }
+
+    /// The totals so far. The wall time of `outcome` is that for which they have been on.
+    fn read(&mut self, outcome: Outcome) -> Result<Counted>;
 }
 
+#[derive(Clone)]
 pub struct Counted {
     pub outcome: Outcome,
+    /// Since the start of the run. Unlike the wall time of the outcome, it includes pauses.
+    pub elapsed: Duration,
     pub counts: Vec<Count>,
+    /// Empty unless the scope asks for them.
+    pub threads: Vec<ThreadCounts>,
     pub timestamp: Option<Timestamp>,
     pub caveats: Vec<Caveat>,
 }
@@ -103,7 +135,9 @@ pub struct SweepRun<'b> {
 pub struct SamplingRequest {
     /// If empty, the backend's best measure of time.
     pub groups: Vec<EventGroup>,
-    pub rate: Rate,
+    pub scope: Scope,
+    /// If none, what suits each event.
+    pub rate: Option<Rate>,
     pub call_graph: CallGraph,
     /// The size of each CPU's buffer, where the backend has such; otherwise its own choice.
     pub buffer_bytes: Option<u64>,
@@ -140,9 +174,15 @@ pub enum CallGraph {
 }
 
 pub trait SamplingPlan {
-    fn describe(&self) -> Vec<Programming>;
+    fn describe(&self) -> Result<Vec<Programming>>;
 
-    fn attach(&self, pid: Pid) -> Result<Box<dyn Sampler + '_>>;
+    /// `command` is the held child, if there is one.
+    fn attach(&self, command: Option<Pid>) -> Result<Box<dyn Sampler + '_>>;
+
+    /// The descriptions of its tracepoints, without which perf refuses a recording of them.
+    fn tracepoint_formats(&self) -> Option<Formats> {
+        None
+    }
 }
 
 pub trait Sampler {
@@ -150,8 +190,7 @@ pub trait Sampler {
     fn events(&self) -> Vec<EventDescription>;
 
     /// Samples until the run is over, and hands the records to `sink` in time order.
-    fn run(self: Box<Self>, child: &mut RunningChild, sink: &mut dyn RecordSink)
-    -> Result<Sampled>;
+    fn run(self: Box<Self>, watch: &mut Watch, sink: &mut dyn RecordSink) -> Result<Sampled>;
 }
 
 pub struct Sampled {

@@ -79,6 +79,11 @@ impl<'s> HeldChild<'s> {
         Self::fork(command, signals, None)
     }
 
+    /// `None` if `command` is empty.
+    pub fn spawn_if_any(command: &[OsString], signals: &'s Signals) -> Result<Option<Self>> {
+        (!command.is_empty()).then(|| Self::spawn(command, signals)).transpose()
+    }
+
     /// Like `spawn`, with the command's standard streams on /dev/null.
     pub fn spawn_silent(command: &[OsString], signals: &'s Signals) -> Result<Self> {
         let null = File::options().read(true).write(true).open("/dev/null");

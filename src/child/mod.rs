@@ -4,12 +4,14 @@
 //! dispositions.
 
 mod launch;
+mod repetition;
 mod running;
 mod signals;
 pub mod trace;
 mod usage;
 
 pub use launch::{ExecError, HeldChild};
+pub use repetition::Repetition;
 pub use running::{Outcome, RunningChild, Status};
 pub use signals::Signals;
 pub use usage::Usage;

@@ -5,10 +5,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
-use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{Signal, kill};
-use nix::sys::time::TimeSpec;
 
 use super::signals::{Received, Signals};
 use super::usage::{self, Tally, Usage};
@@ -69,6 +66,10 @@ impl<'s> RunningChild<'s> {
         Self { pid, started, launcher_usage, signals, stop_plan: VecDeque::new() }
     }
 
+    pub fn started(&self) -> Instant {
+        self.started
+    }
+
     /// Sleeps until the run is over, one of `sources` is readable or `timeout` has passed.
     /// Sources that have hung up are removed, since they would never let us sleep again.
     pub fn wait(
@@ -100,21 +101,7 @@ impl<'s> RunningChild<'s> {
     ) -> io::Result<()> {
         let next_step =
             self.stop_plan.front().map(|(due, _)| due.saturating_duration_since(Instant::now()));
-        let timeout = timeout.into_iter().chain(next_step).min().map(TimeSpec::from_duration);
-        let watched = sources.iter().copied().chain([self.signals.readable()]);
-        let mut fds: Vec<_> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-        match ppoll(&mut fds, timeout, None) {
-            Ok(_) | Err(Errno::EINTR) => {}
-            Err(error) => return Err(error.into()),
-        }
-        let dead = PollFlags::POLLHUP | PollFlags::POLLERR;
-        let alive: Vec<_> = fds
-            .iter()
-            .map(|fd| fd.revents().is_none_or(|events| !events.intersects(dead)))
-            .collect();
-        let mut alive = alive.into_iter();
-        sources.retain(|_| alive.next() == Some(true));
-        for received in self.signals.take_received() {
+        for received in self.signals.sleep(sources, timeout.into_iter().chain(next_step).min())? {
             self.plan_stop(received);
         }
         Ok(())

@@ -4,10 +4,13 @@
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, sigaction};
+use nix::sys::time::TimeSpec;
 
 /// SIGXFSZ is caught so that a file size limit fails the write instead of killing us.
 const CAUGHT: [Signal; 7] = [
@@ -59,7 +62,7 @@ extern "C" fn forward_to_pipe(signal: i32, info: *mut libc::siginfo_t, _: *mut l
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Received {
+pub struct Received {
     pub signal: Signal,
     /// Rather than by the terminal, which signals the command as well.
     pub sent_by_process: bool,
@@ -104,11 +107,30 @@ impl Signals {
         Some(STOP_REQUEST.load(Ordering::Relaxed)).filter(|&signal| signal != 0)
     }
 
-    pub(super) fn readable(&self) -> BorrowedFd<'_> {
-        self.reader.as_fd()
+    /// Sleeps until a signal comes, one of `sources` is readable or `timeout` has passed.
+    /// Sources that have hung up are removed, since they would never let us sleep again.
+    pub fn sleep(
+        &self,
+        sources: &mut Vec<BorrowedFd>,
+        timeout: Option<Duration>,
+    ) -> io::Result<Vec<Received>> {
+        let watched = sources.iter().copied().chain([self.reader.as_fd()]);
+        let mut fds: Vec<_> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        match ppoll(&mut fds, timeout.map(TimeSpec::from_duration), None) {
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let dead = PollFlags::POLLHUP | PollFlags::POLLERR;
+        let alive: Vec<_> = fds
+            .iter()
+            .map(|fd| fd.revents().is_none_or(|events| !events.intersects(dead)))
+            .collect();
+        let mut alive = alive.into_iter();
+        sources.retain(|_| alive.next() == Some(true));
+        Ok(self.take_received())
     }
 
-    pub(super) fn take_received(&self) -> Vec<Received> {
+    fn take_received(&self) -> Vec<Received> {
         let mut bytes = Vec::new();
         // This always ends in WouldBlock, with whatever was there appended.
         let _ = (&self.reader).read_to_end(&mut bytes);

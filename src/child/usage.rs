@@ -63,6 +63,19 @@ impl Usage {
         }
     }
 
+    /// Of two runs, one after the other.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            user_time: self.user_time + other.user_time,
+            system_time: self.system_time + other.system_time,
+            peak_rss_bytes: self.peak_rss_bytes.max(other.peak_rss_bytes),
+            launcher_rss_bytes: self.launcher_rss_bytes.max(other.launcher_rss_bytes),
+            minor_faults: self.minor_faults + other.minor_faults,
+            major_faults: self.major_faults + other.major_faults,
+            context_switches: self.context_switches + other.context_switches,
+        }
+    }
+
     pub fn cpu_time(&self) -> Duration {
         self.user_time + self.system_time
     }

@@ -5,14 +5,16 @@ use std::ffi::OsString;
 use clap::{Args, ValueHint};
 
 use super::backend::BackendArgs;
+use super::scope::{SUBJECT, ScopeArgs};
 use crate::event::{self, EventGroup};
+use crate::quantity;
 use crate::usage::UsageError;
 
 #[derive(Debug, Args)]
 pub struct MeasureArgs {
     /// Events, separated by commas; see `perfmon list`
     ///
-    /// An event is a name (cycles, L1-dcache-load-misses), a raw code (r01c2), a PMU with terms
+    /// An event is a name (cycles, L1-dcache-load-misses, or with libpfm4 inst_retired.any_p), a raw code (r01c2), a PMU with terms
     /// (cpu/event=0x3c/), a tracepoint (sched:sched_switch) or a breakpoint (mem:0x4a5f10:w).
     /// Modifiers follow a colon: u for user mode, k for kernel mode, p for precise, S to read a
     /// whole group at each sample. Braces make a group: '{cycles,instructions}:u'.
@@ -24,16 +26,32 @@ pub struct MeasureArgs {
     pub dry_run: bool,
 
     #[command(flatten)]
+    pub scope: ScopeArgs,
+
+    #[command(flatten)]
     pub backend: BackendArgs,
 
     /// The command to run, and its arguments
-    #[arg(trailing_var_arg = true, required_unless_present = "dry_run", value_hint = ValueHint::CommandWithArguments)]
+    #[arg(trailing_var_arg = true, required_unless_present_any = ["dry_run", SUBJECT], value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
 }
 
 impl MeasureArgs {
+    pub fn command_words(&self) -> Vec<String> {
+        self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
     pub fn event_groups(&self) -> Result<Vec<EventGroup>, UsageError> {
         let lists: Result<Vec<_>, _> = self.events.iter().map(|list| event::parse(list)).collect();
         Ok(lists?.concat())
     }
+}
+
+/// A number of runs, which may be none.
+pub fn run_count(text: &str) -> Result<u32, String> {
+    quantity::count(text)?.try_into().map_err(|_| format!("'{text}' is too large"))
+}
+
+pub fn repeat_count(text: &str) -> Result<u32, String> {
+    Some(run_count(text)?).filter(|&runs| runs > 0).ok_or("it must be at least 1".into())
 }

@@ -8,6 +8,7 @@ mod list;
 mod measure;
 mod record;
 mod report;
+mod scope;
 mod search;
 mod stat;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use super::DEFAULT_RECORDING;
-use super::measure::MeasureArgs;
+use super::measure::{MeasureArgs, repeat_count};
 use super::search::SearchArgs;
 use crate::backend::{CallGraph, Rate};
 use crate::{host, quantity};
@@ -23,6 +23,8 @@ Examples:
   perfmon record -F 10k -o fast.data -- python3 script.py
   perfmon record -e page-faults -c 100 ./prog
   perfmon record -e '{cycles,cache-misses}:S' -c 10000 ./prog
+  perfmon record -p 1234 --duration 10
+  perfmon record --repeat 200 -F 10k ./short
 
 Exit status:
   The command's own, or 128 + n if signal n ended it. 126 or 127 if it could not be run,
@@ -35,15 +37,15 @@ pub struct RecordArgs {
     #[arg(short = 'F', long = "freq", value_name = "HZ", value_parser = frequency, conflicts_with = "period")]
     frequency: Option<Rate>,
 
-    /// Take a sample every N events (for the clocks, nanoseconds)
+    /// Take a sample every N events (for the clocks, nanoseconds) [default for tracepoints: 1]
     #[arg(short = 'c', long = "count", value_name = "N", value_parser = period)]
     period: Option<Rate>,
 
     /// How to take stacks: dwarf[,BYTES], fp or none
     ///
     /// dwarf copies the top of the stack at each sample and unwinds it by the binaries' unwind
-    /// tables. BYTES is at most 65528, and by default as much as the buffers allow. fp lets the
-    /// kernel follow frame pointers, which is cheaper but needs code built with them.
+    /// tables. BYTES is at most 65528, and by default as much as the buffers allow. fp follows frame
+    /// pointers, which is cheaper but needs code built with them.
     #[arg(long, value_name = "MODE", value_parser = call_graph, default_value = "dwarf")]
     pub call_graph: CallGraph,
 
@@ -58,6 +60,10 @@ pub struct RecordArgs {
     /// Size of each CPU's buffer, in pages or with a unit (16M)
     #[arg(short = 'm', long = "mmap-pages", value_name = "SIZE", value_parser = buffer_bytes)]
     pub buffer_bytes: Option<u64>,
+
+    /// Run the command N times, and gather all the samples in one recording
+    #[arg(long, value_name = "N", value_parser = repeat_count, default_value = "1", hide_default_value = true, requires = "command")]
+    pub repeat: u32,
 
     /// Do not compress the recording
     #[arg(long)]
@@ -76,8 +82,8 @@ pub struct RecordArgs {
 }
 
 impl RecordArgs {
-    pub fn rate(&self) -> Rate {
-        self.frequency.or(self.period).unwrap_or_default()
+    pub fn rate(&self) -> Option<Rate> {
+        self.frequency.or(self.period)
     }
 }
 

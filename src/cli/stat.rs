@@ -1,13 +1,22 @@
 //! The arguments of `stat`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::{Args, ValueHint};
+use anyhow::Result;
+use clap::{ArgAction, Args, ValueHint};
 
-use super::measure::MeasureArgs;
+use super::measure::{MeasureArgs, repeat_count, run_count};
+use super::scope::SUBJECT;
+use crate::counter::Baseline;
+use crate::counter::budget::Budget;
 use crate::event::{self, EventSpec};
 use crate::quantity;
+use crate::scope::{Scope, Subject};
 use crate::usage::{UsageError, bad_usage};
+
+const RUNS: &str = "Several runs";
+const LIMITS: &str = "Limits";
 
 /// Run a command and count events
 ///
@@ -21,16 +30,30 @@ Examples:
   perfmon stat ./prog
   perfmon stat -e '{cache-references,cache-misses}' -e instructions:u ./prog
   perfmon stat --json -o counts.json -- make -j8
+  perfmon stat -r 20 --warmup 2 --budget 'instructions<=1.2G' ./prog
+  perfmon stat -p 1234 -I 1000
   perfmon stat --backend powerquicc --latency tsec1.rxbd_read_latency sleep 10
 
 Exit status:
   The command's own, or 128 + n if signal n ended it. 126 or 127 if it could not be run,
-  125 if perfmon failed, and 2 for bad usage.")]
+  125 if perfmon failed, 2 for bad usage, and 3 for a broken budget or a regression.")]
 pub struct StatArgs {
     #[command(flatten)]
     pub measure: MeasureArgs,
 
-    /// Print one JSON document
+    /// Add data cache and TLB events; twice, those for instructions; three times, prefetches
+    #[arg(short, long, action = ArgAction::Count)]
+    pub detailed: u8,
+
+    /// Print the counts of every MS milliseconds (or 1.5s) as they come
+    #[arg(short = 'I', long = "interval-print", value_name = "MS", value_parser = interval, conflicts_with_all = ["repeat", "warmup", "no_multiplex"])]
+    pub interval: Option<Duration>,
+
+    /// With -p or -t, give each thread's counts too
+    #[arg(long, conflicts_with_all = ["repeat", "no_multiplex"])]
+    per_thread: bool,
+
+    /// Print one JSON document, or with -I one line for each interval
     #[arg(short = 'j', long, conflicts_with = "field_separator")]
     pub json: bool,
 
@@ -42,11 +65,41 @@ pub struct StatArgs {
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub output: Option<PathBuf>,
 
+    /// Run the command N times, and give the mean, the spread and the range
+    #[arg(short, long, value_name = "N", value_parser = repeat_count, default_value = "1", hide_default_value = true, requires = "command", help_heading = RUNS)]
+    pub repeat: u32,
+
+    /// Run the command N times first, and leave those runs out
+    #[arg(long, value_name = "N", value_parser = run_count, default_value = "0", hide_default_value = true, requires = "command", help_heading = RUNS)]
+    pub warmup: u32,
+
+    /// Run the command as often as it takes to give every event a counter of its own
+    #[arg(long, help_heading = RUNS)]
+    pub no_multiplex: bool,
+
+    /// Exit with 3 unless LIMIT holds, as in 'instructions<=1.2G' or 'wall-time<50ms'
+    ///
+    /// A limit is on an event, which is then counted, on wall-time, cpu-time, user-time, system-time
+    /// or peak-rss, or on a ratio such as ipc or branch-miss-rate. With -r, the mean is judged. A
+    /// limit on something that could not be measured is an error.
+    #[arg(long = "budget", value_name = "LIMIT", help_heading = LIMITS)]
+    pub budgets: Vec<Budget>,
+
+    /// Compare the counts with those in FILE, from an earlier stat --json
+    ///
+    /// The events are those of -e, or else all that FILE has but for context switches and migrations.
+    #[arg(long, value_name = "FILE", requires = "max_regression", value_hint = ValueHint::FilePath, help_heading = LIMITS)]
+    baseline: Option<PathBuf>,
+
+    /// Exit with 3 if a count is more than PERCENT above the baseline's
+    #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = allowance, help_heading = LIMITS)]
+    max_regression: Option<f64>,
+
     /// Show how long EVENT's operations take, as a histogram (powerquicc)
     ///
     /// EVENT must be one that takes a threshold, such as tsec1.rxbd_read_latency. It is counted
     /// under several thresholds at once, and the differences are the histogram's rows.
-    #[arg(long, value_name = "EVENT", conflicts_with_all = ["events", "field_separator"], help_heading = "Latency")]
+    #[arg(long, value_name = "EVENT", conflicts_with_all = ["events", "field_separator", "detailed", "interval", "per_thread", "repeat", "warmup", "no_multiplex", "budgets", "baseline", "delay", "duration", "control", SUBJECT], help_heading = "Latency")]
     latency: Option<String>,
 
     /// The histogram's steps in cycles: a list, in which FROM..TO:STEP is a series
@@ -58,6 +111,26 @@ pub struct StatArgs {
 }
 
 impl StatArgs {
+    pub fn scope(&self) -> Result<Scope, UsageError> {
+        let scope = Scope { per_thread: self.per_thread, ..self.measure.scope.scope() };
+        if self.per_thread && !matches!(scope.subject, Subject::Processes(_) | Subject::Threads(_))
+        {
+            bad_usage!(
+                "--per-thread needs threads that are already running, named by -p or -t; for a \
+                 command's threads, use `perfmon record` and `perfmon report --sort tid`"
+            );
+        }
+        if self.no_multiplex && self.measure.command.is_empty() && !self.measure.dry_run {
+            bad_usage!("--no-multiplex needs a command to run again, if only `sleep 1`");
+        }
+        Ok(scope)
+    }
+
+    pub fn baseline(&self) -> Result<Option<Baseline>> {
+        let given = self.baseline.as_deref().zip(self.max_regression);
+        given.map(|(path, allowance)| Baseline::read(path, allowance)).transpose()
+    }
+
     pub fn latency_event(&self) -> Result<Option<EventSpec>, UsageError> {
         let Some(text) = &self.latency else { return Ok(None) };
         let mut events = event::parse(text)?.into_iter().flat_map(|group| group.members);
@@ -85,6 +158,19 @@ fn series(text: &str) -> Result<Series, String> {
         Some(steps @ ..LONGEST) => Ok((0..=steps).map(|index| from + index * step).collect()),
         Some(_) => Err("that series is too long; take larger steps".into()),
         None => Err("a series must rise, as in 100..800:50".into()),
+    }
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    let length = Some(quantity::duration(text, "ms")?);
+    length.filter(|length| length.as_millis() > 0).ok_or("it must be at least 1 ms".into())
+}
+
+/// As a fraction. Unlike a share, it may be above 100%.
+fn allowance(text: &str) -> Result<f64, String> {
+    match text.trim().trim_end_matches('%').trim_end().parse::<f64>() {
+        Ok(percent) if percent >= 0.0 && percent.is_finite() => Ok(percent / 100.0),
+        _ => Err(format!("'{text}' is not a percentage such as 2% or 0.5")),
     }
 }
 

@@ -3,6 +3,7 @@
 mod compare;
 mod completions;
 mod doctor;
+mod latency;
 mod list;
 mod output;
 mod record;

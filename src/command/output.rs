@@ -12,11 +12,12 @@ use crate::view::terminal::Terminal;
 pub struct Output {
     file: File,
     path: Option<PathBuf>,
+    is_begun: bool,
 }
 
 impl Output {
     fn stream(stream: BorrowedFd) -> Result<Self> {
-        Ok(Self { file: stream.try_clone_to_owned()?.into(), path: None })
+        Ok(Self { file: stream.try_clone_to_owned()?.into(), path: None, is_begun: false })
     }
 
     pub fn stdout() -> Result<Self> {
@@ -36,14 +37,23 @@ impl Output {
         Ok(Self {
             file: file.with_context(|| format!("cannot write {}", path.display()))?,
             path: Some(path.to_owned()),
+            is_begun: false,
         })
     }
 
-    /// A reader that has gone away, as `head` does, is no failure.
     pub fn write(
-        self,
+        mut self,
         view: impl FnOnce(&mut dyn Write, Terminal) -> io::Result<()>,
     ) -> Result<()> {
+        self.write_part(view)
+    }
+
+    /// Adds to the earlier parts. A reader that has gone away, as `head` does, is no failure.
+    pub fn write_part(
+        &mut self,
+        view: impl FnOnce(&mut dyn Write, Terminal) -> io::Result<()>,
+    ) -> Result<()> {
+        let is_first = !std::mem::replace(&mut self.is_begun, true);
         let write = || {
             // Names such as /dev/stdout lead to a file that others are writing to as well.
             match self
@@ -58,8 +68,8 @@ impl Output {
                 {
                     _ = io::Seek::seek(&mut &self.file, io::SeekFrom::End(0))?
                 }
-                Some(_) => self.file.set_len(0)?,
-                None => {}
+                Some(_) if is_first => self.file.set_len(0)?,
+                _ => {}
             }
             let mut out = BufWriter::with_capacity(64 << 10, &self.file);
             view(&mut out, Terminal::behind(&self.file))?;

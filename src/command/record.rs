@@ -18,17 +18,22 @@ pub fn run(args: &RecordArgs) -> Result<u8> {
     let backend = args.measure.backend.selection().backend()?;
     let request = SamplingRequest {
         groups: args.measure.event_groups()?,
+        scope: args.measure.scope.scope(),
         rate: args.rate(),
         call_graph: args.call_graph,
         buffer_bytes: args.buffer_bytes,
     };
     let plan = backend.plan_sampling(&request)?;
     if args.measure.dry_run {
-        return Output::stdout()?.write(|out, _| dry_run::write(out, &plan.describe())).map(|()| 0);
+        let steps = plan.describe()?;
+        return Output::stdout()?.write(|out, _| dry_run::write(out, &steps)).map(|()| 0);
     }
 
     let options = Options {
         command: args.measure.command.clone(),
+        scope: request.scope,
+        schedule: args.measure.scope.schedule()?,
+        runs: args.repeat,
         output: args.output.clone(),
         compress: !args.no_compress,
         store_symbols: !args.no_symbols,

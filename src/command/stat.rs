@@ -1,98 +1,162 @@
 //! `perfmon stat`
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
+use super::latency;
 use super::output::Output;
-use crate::backend::{Backend, Programming};
-use crate::child::{HeldChild, Signals, Status};
+use crate::backend::{Backend, Counted, Intervals};
+use crate::child::Status;
 use crate::cli::StatArgs;
-use crate::counts::latency::buckets;
-use crate::event::EventSpec;
-use crate::view::latency::{self, Distribution};
-use crate::view::stat::{self, Measurement};
+use crate::counter::budget::Check;
+use crate::counter::{self, Options, Passes, Series};
+use crate::event::{self, EventGroup};
+use crate::view::stat::{self, Interval, Measurement, Request};
+use crate::view::text::listed;
 use crate::view::{dry_run, notes};
+
+const BUDGET_BROKEN: u8 = 3;
 
 pub fn run(args: &StatArgs) -> Result<u8> {
     let backend = args.measure.backend.selection().backend()?;
     if let Some(event) = args.latency_event()? {
-        return sweep(args, &*backend, event);
+        return latency::run(args, &*backend, event);
     }
-    let groups = args.measure.event_groups()?;
-    let plan = backend.plan_counting(&groups)?;
-    if args.measure.dry_run {
-        return Output::stdout()?.write(|out, _| dry_run::write(out, &plan.describe())).map(|()| 0);
-    }
-    let output = args.output.as_deref().map_or_else(Output::stderr, Output::file)?;
-
-    let signals = Signals::catch()?;
-    let held = HeldChild::spawn(&args.measure.command, &signals)?;
-    let changed_credentials = held.changes_credentials();
-    let counters = plan.attach(held.pid())?;
-    let measurement = Measurement {
-        counted: counters.run(&mut held.release()?)?,
-        command: command_words(args),
-        backend: backend.name(),
-        events_were_named: !groups.is_empty(),
-        changed_credentials,
+    let (scope, baseline) = (args.scope()?, args.baseline()?);
+    let named = match (args.measure.event_groups()?, &baseline) {
+        (none, Some(baseline)) if none.is_empty() => baseline.events()?,
+        (named, _) => named,
     };
-
-    output.write(|out, terminal| match &args.field_separator {
-        Some(separator) => stat::write_separated(out, &measurement, separator),
-        None if args.json => stat::write_document(out, &measurement),
-        None => stat::write_table(out, &measurement, terminal),
-    })?;
-    // Among separated lines on standard error, notes would break their reader.
-    if args.field_separator.is_some() && args.output.is_some() {
-        Output::stderr()?
-            .write(|out, terminal| notes::write(out, &measurement.notes(), terminal))?;
-    }
-    Ok(measurement.counted.outcome.status.exit_code())
-}
-
-/// `--latency`: runs the command until every threshold has been counted, or until it fails.
-fn sweep(args: &StatArgs, backend: &dyn Backend, event: EventSpec) -> Result<u8> {
-    let sweep = backend.plan_latency(&event, &args.thresholds())?;
+    let groups = all_events(args, &*backend, &named)?;
+    let mut passes = match args.no_multiplex {
+        true => Passes::exact(&*backend, &groups, !args.measure.dry_run)?,
+        false => Passes::single(&*backend, &groups)?,
+    };
     if args.measure.dry_run {
-        let steps = sweep.runs.iter().enumerate().flat_map(|(position, run)| {
-            let title = format!("run {} of {}", position + 1, sweep.runs.len());
-            [Programming { title, fields: Vec::new() }].into_iter().chain(run.plan.describe())
-        });
-        let steps: Vec<_> = steps.collect();
+        let steps = passes.describe(&scope)?;
         return Output::stdout()?.write(|out, _| dry_run::write(out, &steps)).map(|()| 0);
     }
-    let output = args.output.as_deref().map_or_else(Output::stderr, Output::file)?;
 
-    let (mut runs, mut caveats, mut status) = (Vec::new(), Vec::new(), Status::Exited(0));
-    let signals = Signals::catch()?;
-    for run in &sweep.runs {
-        let held = HeldChild::spawn(&args.measure.command, &signals)?;
-        let counted = run.plan.attach(held.pid())?.run(&mut held.release()?)?;
-        let counts = counted.counts.iter().map_while(|count| count.reading.ticks());
-        runs.push(run.thresholds.iter().copied().zip(counts).collect());
-        caveats.extend(counted.caveats);
-        status = counted.outcome.status;
-        if status != Status::Exited(0) {
-            break;
-        }
-    }
-    let distribution = Distribution {
-        event: event.label,
-        command: command_words(args),
+    let request = Request {
+        command: args.measure.command_words(),
+        subject: scope.subject.name(),
         backend: backend.name(),
-        buckets: buckets(&runs),
-        clock_hz: sweep.clock_hz,
-        runs: runs.len(),
-        planned_runs: sweep.runs.len(),
-        status,
-        caveats,
+        events_were_named: !named.is_empty(),
     };
-    output.write(|out, terminal| match args.json {
-        true => latency::write_document(out, &distribution),
-        false => latency::write_histogram(out, &distribution, terminal),
-    })?;
-    Ok(status.exit_code())
+    let options = Options {
+        command: args.measure.command.clone(),
+        scope,
+        schedule: args.measure.scope.schedule()?,
+        runs: args.repeat,
+        warmups: args.warmup,
+    };
+    let output = args.output.as_deref().map_or_else(Output::stderr, Output::file)?;
+    let mut printer = Printer { args, request, output, previous: None };
+    let mut report = |totals| printer.interval(Series::of_one(totals), None);
+    let intervals = args.interval.map(|length| Intervals {
+        first_end: options.schedule.start.delay().unwrap_or_default() + length,
+        length,
+        report: &mut report,
+    });
+    let series = counter::count(&mut passes, &options, intervals)?;
+
+    let mut checks: Vec<_> = args.budgets.iter().map(|it| it.check(&groups, &series)).collect();
+    let events = named.iter().map(|group| group.members.len()).sum();
+    let compared = baseline.map(|baseline| baseline.check(events, &series)).transpose();
+    let compared = compared.map(|more| checks.extend(more.into_iter().flatten()));
+    let status = series.status;
+    printer.finish(series, &checks)?;
+    if status != Status::Exited(0) {
+        return Ok(status.exit_code());
+    }
+    compared.and_then(|()| verdict(&checks))
 }
 
-fn command_words(args: &StatArgs) -> Vec<String> {
-    args.measure.command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+/// The events that were named or else the defaults, then those of `-d` and of the budgets.
+fn all_events(
+    args: &StatArgs,
+    backend: &dyn Backend,
+    named: &[EventGroup],
+) -> Result<Vec<EventGroup>> {
+    let mut groups = match named {
+        [] => event::parse(backend.default_events())?,
+        named => named.to_vec(),
+    };
+    groups.extend(counter::detail::events(backend, args.detailed, &groups)?);
+    args.budgets.iter().for_each(|budget| budget.require_in(&mut groups));
+    Ok(groups)
+}
+
+fn verdict(checks: &[Check]) -> Result<u8> {
+    let unmeasured = checks.iter().filter(|check| check.value.is_none());
+    if let names @ [_, ..] = &*unmeasured.map(|check| &check.name).collect::<Vec<_>>() {
+        bail!(
+            "{} could not be measured, so there is no telling whether the limit holds",
+            listed(names)
+        );
+    }
+    Ok(if checks.iter().any(is_broken) { BUDGET_BROKEN } else { 0 })
+}
+
+fn is_broken(check: &Check) -> bool {
+    check.holds() == Some(false)
+}
+
+struct Printer<'a> {
+    args: &'a StatArgs,
+    request: Request,
+    output: Output,
+    /// The totals at the end of the last interval.
+    previous: Option<Counted>,
+}
+
+impl Printer<'_> {
+    /// `totals` are those of one run so far. Only the last interval has `checks`.
+    fn interval(&mut self, mut totals: Series, checks: Option<&[Check]>) -> Result<()> {
+        let end = totals.runs[0].elapsed;
+        let interval =
+            Interval { end, is_first: self.previous.is_none(), is_last: checks.is_some() };
+        let stretch = counter::between(self.previous.as_ref(), &totals.runs[0]);
+        self.previous = Some(std::mem::replace(&mut totals.runs[0], stretch));
+        let measurement = Measurement {
+            request: &self.request,
+            series: &totals,
+            checks: checks.unwrap_or_default(),
+            interval: Some(interval),
+        };
+        self.output.write_part(|out, _| match &self.args.field_separator {
+            Some(separator) => stat::write_separated(out, &measurement, separator),
+            None if self.args.json => stat::write_line(out, &measurement),
+            None => stat::write_interval(out, &measurement, interval),
+        })
+    }
+
+    fn finish(mut self, series: Series, checks: &[Check]) -> Result<()> {
+        let StatArgs { field_separator, json, interval, output, .. } = self.args;
+        if interval.is_some() {
+            self.interval(series.clone(), Some(checks))?;
+        }
+        let measurement =
+            Measurement { request: &self.request, series: &series, checks, interval: None };
+        self.output.write(|out, terminal| match (field_separator, json) {
+            (None, false) => {
+                stat::write_table(out, &measurement, terminal)?;
+                stat::write_verdicts(out, checks, terminal)
+            }
+            _ if interval.is_some() => Ok(()),
+            (Some(separator), _) => stat::write_separated(out, &measurement, separator),
+            (None, true) => stat::write_document(out, &measurement),
+        })?;
+        Output::stderr()?.write(|out, terminal| {
+            // Among separated lines on standard error, notes would break their reader.
+            if field_separator.is_some() && output.is_some() {
+                notes::write(out, &measurement.notes(), terminal)?;
+            }
+            let is_unsaid = field_separator.is_some() || output.is_some();
+            stat::write_verdicts(
+                out,
+                checks.iter().filter(|it| is_unsaid && is_broken(it)),
+                terminal,
+            )
+        })
+    }
 }

@@ -6,6 +6,7 @@ pub mod metrics;
 use std::time::Duration;
 
 use crate::event::Privilege;
+use crate::recording::record::Pid;
 
 pub const NANOSECONDS: &str = "ns";
 
@@ -20,6 +21,13 @@ pub struct Count {
     /// What one tick of the counter is in `unit`.
     pub scale: f64,
     pub reading: Reading,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ThreadCounts {
+    pub tid: Pid,
+    pub name: String,
+    pub counts: Vec<Count>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,11 +48,34 @@ pub enum CountStatus {
     NotSupported,
 }
 
+impl CountStatus {
+    /// Whether the event would have fared better with fewer others.
+    pub fn was_crowded_out(self) -> bool {
+        matches!(self, Self::Scaled | Self::NotCounted)
+    }
+}
+
 impl Reading {
+    pub const NOT_COUNTED: Self = Self::Ticks { raw: 0, enabled: 0, running: 0 };
+
     /// A count that covers the whole of a run.
     pub fn exact(raw: u64, time: Duration) -> Self {
         let time = (time.as_nanos() as u64).max(1);
         Self::Ticks { raw, enabled: time, running: time }
+    }
+
+    /// What the counter did after it read `earlier`, given that it was switched on meanwhile.
+    pub fn since(self, earlier: Self) -> Self {
+        let (Self::Ticks { raw, enabled, running }, Self::Ticks { raw: r, enabled: e, running: n }) =
+            (self, earlier)
+        else {
+            return self;
+        };
+        match [(raw, r), (enabled, e), (running, n)].map(|(now, then)| now.saturating_sub(then)) {
+            // The task slept throughout.
+            [raw, 0, _] if enabled > 0 => Self::exact(raw, Duration::ZERO),
+            [raw, enabled, running] => Self::Ticks { raw, enabled, running },
+        }
     }
 
     pub fn status(self) -> CountStatus {

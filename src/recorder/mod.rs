@@ -1,4 +1,4 @@
-//! Records a command: the backend's samples go through the unwinder into a file.
+//! Records: the backend's samples go through the unwinder into a file.
 //!
 //! The calling thread runs the backend and only collects records. A second thread does everything
 //! that can be slow.
@@ -13,19 +13,25 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::backend::{Caveat, SamplingPlan};
+use crate::backend::{Caveat, Sampled, Sampler, SamplingPlan};
 use crate::binary::Search;
-use crate::child::{HeldChild, Outcome, Signals};
+use crate::child::{HeldChild, Outcome, Repetition, Signals};
 use crate::recording::EventDescription;
 use crate::recording::appendix::Run;
 use crate::recording::bytes::ByteOrder;
 use crate::recording::tally::Tally;
 use crate::recording::writer::Writer;
+use crate::scope::{Schedule, Scope, Watch};
 use destination::Destination;
 use pipeline::Pipeline;
 
 pub struct Options {
+    /// Empty if the subject alone says how long to record.
     pub command: Vec<OsString>,
+    /// The one that was planned for.
+    pub scope: Scope,
+    pub schedule: Schedule,
+    pub runs: u32,
     pub output: PathBuf,
     pub compress: bool,
     pub store_symbols: bool,
@@ -35,7 +41,10 @@ pub struct Options {
 
 pub struct Summary {
     pub events: Vec<EventDescription>,
+    /// Of all runs together.
     pub outcome: Outcome,
+    pub runs: u32,
+    pub planned_runs: u32,
     pub changed_credentials: bool,
     pub caveats: Vec<Caveat>,
     pub tally: Tally,
@@ -45,36 +54,36 @@ pub struct Summary {
 pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
     let cannot_write = || format!("cannot write {}", options.output.display());
     let signals = Signals::catch()?;
-    let held = HeldChild::spawn(&options.command, &signals)?;
-    let changed_credentials = held.changes_credentials();
-    let sampler = plan.attach(held.pid())?;
-    let events = sampler.events();
+    let first = Prepared::new(plan, options, &signals)?;
+    let changed_credentials = options.scope.is_escaped_by(first.held.as_ref());
+    let events = first.sampler.events();
 
     let (destination, file) = Destination::create(&options.output).with_context(cannot_write)?;
     let writer =
         Writer::new(file, ByteOrder::NATIVE, crate::host::describe(), &events, options.compress);
-    let mut pipeline = Pipeline::new(writer.with_context(cannot_write)?, &events, options);
+    let mut writer = writer.with_context(cannot_write)?;
+    writer.describe_tracepoints(plan.tracepoint_formats());
+    let mut pipeline = Pipeline::new(writer, &events, options);
     let (mut sender, receiver) = queue::new();
 
-    let (sampled, written) = std::thread::scope(|scope| -> Result<_> {
+    let ((sampled, runs), written) = std::thread::scope(|scope| -> Result<_> {
         let worker = std::thread::Builder::new().name("perfmon-unwind".into());
         let worker = worker
             .spawn_scoped(scope, || pipeline.run(receiver))
             .context("cannot start a thread")?;
-        let sampled = held.release().and_then(|mut child| {
-            let in_place = destination.commit();
-            if in_place.is_err() {
-                child.request_stop();
-            }
-            let sampled = sampler.run(&mut child, &mut sender)?;
-            in_place.with_context(cannot_write).map(|()| sampled)
-        });
+        let commit = || destination.commit().with_context(cannot_write);
+        let sampled = first
+            .run(&mut sender, commit)
+            .and_then(|sampled| repeat(sampled, plan, options, &signals, &mut sender));
         drop(sender);
         Ok((sampled?, worker.join().map_err(|_| anyhow!("the unwinding thread failed"))?))
     })?;
 
     let run = Run {
-        command: options.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        command: match options.scope.subject.name() {
+            Some(subject) => subject.split(' ').map(str::to_owned).collect(),
+            None => options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+        },
         wall_time: sampled.outcome.wall_time.as_nanos() as u64,
         cpu_times: sampled
             .outcome
@@ -90,9 +99,64 @@ pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
     Ok(Summary {
         events,
         outcome: sampled.outcome,
+        runs,
+        planned_runs: options.runs,
         changed_credentials,
         caveats: sampled.caveats,
         tally,
         file_bytes,
     })
+}
+
+/// Runs the command until `total` covers as many runs as were asked for, and says how many it does.
+fn repeat(
+    mut total: Sampled,
+    plan: &dyn SamplingPlan,
+    options: &Options,
+    signals: &Signals,
+    sender: &mut queue::Sender,
+) -> Result<(Sampled, u32)> {
+    let (mut repetition, mut runs) = (Repetition::new(signals), 1);
+    repetition.note(total.outcome.status);
+    while runs < options.runs && !repetition.is_broken() && !sender.has_failed() {
+        let Outcome { status, wall_time, usage } =
+            Prepared::new(plan, options, signals)?.run(sender, || Ok(()))?.outcome;
+        total.outcome.wall_time += wall_time;
+        total.outcome.usage = total.outcome.usage.zip(usage).map(|(sum, more)| sum.and(more));
+        repetition.note(status);
+        runs += 1;
+    }
+    total.outcome.status = repetition.status(runs < options.runs);
+    Ok((total, runs))
+}
+
+/// One run, with its events open and its command not yet started.
+struct Prepared<'p> {
+    sampler: Box<dyn Sampler + 'p>,
+    held: Option<HeldChild<'p>>,
+    options: &'p Options,
+    signals: &'p Signals,
+}
+
+impl<'p> Prepared<'p> {
+    fn new(plan: &'p dyn SamplingPlan, options: &'p Options, signals: &'p Signals) -> Result<Self> {
+        let held = HeldChild::spawn_if_any(&options.command, signals)?;
+        let sampler = plan.attach(held.as_ref().map(HeldChild::pid))?;
+        Ok(Self { sampler, held, options, signals })
+    }
+
+    /// Should `once_started` fail, the run is brought to an end.
+    fn run(
+        self,
+        sender: &mut queue::Sender,
+        once_started: impl FnOnce() -> Result<()>,
+    ) -> Result<Sampled> {
+        let Options { scope, schedule, .. } = self.options;
+        let mut child = self.held.map(HeldChild::release).transpose()?;
+        let mut watch = Watch::of(child.as_mut(), self.signals, &scope.subject, schedule);
+        let started = once_started().inspect_err(|_| watch.request_stop());
+        let mut sampled = self.sampler.run(&mut watch, sender)?;
+        sampled.caveats.extend(Caveat::of_timing(&mut watch));
+        started.map(|()| sampled)
+    }
 }

@@ -16,6 +16,7 @@ pub struct Sender {
     batches: mpsc::Sender<Vec<Record>>,
     spares: mpsc::Receiver<Box<Sample>>,
     queued_bytes: Arc<AtomicUsize>,
+    has_failed: bool,
 }
 
 pub struct Receiver {
@@ -28,13 +29,25 @@ pub fn new() -> (Sender, Receiver) {
     let ((batch_sender, batches), (spare_sender, spares)) = (mpsc::channel(), mpsc::channel());
     let queued_bytes = Arc::new(AtomicUsize::new(0));
     (
-        Sender { batches: batch_sender, spares, queued_bytes: queued_bytes.clone() },
+        Sender {
+            batches: batch_sender,
+            spares,
+            queued_bytes: queued_bytes.clone(),
+            has_failed: false,
+        },
         Receiver { batches, spares: spare_sender, queued_bytes },
     )
 }
 
 fn footprint(records: &[Record]) -> usize {
     records.iter().map(Record::footprint).sum()
+}
+
+impl Sender {
+    /// Whether the receiver was found to be gone.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
 }
 
 impl RecordSink for Sender {
@@ -46,7 +59,8 @@ impl RecordSink for Sender {
             count_samples_as_lost(&mut records);
         }
         self.queued_bytes.fetch_add(footprint(&records), Ordering::Relaxed);
-        self.batches.send(records).is_ok()
+        self.has_failed = self.batches.send(records).is_err();
+        !self.has_failed
     }
 
     fn spare_sample(&mut self) -> Option<Box<Sample>> {

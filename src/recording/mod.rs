@@ -18,7 +18,7 @@ mod sample;
 mod sideband;
 pub mod sorter;
 pub mod tally;
-mod tracing_data;
+pub mod tracing_data;
 pub mod writer;
 
 #[cfg(test)]

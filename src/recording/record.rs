@@ -113,7 +113,7 @@ impl Record {
     pub fn footprint(&self) -> usize {
         match self {
             Self::Sample(sample) => {
-                size_of::<Sample>() + sample.stack.len() + 8 * sample.chain.len()
+                size_of::<Sample>() + sample.stack.len() + sample.raw.len() + 8 * sample.chain.len()
             }
             Self::Sideband(..) => 2 * size_of::<Self>(),
         }
@@ -131,6 +131,8 @@ pub struct Sample {
     pub counters: Vec<Growth>,
     /// See [`super::chain`].
     pub chain: Vec<u64>,
+    /// A tracepoint's fields, with the kernel's padding.
+    pub raw: Vec<u8>,
     pub abi: RegisterAbi,
     /// The user registers that [`super::attr::Attr::user_registers`] names, lowest bit first.
     pub registers: Vec<u64>,

@@ -53,9 +53,10 @@ pub fn decode(
     if let Some(length) = word(&mut body, field::CALLCHAIN)? {
         sample.chain.extend(body.words(length)?);
     }
+    sample.raw.clear();
     if attr.samples(field::RAW) {
         let size = body.u32()?;
-        body.take(size.into())?;
+        sample.raw.extend_from_slice(body.take(size.into())?);
     }
     if let Some(branches) = word(&mut body, field::BRANCH_STACK)? {
         let has = |bit| u64::from(attr.branch_sample_type & bit != 0);
@@ -130,6 +131,9 @@ pub fn encode(out: &mut Encoder, attr: &Attr, id: u64, sample: &Sample, readings
             for &entry in &sample.chain {
                 out.u64(entry);
             }
+        }
+        if attr.samples(field::RAW) {
+            out.u32(sample.raw.len() as u32).raw(&sample.raw);
         }
     });
 }

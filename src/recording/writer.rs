@@ -17,6 +17,7 @@ use super::header::{self, FileHeader, Section};
 use super::record::{BuildId, Mode, RecordHeader, Sample, Sideband, Stamp, kind};
 use super::sample::{self, Reading};
 use super::sideband;
+use super::tracing_data::Formats;
 
 pub(super) const EVENT_UPDATE_NAME: u64 = 2;
 
@@ -45,6 +46,7 @@ pub struct Writer {
     readings: Vec<Reading>,
     pending: Encoder,
     compressor: Option<Compressor<'static>>,
+    tracepoints: Option<Formats>,
 }
 
 fn id_of(event: usize) -> u64 {
@@ -100,9 +102,14 @@ impl Writer {
             readings: Vec::new(),
             pending: Encoder::new(order),
             compressor: compress.then(|| Compressor::new(COMPRESSION_LEVEL)).transpose()?,
+            tracepoints: None,
         };
         writer.append_data(&preamble.bytes)?;
         Ok(writer)
+    }
+
+    pub fn describe_tracepoints(&mut self, formats: Option<Formats>) {
+        self.tracepoints = formats;
     }
 
     /// Writes a sample's chain and counters. Its registers and stack never reach the file.
@@ -200,6 +207,9 @@ impl Writer {
             }
         };
         let host = &self.host;
+        if let Some(formats) = &self.tracepoints {
+            add(features::TRACING_DATA, &|out| formats.encode(out, host.long_bits));
+        }
         add(features::BUILD_ID, &|out| {
             files.iter().for_each(|file| {
                 features::encode_build_id(out, file.mode, file.path, file.build_id)
@@ -237,7 +247,8 @@ fn as_stored(events: &[EventDescription]) -> Vec<EventDescription> {
     let common = identifier | field::IP | field::TID | field::TIME | field::CPU | field::PERIOD;
     let mut events = events.to_vec();
     for EventDescription { attr, .. } in &mut events {
-        attr.sample_type = common | attr.sample_type & (field::READ | field::CALLCHAIN);
+        attr.sample_type =
+            common | attr.sample_type & (field::READ | field::CALLCHAIN | field::RAW);
         attr.read_format = if any_read { read::ID | read::GROUP } else { read::ID };
         attr.flags &= !(flag::EXCLUDE_CALLCHAIN_USER | if any_read { flag::INHERIT } else { 0 });
         attr.flags |= flag::SAMPLE_ID_ALL;

@@ -36,7 +36,7 @@ impl Distribution {
     }
 
     fn notes(&self) -> Vec<String> {
-        let mut all = notes::of_run(self.status, false);
+        let mut all = notes::of_run(self.status, false, &self.caveats);
         all.extend(notes::of_caveats(&self.caveats));
         if self.buckets.iter().all(|bucket| bucket.operations == 0) {
             all.push("no operation was seen; is that unit enabled, and in use?".into());

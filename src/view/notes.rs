@@ -56,6 +56,13 @@ pub fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
                 format!("locked memory allowed buffers of only {}; raise `ulimit -l` for more", number::bytes(*bytes))
             }
             Caveat::MachineWide => "these counts are machine-wide: they include whatever else ran, and perfmon itself".into(),
+            Caveat::Uncore { event } => format!("{event} belongs to a socket or a device, and counts whatever else ran as well"),
+            Caveat::ThreadsMissed(threads) => {
+                format!("{} started while perfmon was attaching, and may be left out", number::counted(*threads as u64, "thread"))
+            }
+            Caveat::NeverEnabled => "nothing was measured: the run ended before the delay (-D) had passed or an enable had come".into(),
+            Caveat::CommandStopped => "the command was still running when the measurement ended, and was sent SIGTERM".into(),
+            Caveat::UnknownRequest(text) => format!("the control request '{text}' was ignored; there are enable, disable, stop and ping"),
             Caveat::Device(note) => note.clone(),
             Caveat::NoUnwinder => "stacks come from the kernel, as perfmon has no unwinder for this architecture".into(),
         };
@@ -86,7 +93,7 @@ fn is_kernel_forbidden(caveat: &Caveat) -> bool {
     )
 }
 
-pub(super) fn of_run(status: Status, changed_credentials: bool) -> Vec<String> {
+pub(super) fn of_run(status: Status, changed_credentials: bool, caveats: &[Caveat]) -> Vec<String> {
     let ending = match status {
         Status::Exited(0) => None,
         Status::Exited(code) => Some(format!("the command exited with status {code}")),
@@ -101,7 +108,16 @@ pub(super) fn of_run(status: Status, changed_credentials: bool) -> Vec<String> {
     };
     let detached = "the command is set-uid or set-gid, so the kernel stopped measuring when it started; \
                     run perfmon as the user that the command becomes";
-    ending.into_iter().chain(changed_credentials.then(|| detached.into())).collect()
+    // A device counts on, whoever the command becomes.
+    let is_detached = changed_credentials && !caveats.contains(&Caveat::MachineWide);
+    ending.into_iter().chain(is_detached.then(|| detached.into())).collect()
+}
+
+pub(super) fn of_early_end(runs: usize, planned: u32) -> String {
+    format!(
+        "the runs ended early, as one was interrupted or did not exit as the first did; \
+         the figures rest on {runs} of {planned}"
+    )
 }
 
 /// What sampling only user mode has left out. The times are user and system nanoseconds.

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use super::terminal::Terminal;
 use super::text::{printable, shell_words};
 use super::{notes, number};
+use crate::backend::Caveat;
 use crate::recorder::Summary;
 use crate::recording::attr::flag;
 
@@ -17,7 +18,10 @@ pub fn write_summary(
     terminal: Terminal,
 ) -> io::Result<()> {
     let Summary { events, outcome, tally, .. } = summary;
-    let mut all = notes::of_run(outcome.status, summary.changed_credentials);
+    let mut all = notes::of_run(outcome.status, summary.changed_credentials, &summary.caveats);
+    if summary.runs < summary.planned_runs {
+        all.push(notes::of_early_end(summary.runs as usize, summary.planned_runs));
+    }
     all.extend(notes::of_caveats(&summary.caveats));
     if let Some(usage) =
         outcome.usage.filter(|_| events.iter().all(|event| event.attr.has(flag::EXCLUDE_KERNEL)))
@@ -28,13 +32,14 @@ pub fn write_summary(
         )));
     }
     all.extend(notes::of_tally(tally));
-    if tally.samples == 0 {
+    if tally.samples == 0 && !summary.caveats.contains(&Caveat::NeverEnabled) {
         all.push(notes::NO_SAMPLES.into());
     }
     notes::write(out, &all, terminal)?;
+    let runs = if summary.runs > 1 { format!(" of {} runs", summary.runs) } else { String::new() };
     writeln!(
         out,
-        "perfmon: {}, {} lost, {} in {}; next: {}",
+        "perfmon: {}{runs}, {} lost, {} in {}; next: {}",
         number::counted(tally.samples, "sample"),
         number::grouped(tally.lost()),
         number::bytes(summary.file_bytes),

@@ -14,6 +14,8 @@ mod perf_reads_ours;
 mod powerquicc;
 mod record;
 mod region;
+mod repeats;
 mod report;
+mod scope;
 mod stacks;
 mod stat;

@@ -54,13 +54,16 @@ impl Backend for DevPerfmon {
         catalog::listed(self.cpu.model).filter(wanted).collect()
     }
 
-    fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>> {
-        // As many as every driver has counters for. A Pentium's cycles come from the TSC.
-        let default = match self.cpu.model.family() {
+    /// As many as every driver has counters for. A Pentium's cycles come from the TSC.
+    fn default_events(&self) -> &'static str {
+        match self.cpu.model.family() {
             Family::P5 => "cycles,instructions,branches",
             Family::P6 | Family::K7 => "cycles,instructions",
-        };
-        Ok(Box::new(counting::Plan(self.place(&named_or(groups, default)?)?)))
+        }
+    }
+
+    fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>> {
+        Ok(Box::new(counting::Plan(self.place(&named_or(groups, self.default_events())?)?)))
     }
 
     fn open_meter(&self, groups: &[EventGroup]) -> Result<Box<dyn super::Meter + '_>> {

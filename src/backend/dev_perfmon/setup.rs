@@ -35,7 +35,7 @@ impl Placement {
         let (counted, allowed): (Vec<_>, Vec<_>) = demands.unzip();
         if counted.len() > family.counters() {
             bad_usage!(
-                "{} events need a counter, and a {} has {}; measure them in separate runs",
+                "{} events need a counter, and a {} has {}; measure them in separate runs, as stat --no-multiplex does",
                 counted.len(),
                 cpu.model.name(),
                 family.counters()
@@ -90,7 +90,7 @@ fn explain<'l>(conflict: &Conflict, label: impl Fn(usize) -> &'l String) -> Usag
     let labels: Vec<_> = conflict.demands.iter().map(|&demand| label(demand).as_str()).collect();
     let counters: Vec<_> = conflict.counters.iter().map(usize::to_string).collect();
     UsageError(format!(
-        "{} can only be counted on counter {}; measure them in separate runs",
+        "{} can only be counted on counter {}; measure them in separate runs, as stat --no-multiplex does",
         labels.join(" and "),
         counters.join(" or ")
     ))
@@ -137,7 +137,7 @@ impl Setup for Placement {
         ensure!(
             self.controls.keys().all(|&counter| counter < offered),
             "{} events need a counter, and this driver offers only {offered} of the K7's 4; \
-             measure them in separate runs, or rebuild the kernel with NPMC set to 4",
+             measure them in separate runs, as stat --no-multiplex does, or rebuild the kernel with NPMC set to 4",
             self.controls.len()
         );
         let bits = self.cpu.model.family().counter_bits();

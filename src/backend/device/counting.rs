@@ -1,4 +1,4 @@
-//! Counts on a device for as long as a command runs.
+//! Counts on a device.
 
 use std::time::Duration;
 
@@ -6,58 +6,89 @@ use anyhow::Result;
 
 use super::{Bank, DeviceEvent, Setup};
 use crate::backend::{Caveat, Counted, Counters, CountingPlan, Programming};
-use crate::child::RunningChild;
+use crate::child::Outcome;
 use crate::counts::{Count, Reading};
 use crate::recording::record::Pid;
+use crate::scope::{Scope, Subject};
+use crate::usage::bad_usage;
 
 /// Well within the second in which a [`Bank`] must be read.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Plan<S>(pub S);
 
-impl<S: Setup> CountingPlan for Plan<S> {
-    fn describe(&self) -> Vec<Programming> {
-        self.0.describe(&vec![None; self.0.events().len()])
-    }
-
-    fn attach(&self, _: Pid) -> Result<Box<dyn Counters + '_>> {
-        let events = self.0.events();
-        let mut bank = self.0.open(&vec![None; events.len()])?;
-        bank.start()?;
-        Ok(Box::new(Started { events, bank }))
+impl<S: Setup> Plan<S> {
+    fn no_periods(&self) -> Vec<Option<u64>> {
+        vec![None; self.0.events().len()]
     }
 }
 
-struct Started<'p> {
+fn admit(scope: &Scope) -> Result<()> {
+    match scope.subject.name().filter(|_| scope.subject != Subject::WHOLE_MACHINE) {
+        Some(name) => bad_usage!(
+            "this device counts the whole machine, and cannot single out {name}; \
+             use -a, or give only a command"
+        ),
+        None => Ok(()),
+    }
+}
+
+impl<S: Setup> CountingPlan for Plan<S> {
+    fn describe(&self, scope: &Scope) -> Result<Vec<Programming>> {
+        admit(scope).map(|()| self.0.describe(&self.no_periods()))
+    }
+
+    /// A driver may offer fewer counters than the chip has.
+    fn fits(&self) -> bool {
+        self.0.open(&self.no_periods()).is_ok()
+    }
+
+    fn attach_in(&self, scope: &Scope, _: Option<Pid>) -> Result<Box<dyn Counters + '_>> {
+        admit(scope)?;
+        let mut bank = self.0.open(&self.no_periods())?;
+        if !scope.starts_paused {
+            bank.start()?;
+        }
+        Ok(Box::new(Programmed { events: self.0.events(), bank }))
+    }
+}
+
+struct Programmed<'p> {
     events: Vec<DeviceEvent>,
     bank: Box<dyn Bank + 'p>,
 }
 
-impl Counters for Started<'_> {
-    fn run(mut self: Box<Self>, child: &mut RunningChild) -> Result<Counted> {
-        let outcome = loop {
-            match child.wait(&mut Vec::new(), Some(POLL_INTERVAL))? {
-                Some(outcome) => break outcome,
-                None => _ = self.bank.totals().inspect_err(|_| end(child))?,
-            }
-        };
-        self.bank.stop()?;
+impl Counters for Programmed<'_> {
+    fn switch(&mut self, on: bool) -> Result<()> {
+        if on { self.bank.start() } else { self.bank.stop() }
+    }
+
+    fn longest_unread(&self) -> Option<Duration> {
+        Some(POLL_INTERVAL)
+    }
+
+    fn read(&mut self, outcome: Outcome) -> Result<Counted> {
         let count = |(DeviceEvent { label, generic, privilege, .. }, total)| Count {
             label,
             generic,
             privilege,
             unit: String::new(),
             scale: 1.0,
-            reading: Reading::exact(total, outcome.wall_time),
+            reading: match outcome.wall_time {
+                Duration::ZERO => Reading::NOT_COUNTED,
+                time => Reading::exact(total, time),
+            },
         };
-        let counts = self.events.into_iter().zip(self.bank.totals()?).map(count).collect();
+        let counts = self.events.iter().cloned().zip(self.bank.totals()?).map(count).collect();
         let caveats = [Caveat::MachineWide].into_iter().chain(self.bank.caveats()).collect();
-        Ok(Counted { outcome, counts, timestamp: self.bank.timestamp(), caveats })
+        let timestamp = self.bank.timestamp();
+        Ok(Counted {
+            outcome,
+            elapsed: outcome.wall_time,
+            counts,
+            threads: Vec::new(),
+            timestamp,
+            caveats,
+        })
     }
-}
-
-/// A command that nothing measures any more is not left to run on unseen.
-fn end(child: &mut RunningChild) {
-    child.request_stop();
-    while let Ok(None) = child.wait(&mut Vec::new(), None) {}
 }

@@ -59,7 +59,8 @@ pub fn try_to_open(backend: &PerfEvent, name: &str) -> Availability {
     };
     let mut attr = event.attr.clone();
     attr.flags |= flag::DISABLED;
-    match backend.open(event, attr, Target { pid: 0, cpu: None }, None) {
+    let home = event.cpus.iter().flatten().next().filter(|_| event.uncore);
+    match backend.open(event, attr, home.map_or(Target::OURSELVES, |&cpu| Target::cpu(cpu)), None) {
         Ok(opened) if opened.user_only => Availability::OpensUserOnly,
         Ok(_) => Availability::Opens,
         Err(refusal) => Availability::Refused(refusal),

@@ -1,235 +1,233 @@
-//! Counts events over a command and all that it starts.
+//! Opens events for counting.
 
 use std::fs::File;
-use std::time::Instant;
+use std::rc::Rc;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
+use nix::unistd::gettid;
 
+use super::counters::{Attached, Counter, Site};
 use super::resolve::{self, CoreType, Event};
-use super::syscall::{self, Target};
-use super::{PerfEvent, describe};
-use crate::backend::{Caveat, Counted, Counters, CountingPlan, Programming, Refusal};
-use crate::child::{RunningChild, Usage};
-use crate::counts::{Count, NANOSECONDS, Reading, Timestamp};
-use crate::event::{self, EventGroup, Privilege};
+use super::syscall::Target;
+use super::{PerfEvent, describe, targets};
+use crate::backend::{Caveat, Counters, CountingPlan, Programming, Refusal};
+use crate::child::{Outcome, Status};
+use crate::counts::CountStatus;
+use crate::event::{self, EventGroup};
 use crate::host;
 use crate::recording::attr::{Attr, flag, read};
 use crate::recording::record::Pid;
+use crate::scope::{Scope, Subject};
 
 /// The two sides of each ratio are grouped, so that multiplexing cannot skew it.
-const DEFAULT_EVENTS: &str = "task-clock,context-switches,cpu-migrations,page-faults,{cycles,instructions},{branches,branch-misses}";
+pub const DEFAULT_EVENTS: &str = "task-clock,context-switches,cpu-migrations,page-faults,{cycles,instructions},{branches,branch-misses}";
+
+struct Group {
+    events: Vec<Event>,
+    cores: Vec<CoreType>,
+    /// Its CPUs, if it names one of several kinds of core.
+    confined_to: Option<Vec<u32>>,
+}
+
+impl Group {
+    fn is_uncore(&self) -> bool {
+        self.events[0].uncore
+    }
+
+    /// Where to open it, each place with the PMUs whose counts there add up to one.
+    fn places(&self, targets: &[Target]) -> Vec<(Target, Vec<&CoreType>)> {
+        if self.is_uncore() {
+            let cpus = |unit: &CoreType| unit.cpus.clone().into_iter().flatten().map(Target::cpu);
+            let units = self.cores.iter();
+            return units.flat_map(|unit| cpus(unit).map(move |cpu| (cpu, vec![unit]))).collect();
+        }
+        let with_cores = |&target: &Target| {
+            let is_there = |core: &&CoreType| target.cpu.is_none_or(|cpu| core.has(cpu));
+            let cores: Vec<_> = self.cores.iter().filter(is_there).collect();
+            (!cores.is_empty()).then_some((target, cores))
+        };
+        targets.iter().filter_map(with_cores).collect()
+    }
+
+    fn attr_for(&self, event: &Event, core: &CoreType, scope: &Scope, leads: bool) -> Attr {
+        let mut attr = event.attr_on(core);
+        attr.read_format = read::TIME_ENABLED | read::TIME_RUNNING;
+        attr.flags |= targets::flags(scope, leads);
+        if self.is_uncore() {
+            attr.flags &= !(flag::INHERIT | flag::ENABLE_ON_EXEC);
+        }
+        // Precision is about samples, and some PMUs refuse it on a plain counter.
+        attr.flags &= !flag::PRECISE;
+        attr
+    }
+}
 
 pub struct Plan<'b> {
     backend: &'b PerfEvent,
-    groups: Vec<(Vec<Event>, Vec<CoreType>)>,
+    groups: Vec<Group>,
 }
 
 impl<'b> Plan<'b> {
     pub fn new(backend: &'b PerfEvent, groups: &[EventGroup]) -> Result<Self> {
+        let sysfs = &backend.sysfs;
         let groups = match groups {
-            [] => resolve::groups(&backend.sysfs, &event::parse(DEFAULT_EVENTS)?)?,
-            named => resolve::groups(&backend.sysfs, named)?,
+            [] => resolve::groups(sysfs, &event::parse(DEFAULT_EVENTS)?)?,
+            named => resolve::groups(sysfs, named)?,
         };
-        let with_cores = |group: Vec<Event>| {
-            let cores = resolve::core_types(&backend.sysfs, &group);
-            (group, cores)
+        let planned = |events: &[Event]| {
+            let cores = resolve::core_types(sysfs, events);
+            let confined_to = match &*cores {
+                [only] if only.is_one_of_several() && !events[0].uncore => only.cpus.clone(),
+                _ => None,
+            };
+            Group { events: events.to_vec(), cores, confined_to }
         };
-        Ok(Self { backend, groups: groups.into_iter().map(with_cores).collect() })
+        // The kernel has no groups that span PMUs.
+        let share_a_pmu = |one: &Event, next: &Event| match one.uncore || next.uncore {
+            true => one.pmu == next.pmu,
+            false => one.pmu.zip(next.pmu).is_none_or(|(one, next)| one == next),
+        };
+        let groups = groups.iter().flat_map(|group| group.chunk_by(share_a_pmu)).map(planned);
+        Ok(Self { backend, groups: groups.collect() })
     }
 
-    pub fn open(&self, pid: Pid) -> Attached<'_> {
-        host::descriptors::raise_limit();
-        let (mut counters, mut caveats) = (Vec::new(), Vec::new());
-        for (events, cores) in &self.groups {
-            let mut group: Vec<_> = events.iter().map(Counter::new).collect();
-            for core in cores {
-                self.open_group(&mut group, core, Target { pid, cpu: None }, &mut caveats);
+    fn open(&self, scope: &Scope, targets: &[Target]) -> Attached<'_> {
+        let mut attached = Attached::new(self.backend, scope, targets);
+        for group in &self.groups {
+            let mut counters: Vec<_> = group.events.iter().map(Counter::new).collect();
+            let places = group.places(targets);
+            for counter in counters.iter_mut().filter(|_| places.is_empty()) {
+                counter.refusal = Some(Refusal::NoSuchEvent);
             }
-            counters.extend(group);
+            for (target, cores) in places {
+                counters.iter_mut().for_each(|counter| counter.sites.push(Site::at(target)));
+                for core in cores {
+                    self.open_group(group, &mut counters, core, scope, target, &mut attached);
+                }
+                if let Some(cpus) = group.confined_to.as_ref().filter(|_| target.cpu.is_none()) {
+                    self.open_core_clocks(&mut counters, cpus, scope, target, &mut attached);
+                }
+            }
+            attached.counters.extend(counters);
         }
-        Attached { counters, caveats, paranoid: self.backend.sysfs.paranoid(), started: clocks() }
+        attached
     }
 
     /// The first member that opens leads the group.
     fn open_group(
         &self,
-        group: &mut [Counter],
+        group: &Group,
+        counters: &mut [Counter],
         core: &CoreType,
+        scope: &Scope,
         target: Target,
-        caveats: &mut Vec<Caveat>,
+        attached: &mut Attached,
     ) {
-        let mut leader: Option<usize> = None;
-        for index in 0..group.len() {
-            let event = group[index].event;
+        let mut leader: Option<Rc<File>> = None;
+        for counter in counters.iter_mut().filter(|counter| counter.refusal.is_none()) {
+            let event = counter.event;
             let open = |leader: Option<&File>| {
-                self.backend.open(event, attr_for(event, core, leader.is_none()), target, leader)
+                let attr = group.attr_for(event, core, scope, leader.is_none());
+                self.backend.open(event, attr, target, leader)
             };
-            let leader_file = leader.and_then(|leader| group[leader].files.last());
-            let mut opened = open(leader_file);
-            if opened.is_err() && leader_file.is_some() {
+            let mut opened = open(leader.as_deref());
+            if opened.is_err() && leader.is_some() {
                 opened = open(None).inspect(|_| {
-                    caveats.push(Caveat::LeftGroup { event: event.spec.label.clone() })
+                    attached.note(Caveat::LeftGroup { event: event.spec.label.clone() })
                 });
             }
-            let counter = &mut group[index];
             match opened {
                 Ok(opened) => {
+                    let file = Rc::new(opened.file);
+                    attached.add_switch(&file, &opened.attr);
+                    leader.get_or_insert_with(|| file.clone());
                     counter.user_only = opened.user_only;
-                    counter.files.push(opened.file);
-                    leader.get_or_insert(index);
+                    counter.sites.last_mut().into_iter().for_each(|site| site.add(&file));
                 }
+                Err(Refusal::Gone) => {}
                 Err(refusal) => counter.refusal = Some(refusal),
             }
         }
     }
-}
 
-fn attr_for(event: &Event, core: &CoreType, leads: bool) -> Attr {
-    let mut attr = event.attr_on(core);
-    attr.read_format = read::TIME_ENABLED | read::TIME_RUNNING;
-    attr.flags |= flag::INHERIT | if leads { flag::DISABLED | flag::ENABLE_ON_EXEC } else { 0 };
-    // Precision is about samples, and some PMUs refuse it on a plain counter.
-    attr.flags &= !flag::PRECISE;
-    attr
+    /// To an event of one kind of core, a task's time on the other kinds looks like multiplexing.
+    /// Clocks on the event's own CPUs tell the two apart.
+    fn open_core_clocks(
+        &self,
+        counters: &mut [Counter],
+        cpus: &[u32],
+        scope: &Scope,
+        task: Target,
+        attached: &mut Attached,
+    ) {
+        let clock = resolve::user_clock();
+        let mut attr = clock.attr.clone();
+        attr.read_format = read::TIME_ENABLED | read::TIME_RUNNING;
+        attr.flags |= targets::flags(scope, true);
+        for &cpu in cpus {
+            let opened = self.backend.open(&clock, attr.clone(), task.on(cpu), None);
+            let file = opened.map(|opened| Rc::new(opened.file));
+            file.iter().for_each(|file| attached.add_switch(file, &attr));
+            for counter in counters.iter_mut() {
+                match (&file, counter.sites.last_mut()) {
+                    (Ok(file), Some(site)) => site.add_core_clock(file),
+                    (Ok(_) | Err(Refusal::Gone), _) => {}
+                    (Err(refusal), _) => _ = counter.refusal.get_or_insert(refusal.clone()),
+                }
+            }
+        }
+    }
 }
 
 impl CountingPlan for Plan<'_> {
-    fn describe(&self) -> Vec<Programming> {
-        let mut all = Vec::new();
-        for (events, cores) in &self.groups {
-            for (core, (index, event)) in cores
-                .iter()
-                .flat_map(|core| events.iter().enumerate().map(move |member| (core, member)))
-            {
-                let leader = (index > 0).then_some(&*events[0].spec.label);
-                all.push(describe::programming(
-                    &event.spec.label,
-                    &attr_for(event, core, index == 0),
-                    leader,
-                ));
+    fn describe(&self, scope: &Scope) -> Result<Vec<Programming>> {
+        let mut all = Vec::from_iter(targets::describe(&self.backend.sysfs, &scope.subject)?);
+        for group in &self.groups {
+            for core in &group.cores {
+                all.extend(group.events.iter().enumerate().map(|(index, event)| {
+                    let attr = group.attr_for(event, core, scope, index == 0);
+                    let leader = (index > 0).then_some(&*group.events[0].spec.label);
+                    describe::programming(&event.spec.label, &attr, leader)
+                }));
             }
         }
-        all
+        Ok(all)
     }
 
-    fn attach(&self, pid: Pid) -> Result<Box<dyn Counters + '_>> {
-        Ok(Box::new(self.open(pid)))
-    }
-}
-
-struct Counter<'p> {
-    event: &'p Event,
-    /// One for each kind of core.
-    files: Vec<File>,
-    user_only: bool,
-    refusal: Option<Refusal>,
-}
-
-impl<'p> Counter<'p> {
-    fn new(event: &'p Event) -> Self {
-        Self { event, files: Vec::new(), user_only: false, refusal: None }
-    }
-
-    /// Time on another kind of core looks like multiplexing to each part, so the parts are added
-    /// first and scaled once.
-    fn read(&self) -> Result<Reading> {
-        let (mut raw, mut enabled, mut running) = (0u64, 0, 0u64);
-        for file in &self.files {
-            let values = syscall::read_values(file, 3)
-                .with_context(|| format!("cannot read {}", self.event.spec.label))?;
-            let [part_raw, part_enabled, part_running] = values.unwrap_or_default();
-            (raw, enabled, running) = (
-                raw.saturating_add(part_raw),
-                enabled.max(part_enabled),
-                running.saturating_add(part_running),
-            );
-        }
-        Ok(Reading::Ticks { raw, enabled, running })
-    }
-
-    /// The same figure from `wait4`, which needs no permission.
-    fn accounted(&self, usage: &Usage) -> Option<u64> {
-        match self
-            .event
-            .generic
-            .as_deref()
-            .filter(|_| self.event.spec.modifiers.privilege.is_unspecified())?
-        {
-            "task-clock" | "cpu-clock" => Some(usage.cpu_time().as_nanos() as u64),
-            "context-switches" => Some(usage.context_switches),
-            "page-faults" => Some(usage.minor_faults + usage.major_faults),
-            "minor-faults" => Some(usage.minor_faults),
-            "major-faults" => Some(usage.major_faults),
-            _ => None,
-        }
-    }
-}
-
-pub struct Attached<'p> {
-    counters: Vec<Counter<'p>>,
-    caveats: Vec<Caveat>,
-    paranoid: Option<i32>,
-    started: (Instant, Option<u64>),
-}
-
-fn clocks() -> (Instant, Option<u64>) {
-    (Instant::now(), host::timestamp::read())
-}
-
-impl Attached<'_> {
-    pub fn read(mut self, usage: Option<Usage>) -> Result<(Vec<Count>, Vec<Caveat>)> {
-        let mut counts = Vec::new();
-        for counter in &self.counters {
-            let event = counter.event;
-            // The clocks run through time in the kernel whatever they are told.
-            let user_only =
-                counter.user_only && counter.refusal.is_none() && event.unit != NANOSECONDS;
-            let label =
-                if user_only { event.spec.label_with("u") } else { event.spec.label.clone() };
-            let accounted = usage.and_then(|usage| {
-                Some(Reading::exact(counter.accounted(&usage)?, usage.cpu_time()))
-            });
-            let (reading, caveat) = match (counter.refusal.clone(), accounted) {
-                (None, _) => (
-                    counter.read()?,
-                    user_only.then_some(Caveat::UserOnly { paranoid: self.paranoid }),
-                ),
-                (Some(why), Some(reading)) => {
-                    (reading, Some(Caveat::FromAccounting { event: label.clone(), why }))
-                }
-                (Some(why), None) => {
-                    (Reading::NotSupported, Some(Caveat::Unavailable { event: label.clone(), why }))
-                }
-            };
-            self.caveats.extend(caveat);
-            let privilege =
-                if user_only { Privilege::USER } else { event.spec.modifiers.privilege };
-            counts.push(Count {
-                label,
-                generic: event.generic.clone(),
-                privilege,
-                unit: event.unit.clone(),
-                scale: event.scale,
-                reading,
-            });
-        }
-        Ok((counts, self.caveats))
-    }
-}
-
-impl Counters for Attached<'_> {
-    fn run(self: Box<Self>, child: &mut RunningChild) -> Result<Counted> {
-        let outcome = loop {
-            if let Some(outcome) = child.wait(&mut Vec::new(), None)? {
-                break outcome;
-            }
+    /// Tried on ourselves, which also shows what the NMI watchdog and other profilers have left.
+    fn fits(&self) -> bool {
+        let ourselves = gettid().as_raw();
+        let scope = Scope { subject: Subject::Threads(vec![ourselves]), ..Scope::default() };
+        let mut attached = self.open(&scope, &[Target::task(ourselves)]);
+        let moment =
+            Outcome { status: Status::Exited(0), wall_time: Duration::from_nanos(1), usage: None };
+        let switched = attached.switch(true).and_then(|()| attached.switch(false));
+        let is_crowded = |caveat: &Caveat| {
+            matches!(
+                caveat,
+                Caveat::LeftGroup { .. } | Caveat::Unavailable { why: Refusal::Busy, .. }
+            )
         };
-        let ((start, first), (end, last)) = (self.started, clocks());
-        let timestamp = first.zip(last).map(|(first, last)| {
-            let cycles = last.wrapping_sub(first);
-            Timestamp { cycles, hz: (cycles as f64 / (end - start).as_secs_f64()) as u64 }
-        });
-        let (counts, caveats) = self.read(outcome.usage)?;
-        Ok(Counted { outcome, counts, timestamp, caveats })
+        switched.and_then(|()| attached.read(moment)).is_ok_and(|counted| {
+            let mut statuses = counted.counts.iter().map(|count| count.reading.status());
+            !counted.caveats.iter().any(is_crowded) && !statuses.any(CountStatus::was_crowded_out)
+        })
+    }
+
+    fn attach_in(&self, scope: &Scope, command: Option<Pid>) -> Result<Box<dyn Counters + '_>> {
+        host::descriptors::raise_limit();
+        let open = |targets: &[Target]| Ok(self.open(scope, targets));
+        let (mut attached, caveat) =
+            targets::open_on(&self.backend.sysfs, &scope.subject, command, open)?;
+        caveat.into_iter().for_each(|caveat| attached.note(caveat));
+        // A command has its times and its memory to show even if no event opens.
+        if let Some((name, why)) = scope.subject.name().zip(attached.fatal_refusal()) {
+            bail!("cannot count on {name}: {why}");
+        }
+        if !scope.starts_paused {
+            attached.start()?;
+        }
+        Ok(Box::new(attached))
     }
 }

@@ -28,6 +28,7 @@ const SAMPLE_FIELDS: &[(u64, &str)] = &[
     (field::PERIOD, "PERIOD"),
     (field::READ, "READ"),
     (field::CALLCHAIN, "CALLCHAIN"),
+    (field::RAW, "RAW"),
     (field::REGS_USER, "REGS_USER"),
     (field::STACK_USER, "STACK_USER"),
 ];

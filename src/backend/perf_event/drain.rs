@@ -5,12 +5,11 @@ use std::io;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::ring::Ring;
-use super::syscall;
+use super::syscall::{self, Kernel};
 use crate::backend::{Caveat, RecordSink, Sampled, Sampler};
-use crate::child::RunningChild;
 use crate::host;
 use crate::recording::EventDescription;
 use crate::recording::attr::{flag, read};
@@ -18,6 +17,7 @@ use crate::recording::bytes::ByteOrder;
 use crate::recording::decoder::Decoder;
 use crate::recording::record::{KERNEL_PID, Record, Sideband, Stamp};
 use crate::recording::sorter::Sorter;
+use crate::scope::Watch;
 
 /// Short, so that the recorder opens a short-lived process's binaries while they are still there.
 const PASS_INTERVAL: Duration = Duration::from_millis(20);
@@ -25,11 +25,18 @@ const PASS_INTERVAL: Duration = Duration::from_millis(20);
 #[derive(Default)]
 pub struct OpenEvent {
     pub description: EventDescription,
-    /// One for each CPU.
+    /// One for each task on each CPU, with that CPU.
     pub files: Vec<(u32, File)>,
 }
 
 impl OpenEvent {
+    fn switch(&self, kernel: &dyn Kernel, on: bool) -> Result<()> {
+        let mut leaders = self.files.iter().filter(|_| !self.description.follows_leader);
+        leaders
+            .try_for_each(|(_, file)| kernel.switch(file, on))
+            .context("cannot start or stop sampling")
+    }
+
     fn counts_losses(&self) -> bool {
         self.description.attr.read_format & read::LOST != 0
     }
@@ -48,7 +55,18 @@ impl OpenEvent {
     }
 }
 
-pub struct Drain {
+pub struct Buffers {
+    /// The event that each ring belongs to, with its CPU.
+    pub owners: Vec<(u32, File)>,
+    pub rings: Vec<Ring>,
+    pub ring_bytes: u64,
+}
+
+pub struct Drain<'k> {
+    kernel: &'k dyn Kernel,
+    ring_owners: Vec<(u32, File)>,
+    /// What was already running at the start.
+    census: Vec<Record>,
     events: Vec<OpenEvent>,
     tracker: OpenEvent,
     merger: Merger,
@@ -65,15 +83,21 @@ struct Merger {
     latest: Stamp,
 }
 
-impl Drain {
+impl<'k> Drain<'k> {
     pub fn new(
+        kernel: &'k dyn Kernel,
         events: Vec<OpenEvent>,
         tracker: OpenEvent,
-        rings: Vec<Ring>,
+        Buffers { owners, rings, .. }: Buffers,
         caveats: Vec<Caveat>,
-    ) -> io::Result<Self> {
+    ) -> Result<Self> {
         let mut decoder = Decoder::new(ByteOrder::NATIVE);
         for event in events.iter().chain([&tracker]) {
+            for (cpu, file) in &event.files {
+                let (_, owner) =
+                    owners.iter().find(|(own, _)| own == cpu).context("a CPU has no buffer")?;
+                syscall::redirect(file, owner).context("cannot connect an event to its buffer")?;
+            }
             let ids = event
                 .files
                 .iter()
@@ -89,7 +113,15 @@ impl Drain {
             reported_losses,
             latest: Stamp::default(),
         };
-        Ok(Self { events, tracker, merger, caveats })
+        let census = Vec::new();
+        Ok(Self { kernel, ring_owners: owners, census, events, tracker, merger, caveats })
+    }
+
+    /// For a subject that is already running, and has no exec to start its events.
+    pub fn start(&mut self, census: impl FnOnce() -> Vec<Record>, paused: bool) -> Result<()> {
+        self.tracker.switch(self.kernel, true)?;
+        self.census = census();
+        self.events.iter().filter(|_| !paused).try_for_each(|event| event.switch(self.kernel, true))
     }
 }
 
@@ -164,16 +196,12 @@ impl Merger {
     }
 }
 
-impl Sampler for Drain {
+impl Sampler for Drain<'_> {
     fn events(&self) -> Vec<EventDescription> {
         self.events.iter().map(|event| event.description.clone()).collect()
     }
 
-    fn run(
-        mut self: Box<Self>,
-        child: &mut RunningChild,
-        sink: &mut dyn RecordSink,
-    ) -> Result<Sampled> {
+    fn run(mut self: Box<Self>, watch: &mut Watch, sink: &mut dyn RecordSink) -> Result<Sampled> {
         if self.events.iter().any(|event| !event.description.attr.has(flag::EXCLUDE_KERNEL)) {
             let stamp = Stamp { pid: KERNEL_PID, ..Stamp::default() };
             let mappings = host::kernel::mappings().into_iter();
@@ -183,9 +211,17 @@ impl Sampler for Drain {
                     .collect(),
             );
         }
-        let mut wakers: Vec<_> = self.tracker.files.iter().map(|(_, file)| file.as_fd()).collect();
+        sink.accept(std::mem::take(&mut self.census));
+        let switch = |on| self.events.iter().try_for_each(|event| event.switch(self.kernel, on));
+        let mut wakers: Vec<_> = self.ring_owners.iter().map(|(_, file)| file.as_fd()).collect();
         loop {
-            let outcome = child.wait(&mut wakers, Some(PASS_INTERVAL))?;
+            let outcome = watch.wait(&mut wakers, Some(PASS_INTERVAL))?;
+            let outcome = outcome.map(|outcome| watch.conclude(outcome));
+            match outcome {
+                // What outlives the run would go on filling the rings.
+                Some(_) => switch(false)?,
+                None => watch.steer(&mut &switch)?,
+            }
             while let Some(sample) = sink.spare_sample() {
                 self.merger.decoder.recycle(sample);
             }
@@ -193,7 +229,7 @@ impl Sampler for Drain {
             let accepted = sink.accept(records);
             match outcome {
                 Some(outcome) => return Ok(Sampled { outcome, caveats: self.caveats }),
-                None if !accepted => child.request_stop(),
+                None if !accepted => watch.request_stop(),
                 None => {}
             }
         }

@@ -86,8 +86,7 @@ fn open_parts(
         if let Some(request) = direct.as_ref().and_then(|pmu| pmu.format("rdpmc")) {
             attr.config1 |= request.bits.first().map_or(0, |bit| 1 << bit);
         }
-        let Opened { file, user_only, .. } =
-            backend.open(event, attr, Target { pid: 0, cpu: None }, None)?;
+        let Opened { file, user_only, .. } = backend.open(event, attr, Target::OURSELVES, None)?;
         let page = direct.as_ref().and_then(|_| UserPage::map(&file));
         let part = Part { event: index, file, page, at_begin: None, at_end: None };
         part.read().ok().flatten().ok_or(Refusal::Busy)?;

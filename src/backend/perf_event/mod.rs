@@ -1,10 +1,13 @@
 //! Linux's perf_event interface; see perf_event_open(2).
 
 mod catalog;
+mod census;
 pub mod checkup;
+mod counters;
 mod counting;
 mod describe;
 mod drain;
+mod dummy;
 mod meter;
 mod open;
 mod resolve;
@@ -13,7 +16,9 @@ mod sampling;
 mod sizing;
 mod syscall;
 mod sysfs;
+mod targets;
 mod user_page;
+mod vendor;
 
 #[cfg(test)]
 mod tests;
@@ -41,6 +46,10 @@ impl Backend for PerfEvent {
 
     fn list(&self, wanted: &dyn Fn(&ListedEvent) -> bool) -> Vec<ListedEvent> {
         catalog::list(self, wanted)
+    }
+
+    fn default_events(&self) -> &'static str {
+        counting::DEFAULT_EVENTS
     }
 
     fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>> {

@@ -30,11 +30,12 @@ impl PerfEvent {
         target: Target,
         leader: Option<&File>,
     ) -> Result<Opened, Refusal> {
-        if event.uncore {
+        if event.uncore && target.is_task() {
             return Err(Refusal::WholeMachineOnly);
         }
         let modifiers = event.spec.modifiers;
-        let may_restrict = modifiers.privilege.is_unspecified() && !event.is_kernel_only();
+        let may_restrict =
+            modifiers.privilege.is_unspecified() && !event.is_kernel_only() && !event.uncore;
         // As in perf. Some PMUs insist on it, and others reject it.
         let mut guest_is_optional = event.needs_core_pmu() && !modifiers.guest && !modifiers.host;
         attr.flags |= if guest_is_optional { flag::EXCLUDE_GUEST } else { 0 };
@@ -63,20 +64,40 @@ impl PerfEvent {
                     attr.flags &= !flag::EXCLUDE_GUEST;
                     guest_is_optional = false;
                 }
-                _ => return Err(self.explain(errno, event, &attr, user_only)),
+                _ => return Err(self.explain(errno, event, &attr, target, user_only)),
             }
         }
     }
 
-    fn explain(&self, errno: Errno, event: &Event, attr: &Attr, restricted: bool) -> Refusal {
+    fn explain(
+        &self,
+        errno: Errno,
+        event: &Event,
+        attr: &Attr,
+        target: Target,
+        restricted: bool,
+    ) -> Refusal {
         let paranoid = self.sysfs.paranoid().unwrap_or(0);
         let no_pmu = || event.needs_core_pmu() && self.sysfs.core_pmus().is_empty();
         match errno {
             Errno::EPERM if self.sysfs.under_seccomp() => Refusal::Seccomp,
             // Levels above 2 come from Debian's and Ubuntu's patch; other kernels treat them as 2.
-            Errno::EACCES | Errno::EPERM if paranoid > 2 && !self.allows_user_mode() => {
+            Errno::EACCES | Errno::EPERM
+                if paranoid > 2 && !self.allows_user_mode(Target::OURSELVES) =>
+            {
                 Refusal::AllForbidden(paranoid)
             }
+            Errno::EACCES if paranoid > 0 && !target.is_task() => {
+                Refusal::MachineForbidden(paranoid)
+            }
+            Errno::EACCES
+                if target.pid > 0
+                    && !self.allows_user_mode(target)
+                    && self.allows_user_mode(Target::OURSELVES) =>
+            {
+                Refusal::NotOurs
+            }
+            Errno::ESRCH => Refusal::Gone,
             Errno::EACCES if paranoid >= 2 && !attr.has(flag::EXCLUDE_KERNEL) => {
                 Refusal::KernelForbidden(paranoid)
             }
@@ -101,11 +122,11 @@ impl PerfEvent {
         }
     }
 
-    fn allows_user_mode(&self) -> bool {
+    fn allows_user_mode(&self, target: Target) -> bool {
         let clock = Attr {
             flags: flag::DISABLED | USER_ONLY,
             ..Attr::new(crate::recording::attr::kind::SOFTWARE, 0)
         };
-        self.kernel.open(&clock, Target { pid: 0, cpu: None }, None).is_ok()
+        self.kernel.open(&clock, target, None).is_ok()
     }
 }

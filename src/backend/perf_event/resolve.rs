@@ -5,9 +5,12 @@ use std::io;
 use anyhow::{Result, bail};
 
 use super::sysfs::{Pmu, Sysfs, same_name};
+use super::vendor;
 use crate::backend::Rate;
 use crate::counts::NANOSECONDS;
-use crate::event::{self, Access, EventGroup, EventSpec, Modifiers, Selector, Term, generic};
+use crate::event::{
+    self, Access, EventGroup, EventSpec, Modifiers, Privilege, Selector, Term, generic,
+};
 use crate::recording::attr::{Attr, flag, kind};
 use crate::usage::{UsageError, bad_usage};
 
@@ -20,15 +23,30 @@ pub struct Event {
     pub scale: f64,
     /// From a `period` or `freq` term.
     pub rate: Option<Rate>,
+    /// The type of the one PMU that it belongs to, if that has CPUs of its own.
+    pub pmu: Option<u32>,
     /// The CPUs that have the event's PMU, if not all do.
     pub cpus: Option<Vec<u32>>,
     pub uncore: bool,
+    /// The same event on further PMUs, whose counts add to this one's.
+    pub siblings: Vec<Event>,
 }
 
-/// One kind of core. Generic events must be opened once for each, or they count on only one.
+/// One kind of core, or one of several like uncore units. An event must be opened once for each,
+/// or it counts on only one.
 pub struct CoreType {
     pmu_kind: Option<u32>,
     pub cpus: Option<Vec<u32>>,
+}
+
+impl CoreType {
+    pub fn has(&self, cpu: u32) -> bool {
+        self.cpus.as_ref().is_none_or(|own| own.contains(&cpu))
+    }
+
+    pub fn is_one_of_several(&self) -> bool {
+        self.pmu_kind.is_some()
+    }
 }
 
 impl Event {
@@ -42,9 +60,21 @@ impl Event {
             unit: unit.into(),
             scale: 1.0,
             rate: None,
+            pmu: None,
             cpus: None,
             uncore: false,
+            siblings: Vec::new(),
         }
+    }
+
+    fn bound_to(self, pmu: &Pmu) -> Self {
+        let uncore_cpus = pmu.uncore_cpus();
+        let (uncore, cpus) = (uncore_cpus.is_some(), uncore_cpus.or_else(|| pmu.cpus()));
+        Self { pmu: cpus.as_ref().map(|_| pmu.kind), cpus, uncore, ..self }
+    }
+
+    fn on_each_pmu(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.siblings)
     }
 
     pub fn needs_core_pmu(&self) -> bool {
@@ -61,32 +91,47 @@ impl Event {
             || matches!(&self.spec.selector, Selector::Tracepoint { subsystem, .. } if subsystem != "syscalls")
     }
 
-    fn fits_any_core(&self) -> bool {
-        self.needs_core_pmu() && self.cpus.is_none()
-    }
-
     pub fn attr_on(&self, core: &CoreType) -> Attr {
-        let mut attr = self.attr.clone();
-        match core.pmu_kind.filter(|_| self.fits_any_core()) {
-            Some(pmu) if attr.kind == kind::RAW => attr.kind = pmu,
-            Some(pmu) => attr.config |= u64::from(pmu) << 32,
-            None => {}
+        let own = self.on_each_pmu().find(|event| event.pmu == core.pmu_kind).unwrap_or(self);
+        let mut attr = own.attr.clone();
+        match (attr.kind, core.pmu_kind) {
+            (kind::HARDWARE | kind::CACHE, Some(pmu)) => {
+                attr.config |= u64::from(own.pmu.unwrap_or(pmu)) << 32
+            }
+            (kind::RAW, Some(pmu)) if own.pmu.is_none() => attr.kind = pmu,
+            _ => {}
         }
         attr
     }
 }
 
+/// An event that anyone may open who may open any.
+pub fn user_clock() -> Event {
+    let (name, terms) = ("cpu-clock".to_owned(), Vec::new());
+    let modifiers = Modifiers { privilege: Privilege::USER, ..Modifiers::default() };
+    let spec =
+        EventSpec { label: name.clone(), selector: Selector::Named { name, terms }, modifiers };
+    Event::new(&spec, kind::SOFTWARE, 0)
+}
+
 /// The kinds of core on which a copy of `group` must be opened.
 pub fn core_types(sysfs: &Sysfs, group: &[Event]) -> Vec<CoreType> {
-    let named_cpus = group.iter().find_map(|event| event.cpus.clone());
-    let mut cores =
-        if group.iter().any(Event::fits_any_core) { sysfs.core_pmus() } else { Vec::new() };
-    if cores.len() < 2 {
-        return vec![CoreType { pmu_kind: None, cpus: named_cpus }];
+    // A group cannot span PMUs, so one member that names some settles it for all.
+    let bound = group.iter().filter(|event| event.pmu.is_some());
+    let bound = bound.min_by_key(|event| event.siblings.len());
+    let needs_pmu = bound.is_some() || group.iter().any(Event::needs_core_pmu);
+    let cores = if needs_pmu { sysfs.core_pmus() } else { Vec::new() };
+    match bound {
+        Some(event) if event.uncore || cores.len() > 1 => event
+            .on_each_pmu()
+            .map(|event| CoreType { pmu_kind: event.pmu, cpus: event.cpus.clone() })
+            .collect(),
+        None if cores.len() > 1 => cores
+            .iter()
+            .map(|pmu| CoreType { pmu_kind: Some(pmu.kind), cpus: pmu.cpus() })
+            .collect(),
+        _ => vec![CoreType { pmu_kind: None, cpus: bound.and_then(|event| event.cpus.clone()) }],
     }
-    // A group cannot span PMUs, so one member that names a core type settles it for all.
-    cores.retain(|pmu| named_cpus.is_none() || pmu.cpus() == named_cpus);
-    cores.iter().map(|pmu| CoreType { pmu_kind: Some(pmu.kind), cpus: pmu.cpus() }).collect()
 }
 
 pub fn groups(sysfs: &Sysfs, groups: &[EventGroup]) -> Result<Vec<Vec<Event>>> {
@@ -99,50 +144,61 @@ pub fn groups(sysfs: &Sysfs, groups: &[EventGroup]) -> Result<Vec<Vec<Event>>> {
 fn resolve(sysfs: &Sysfs, spec: &EventSpec) -> Result<Event> {
     match &spec.selector {
         Selector::Named { name, terms } => {
-            let (mut event, pmu) = named(sysfs, spec, name, !terms.is_empty())?;
-            for term in terms {
-                apply_term(&mut event, pmu.as_ref(), term)?;
+            let mut events = Vec::new();
+            for (mut event, pmu) in named(sysfs, spec, name, !terms.is_empty())? {
+                terms.iter().try_for_each(|term| apply_term(&mut event, pmu.as_ref(), term))?;
+                events.push(event);
             }
-            Ok(event)
+            let siblings = events.split_off(1);
+            Ok(Event { siblings, ..events.remove(0) })
         }
-        Selector::Tracepoint { subsystem, name } => tracepoint(sysfs, spec, subsystem, name),
+        // libpfm4 writes an event and its unit mask as a tracepoint is written.
+        Selector::Tracepoint { subsystem, name } => tracepoint(sysfs, spec, subsystem, name)
+            .or_else(|error| by_vendor(sysfs, spec, &format!("{subsystem}:{name}")).ok_or(error)),
         &Selector::Breakpoint { address, length, access } => {
             Ok(breakpoint(spec, address, length, access))
         }
     }
 }
 
-/// The event, and the PMU whose formats its terms may use.
+/// The event on each PMU that has it, which is at least one, with the PMU whose terms it takes.
 fn named(
     sysfs: &Sysfs,
     spec: &EventSpec,
     name: &str,
     has_terms: bool,
-) -> Result<(Event, Option<Pmu>)> {
-    let core_pmu = || if has_terms { sysfs.core_pmus().into_iter().next() } else { None };
+) -> Result<Vec<(Event, Option<Pmu>)>> {
+    let on_core = |event| {
+        Ok(vec![(event, if has_terms { sysfs.core_pmus().into_iter().next() } else { None })])
+    };
     if let Some(found) = generic::find(name) {
-        return Ok((
-            Event { generic: Some(found.name), ..Event::new(spec, found.kind, found.config) },
-            core_pmu(),
-        ));
+        let event = Event::new(spec, found.kind, found.config);
+        return on_core(Event { generic: Some(found.name), ..event });
     }
     if let Some(code) = raw_code(name) {
-        return Ok((Event::new(spec, kind::RAW, code), core_pmu()));
+        return on_core(Event::new(spec, kind::RAW, code));
     }
-    let mut pmus = sysfs.pmus();
-    let on_pmu = |pmu: &Pmu| Event {
-        cpus: pmu.cpus(),
-        uncore: pmu.is_uncore(),
-        ..Event::new(spec, pmu.kind, 0)
-    };
-    if has_terms && let Some(position) = pmus.iter().position(|pmu| same_name(&pmu.name, name)) {
-        return Ok((on_pmu(&pmus[position]), Some(pmus.swap_remove(position))));
+    let on_pmu = |pmu: &Pmu| Event::new(spec, pmu.kind, 0).bound_to(pmu);
+    let (called_so, pmus): (Vec<_>, Vec<_>) =
+        sysfs.pmus().into_iter().partition(|pmu| has_terms && pmu.answers_to(name));
+    if !called_so.is_empty() {
+        return Ok(called_so.into_iter().map(|pmu| (on_pmu(&pmu), Some(pmu))).collect());
     }
-    if let Some(position) = pmus.iter().position(|pmu| pmu.alias(name).is_some()) {
-        let pmu = pmus.swap_remove(position);
-        let mut event = on_pmu(&pmu);
-        apply_term(&mut event, Some(&pmu), &Term { name: name.to_owned(), value: None })?;
-        return Ok((event, Some(pmu)));
+    let (owners, pmus): (Vec<_>, Vec<_>) =
+        pmus.into_iter().partition(|pmu| pmu.alias(name).is_some());
+    if !owners.is_empty() {
+        let aliased = |pmu: Pmu| {
+            let mut event = on_pmu(&pmu);
+            apply_term(&mut event, Some(&pmu), &Term { name: name.to_owned(), value: None })?;
+            Ok((event, Some(pmu)))
+        };
+        return owners.into_iter().map(aliased).collect();
+    }
+    if let Some(event) = by_vendor(sysfs, spec, name) {
+        return on_core(event);
+    }
+    if name.contains('.') && !vendor::is_installed() {
+        bad_usage!("unknown event '{name}'; a CPU vendor's own names need libpfm4 to be installed");
     }
     if has_terms && same_name(name, "cpu") && sysfs.core_pmus().is_empty() {
         bad_usage!(
@@ -156,6 +212,17 @@ fn named(
         .iter()
         .flat_map(|pmu| pmu.alias_names().into_iter().chain(has_terms.then(|| pmu.name.clone())));
     Err(event::unknown_name("event", name, generic_names.chain(pmu_names)).into())
+}
+
+fn by_vendor(sysfs: &Sysfs, spec: &EventSpec, name: &str) -> Option<Event> {
+    let Attr { kind, config, config1, config2, .. } = vendor::encode(name)?;
+    let mut event = Event::new(spec, kind, config);
+    (event.attr.config1, event.attr.config2) = (config1, config2);
+    // The code means this only on the PMU that it was worked out for.
+    Some(match sysfs.pmus().iter().find(|pmu| pmu.kind == kind) {
+        Some(pmu) => event.bound_to(pmu),
+        None => event,
+    })
 }
 
 fn raw_code(name: &str) -> Option<u64> {
@@ -199,6 +266,12 @@ fn apply_term(event: &mut Event, pmu: Option<&Pmu>, term: &Term) -> Result<()> {
         }
         (event.scale, event.unit) = (alias.scale, alias.unit);
         event.generic = generic::find(&name).map(|found| found.name);
+    } else if let Some(found) = generic::find(&name)
+        && found.kind != kind::SOFTWARE
+        && pmu.is_some_and(|pmu| pmu.kind == event.attr.kind && pmu.is_core())
+    {
+        (event.attr.kind, event.attr.config) = (found.kind, found.config);
+        event.generic = Some(found.name);
     } else if let Some(code) = raw_code(&name) {
         event.attr.config = code;
     } else {

@@ -1,31 +1,34 @@
 //! Opens events for sampling.
 //!
-//! Inherited events can only be mapped one CPU at a time. On each CPU a dummy event owns the ring
-//! and reports mappings, names and forks; the sampled events write into its ring.
+//! Inherited events can only be mapped one CPU at a time, so each CPU has a ring, which all its
+//! events write to. Among them a dummy event, the tracker, reports mappings, names and forks. It
+//! stays on while the others are paused.
 
 use std::fs::File;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::drain::{Drain, OpenEvent};
+use super::drain::{Buffers, Drain, OpenEvent};
+use super::dummy::{STAMP_FIELDS, ring_owner_attr, tracker_attr};
 use super::open::Opened;
 use super::resolve::{self, CoreType, Event};
 use super::ring::Ring;
-use super::syscall::{self, Target};
-use super::{PerfEvent, describe, sizing};
+use super::syscall::Target;
+use super::{PerfEvent, census, describe, sizing, targets};
 use crate::arch::Arch;
 use crate::backend::{
     CallGraph, Caveat, Programming, Rate, Refusal, Sampler, SamplingPlan, SamplingRequest,
 };
-use crate::event::{self, generic};
+use crate::event::{self, Selector, generic};
 use crate::host;
 use crate::recording::EventDescription;
-use crate::recording::attr::{Attr, DUMMY_CONFIG, field, flag, kind, read};
+use crate::recording::attr::{Attr, field, flag, kind, read};
 use crate::recording::record::Pid;
+use crate::recording::tracing_data::Formats;
+use crate::scope::{Scope, Subject};
 
 /// A guess at the samples a second of an event with a fixed period, for sizing buffers.
 const RATE_OF_UNKNOWN: u64 = 10_000;
-const STAMP_FIELDS: u64 = field::IDENTIFIER | field::TID | field::TIME | field::CPU;
 
 pub struct Group {
     events: Vec<Event>,
@@ -35,6 +38,7 @@ pub struct Group {
 
 pub struct Plan<'b> {
     backend: &'b PerfEvent,
+    scope: Scope,
     groups: Vec<Group>,
     /// What to sample if the default event is refused.
     fallback: Option<Vec<Group>>,
@@ -54,11 +58,11 @@ impl<'b> Plan<'b> {
             let resolved = resolve::groups(&backend.sysfs, groups)?;
             let planned = resolved.into_iter().zip(groups).map(|(mut events, typed)| {
                 for event in &mut events {
-                    event.rate = Some(within_limit(
-                        backend,
-                        event.rate.unwrap_or(request.rate),
-                        &mut caveats,
-                    ));
+                    // As in perf, a tracepoint is sampled each time that it is hit.
+                    let is_tracepoint = event.attr.kind == kind::TRACEPOINT;
+                    let usual = if is_tracepoint { Rate::Period(1) } else { Rate::default() };
+                    let rate = event.rate.or(request.rate).unwrap_or(usual);
+                    event.rate = Some(within_limit(backend, rate, &mut caveats));
                 }
                 Group {
                     cores: resolve::core_types(&backend.sysfs, &events),
@@ -79,12 +83,10 @@ impl<'b> Plan<'b> {
             }
             other => other,
         };
-        let cpus = backend
-            .sysfs
-            .online_cpus()
-            .context("cannot tell which CPUs are online; is /sys mounted?")?;
+        let cpus = targets::chosen_cpus(&backend.sysfs, None)?;
         Ok(Self {
             backend,
+            scope: request.scope.clone(),
             groups,
             fallback,
             call_graph,
@@ -144,11 +146,13 @@ impl<'b> Plan<'b> {
     fn attr_for(&self, group: &Group, member: usize, core: &CoreType, ring_bytes: u64) -> Attr {
         let event = &group.events[member];
         let mut attr = event.attr_on(core);
-        attr.flags |= flag::INHERIT | flag::SAMPLE_ID_ALL | flag::USE_CLOCKID;
-        attr.flags |= if member == 0 { flag::DISABLED | flag::ENABLE_ON_EXEC } else { 0 };
+        attr.flags |= flag::SAMPLE_ID_ALL | flag::USE_CLOCKID;
+        attr.flags |= targets::flags(&self.scope, member == 0);
         // The clock of JIT compilers' dumps.
         attr.clock = libc::CLOCK_MONOTONIC;
         attr.sample_type = STAMP_FIELDS | field::IP;
+        // `perf report` crashes on a tracepoint's samples if they lack its fields.
+        attr.sample_type |= if attr.kind == kind::TRACEPOINT { field::RAW } else { 0 };
         attr.read_format = read::LOST;
         if group.reads_at_overflow {
             attr.sample_type |= field::READ;
@@ -178,33 +182,19 @@ impl<'b> Plan<'b> {
         attr
     }
 
-    /// Opens the dummy events and maps their rings, halving all of them until they fit the limit on
-    /// locked memory.
-    fn open_rings(&self, pid: Pid) -> Result<(OpenEvent, Vec<Ring>, u64)> {
-        let template = resolve::groups(&self.backend.sysfs, &event::parse("cpu-clock:u")?)?
-            .remove(0)
-            .remove(0);
+    /// Maps a ring for each CPU, halving all of them until they fit the limit on locked memory.
+    /// They belong to idle events on ourselves, since any other task may end before the run does.
+    fn open_buffers(&self) -> Result<Buffers> {
         let mut ring_bytes = self.wanted_ring_bytes();
         loop {
-            let mut tracker = OpenEvent::default();
-            for &cpu in &self.cpus {
-                let opened = self.backend.open(
-                    &template,
-                    tracker_attr(ring_bytes),
-                    Target { pid, cpu: Some(cpu) },
-                    None,
-                );
-                let opened = opened.map_err(|why| anyhow!("cannot sample: {why}"))?;
-                tracker.description.attr = opened.attr;
-                tracker.files.push((cpu, opened.file));
-            }
-            match tracker
-                .files
-                .iter()
-                .map(|(_, file)| Ring::map(file, ring_bytes as usize))
-                .collect()
-            {
-                Ok(rings) => return Ok((tracker, rings, ring_bytes)),
+            let open = |&cpu: &u32| {
+                let (attr, target) = (ring_owner_attr(ring_bytes), Target::OURSELVES.on(cpu));
+                let opened = self.backend.open(&resolve::user_clock(), attr, target, None);
+                Ok((cpu, opened.map_err(|why| anyhow!("cannot sample: {why}"))?.file))
+            };
+            let owners = self.cpus.iter().map(open).collect::<Result<Vec<_>>>()?;
+            match owners.iter().map(|(_, file)| Ring::map(file, ring_bytes as usize)).collect() {
+                Ok(rings) => return Ok(Buffers { owners, rings, ring_bytes }),
                 Err(error) if !matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) => {
                     return Err(error).context("cannot map a sample buffer");
                 }
@@ -217,19 +207,48 @@ impl<'b> Plan<'b> {
         }
     }
 
+    /// Each task on each CPU.
+    fn spread(&self, targets: &[Target]) -> Vec<(u32, Target)> {
+        let on_its_cpus = |&target: &Target| {
+            let cpus =
+                self.cpus.iter().filter(move |&&cpu| target.cpu.is_none_or(|own| own == cpu));
+            cpus.map(move |&cpu| (cpu, target.on(cpu)))
+        };
+        targets.iter().flat_map(on_its_cpus).collect()
+    }
+
+    fn open_tracker(&self, targets: &[Target]) -> Result<OpenEvent, Refusal> {
+        // What is sampled on one CPU, or in one cgroup, may have been mapped outside it.
+        let everywhere = [Target::task(-1)];
+        let is_machine = matches!(self.scope.subject, Subject::Machine { .. });
+        let (clock, mut tracker) = (resolve::user_clock(), OpenEvent::default());
+        tracker.description.attr = tracker_attr(&self.scope);
+        for (cpu, target) in self.spread(if is_machine { &everywhere } else { targets }) {
+            match self.backend.open(&clock, tracker.description.attr.clone(), target, None) {
+                Ok(opened) => {
+                    tracker.description.attr = opened.attr;
+                    tracker.files.push((cpu, opened.file));
+                }
+                Err(Refusal::Gone) => {}
+                Err(why) => return Err(why),
+            }
+        }
+        Ok(tracker)
+    }
+
     pub fn open_events(
         &self,
-        pid: Pid,
+        targets: &[Target],
         ring_bytes: u64,
         caveats: &mut Vec<Caveat>,
     ) -> Result<Vec<OpenEvent>, Refused> {
         let mut open_all = |groups: &[Group]| {
             let mut events = Vec::new();
             for group in groups {
-                let mut opened = self.open_group(group, pid, ring_bytes, true, caveats);
+                let mut opened = self.open_group(group, targets, ring_bytes, true, caveats);
                 // Before Linux 6.12, an event that reads its group cannot be inherited.
                 if group.reads_at_overflow && matches!(opened, Err((_, Refusal::Invalid))) {
-                    opened = self.open_group(group, pid, ring_bytes, false, caveats);
+                    opened = self.open_group(group, targets, ring_bytes, false, caveats);
                     caveats.push(Caveat::MainThreadOnly);
                 }
                 events.extend(opened?);
@@ -249,7 +268,7 @@ impl<'b> Plan<'b> {
     fn open_group(
         &self,
         group: &Group,
-        pid: Pid,
+        targets: &[Target],
         ring_bytes: u64,
         inherit: bool,
         caveats: &mut Vec<Caveat>,
@@ -257,21 +276,20 @@ impl<'b> Plan<'b> {
         let mut members: Vec<OpenEvent> =
             group.events.iter().map(|_| OpenEvent::default()).collect();
         for core in &group.cores {
-            for &cpu in self
-                .cpus
-                .iter()
-                .filter(|cpu| core.cpus.as_ref().is_none_or(|own| own.contains(cpu)))
+            'places: for (cpu, target) in
+                self.spread(targets).into_iter().filter(|(cpu, _)| core.has(*cpu))
             {
                 for (index, event) in group.events.iter().enumerate() {
                     let mut attr = self.attr_for(group, index, core, ring_bytes);
                     attr.flags &= if inherit { !0 } else { !flag::INHERIT };
                     let leader: Option<&File> =
                         members[0].files.last().filter(|_| index > 0).map(|(_, file)| file);
-                    let Opened { file, attr, user_only } = self
-                        .backend
-                        .open(event, attr, Target { pid, cpu: Some(cpu) }, leader)
-                        .map_err(|why| (event.spec.label.clone(), why))?;
-                    if user_only {
+                    let Opened { file, attr, user_only } =
+                        match self.backend.open(event, attr, target, leader) {
+                            Err(Refusal::Gone) => continue 'places,
+                            opened => opened.map_err(|why| (event.spec.label.clone(), why))?,
+                        };
+                    if user_only && members[index].files.is_empty() {
                         caveats.push(Caveat::UserOnly { paranoid: self.backend.sysfs.paranoid() });
                     }
                     let name = if user_only {
@@ -285,7 +303,17 @@ impl<'b> Plan<'b> {
                 }
             }
         }
-        Ok(members)
+        match members.iter().position(|member| member.files.is_empty()) {
+            None => Ok(members),
+            Some(index) => {
+                let why = if targets.iter().any(|target| target.is_task()) {
+                    Refusal::Gone
+                } else {
+                    Refusal::NoSuchEvent
+                };
+                Err((group.events[index].spec.label.clone(), why))
+            }
+        }
     }
 }
 
@@ -300,28 +328,10 @@ fn within_limit(backend: &PerfEvent, rate: Rate, caveats: &mut Vec<Caveat>) -> R
     }
 }
 
-fn tracker_attr(ring_bytes: u64) -> Attr {
-    let tracking =
-        flag::MMAP | flag::MMAP2 | flag::BUILD_ID | flag::COMM | flag::COMM_EXEC | flag::TASK;
-    let timing = flag::DISABLED
-        | flag::ENABLE_ON_EXEC
-        | flag::INHERIT
-        | flag::SAMPLE_ID_ALL
-        | flag::USE_CLOCKID;
-    Attr {
-        flags: tracking | timing | flag::WATERMARK | super::open::USER_ONLY,
-        sample_type: STAMP_FIELDS,
-        read_format: read::LOST,
-        wakeup: (ring_bytes / 4) as u32,
-        clock: libc::CLOCK_MONOTONIC,
-        ..Attr::new(kind::SOFTWARE, DUMMY_CONFIG)
-    }
-}
-
 impl SamplingPlan for Plan<'_> {
-    fn describe(&self) -> Vec<Programming> {
+    fn describe(&self) -> Result<Vec<Programming>> {
         let lacks_pmu = self.backend.sysfs.core_pmus().is_empty();
-        let mut all = Vec::new();
+        let mut all = Vec::from_iter(targets::describe(&self.backend.sysfs, &self.scope.subject)?);
         for group in self.fallback.as_ref().filter(|_| lacks_pmu).unwrap_or(&self.groups) {
             for core in &group.cores {
                 all.extend(group.events.iter().enumerate().map(|(index, event)| {
@@ -334,24 +344,44 @@ impl SamplingPlan for Plan<'_> {
                 }));
             }
         }
-        all
+        Ok(all)
     }
 
-    fn attach(&self, pid: Pid) -> Result<Box<dyn Sampler + '_>> {
+    fn attach(&self, command: Option<Pid>) -> Result<Box<dyn Sampler + '_>> {
         host::descriptors::raise_limit();
-        let mut caveats = self.caveats.clone();
-        let (tracker, rings, ring_bytes) = self.open_rings(pid)?;
-        if self.buffer_bytes.is_some_and(|asked| ring_bytes < asked) {
-            caveats.push(Caveat::SmallerBuffers { bytes: ring_bytes });
+        let (buffers, subject) = (self.open_buffers()?, &self.scope.subject);
+        let place = subject.name().map(|name| format!(" on {name}")).unwrap_or_default();
+        let open = |targets: &[Target]| {
+            let mut caveats = self.caveats.clone();
+            let tracker =
+                self.open_tracker(targets).map_err(|why| anyhow!("cannot sample{place}: {why}"))?;
+            let events = self
+                .open_events(targets, buffers.ring_bytes, &mut caveats)
+                .map_err(|(label, why)| anyhow!("cannot sample {label}{place}: {why}"))?;
+            Ok((tracker, events, caveats))
+        };
+        let ((tracker, events, mut caveats), missed) =
+            targets::open_on(&self.backend.sysfs, subject, command, open)?;
+        caveats.extend(missed);
+        if self.buffer_bytes.is_some_and(|asked| buffers.ring_bytes < asked) {
+            caveats.push(Caveat::SmallerBuffers { bytes: buffers.ring_bytes });
         }
-        let events = self
-            .open_events(pid, ring_bytes, &mut caveats)
-            .map_err(|(label, why)| anyhow!("cannot sample {label}: {why}"))?;
-        for (cpu, file) in events.iter().flat_map(|event| &event.files) {
-            let (_, owner) =
-                tracker.files.iter().find(|(own, _)| own == cpu).context("a CPU has no buffer")?;
-            syscall::redirect(file, owner).context("cannot connect an event to its buffer")?;
+        let mut drain = Drain::new(&*self.backend.kernel, events, tracker, buffers, caveats)?;
+        if *subject != Subject::Command {
+            drain.start(|| census::take(subject), self.scope.starts_paused)?;
         }
-        Ok(Box::new(Drain::new(events, tracker, rings, caveats)?))
+        Ok(Box::new(drain))
+    }
+
+    fn tracepoint_formats(&self) -> Option<Formats> {
+        let events = self.groups.iter().flat_map(|group| &group.events);
+        let tracepoints = events.filter_map(|event| match &event.spec.selector {
+            Selector::Tracepoint { subsystem, name } if event.attr.kind == kind::TRACEPOINT => {
+                Some((subsystem.to_lowercase(), name.as_str()))
+            }
+            _ => None,
+        });
+        let tracepoints = Some(tracepoints.collect::<Vec<_>>()).filter(|all| !all.is_empty())?;
+        self.backend.sysfs.tracepoint_formats(&tracepoints)
     }
 }

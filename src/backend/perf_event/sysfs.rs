@@ -4,6 +4,8 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::recording::tracing_data::Formats;
+
 const PMUS: &str = "sys/bus/event_source/devices";
 const TRACEFS: [&str; 2] = ["sys/kernel/tracing/events", "sys/kernel/debug/tracing/events"];
 
@@ -59,6 +61,20 @@ impl Sysfs {
         number_list(&read(&self.root.join("sys/devices/system/cpu/online"))?)
     }
 
+    /// Where the cgroups of perf events are mounted: a hierarchy of their own, or else the unified one.
+    pub fn cgroup_root(&self) -> Option<PathBuf> {
+        let mounts = read(&self.root.join("proc/self/mounts"))?;
+        let find = |wanted: &dyn Fn(&str, &str) -> bool| {
+            mounts.lines().find_map(|line| match *line.split(' ').collect::<Vec<_>>() {
+                [_, place, kind, options, ..] if wanted(kind, options) => Some(place),
+                _ => None,
+            })
+        };
+        let place = find(&|kind, options| kind == "cgroup" && options.contains("perf_event"))
+            .or_else(|| find(&|kind, _| kind == "cgroup2"))?;
+        Some(self.root.join(place.trim_start_matches('/')))
+    }
+
     pub fn pmus(&self) -> Vec<Pmu> {
         let folder = self.root.join(PMUS);
         let pmu = |name: String| {
@@ -70,8 +86,7 @@ impl Sysfs {
 
     /// The PMUs of the CPU cores themselves: none in most VMs, several on a hybrid CPU.
     pub fn core_pmus(&self) -> Vec<Pmu> {
-        let is_core = |pmu: &Pmu| matches!(&*pmu.name, "cpu" | "cpum_cf") || pmu.cpus().is_some();
-        self.pmus().into_iter().filter(is_core).collect()
+        self.pmus().into_iter().filter(Pmu::is_core).collect()
     }
 
     /// The folder of tracepoints. The error tells one that is not mounted from one closed to us.
@@ -92,6 +107,21 @@ impl Sysfs {
         Ok(id(name)?.or(id(&name.to_lowercase())?))
     }
 
+    /// Of tracepoints given by subsystem and name.
+    pub fn tracepoint_formats(&self, tracepoints: &[(String, &str)]) -> Option<Formats> {
+        let folder = self.tracefs().ok()?;
+        let format = |(subsystem, name): &(String, &str)| {
+            let file = |name: &str| fs::read(folder.join(subsystem).join(name).join("format"));
+            Some((subsystem.clone(), file(name).or_else(|_| file(&name.to_lowercase())).ok()?))
+        };
+        Some(Formats {
+            header_page: fs::read(folder.join("header_page")).ok()?,
+            header_event: fs::read(folder.join("header_event")).ok()?,
+            events: tracepoints.iter().filter_map(format).collect(),
+            page_size: crate::host::page_size() as u32,
+        })
+    }
+
     /// Each as `subsystem:name`.
     pub fn tracepoints(&self) -> Vec<String> {
         let Ok(folder) = self.tracefs() else { return Vec::new() };
@@ -107,14 +137,26 @@ impl Sysfs {
 }
 
 impl Pmu {
+    pub fn is_core(&self) -> bool {
+        matches!(&*self.name, "cpu" | "cpum_cf") || self.cpus().is_some()
+    }
+
     /// The cores that have this PMU, where the machine has several kinds.
     pub fn cpus(&self) -> Option<Vec<u32>> {
         number_list(&read(&self.folder.join("cpus"))?)
     }
 
-    /// Whether it belongs to a socket or a device rather than to a core.
-    pub fn is_uncore(&self) -> bool {
-        self.folder.join("cpumask").exists()
+    /// For one that belongs to a socket or a device rather than to a core, the CPUs that read it.
+    pub fn uncore_cpus(&self) -> Option<Vec<u32>> {
+        number_list(&read(&self.folder.join("cpumask"))?)
+    }
+
+    /// As in perf, `uncore_imc` and `imc` both stand for `uncore_imc_0`, `uncore_imc_1` and so on.
+    pub fn answers_to(&self, name: &str) -> bool {
+        let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+        let family = self.name.rsplit_once('_').filter(|(_, number)| is_number(number));
+        let mut names = [&*self.name].into_iter().chain(family.map(|(family, _)| family));
+        names.any(|own| same_name(own, name) || same_name(own.trim_start_matches("uncore_"), name))
     }
 
     pub fn alias_names(&self) -> Vec<String> {

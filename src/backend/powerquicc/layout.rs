@@ -220,5 +220,5 @@ fn explain(conflict: &Conflict, names: &[String]) -> UsageError {
             rivals.join(", ")
         ),
     };
-    UsageError(format!("{problem}; count them in separate runs"))
+    UsageError(format!("{problem}; count them in separate runs, as stat --no-multiplex does"))
 }

@@ -98,9 +98,12 @@ impl Backend for PowerQuicc {
         general.into_iter().chain(named).filter(wanted).collect()
     }
 
+    fn default_events(&self) -> &'static str {
+        if MODEL_NAMES.contains(&&*self.0.chip) { DEFAULT_EVENTS } else { CLOCK_NAMES[0] }
+    }
+
     fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>> {
-        let has_names = MODEL_NAMES.contains(&&*self.0.chip);
-        let groups = or_default(groups, if has_names { DEFAULT_EVENTS } else { CLOCK_NAMES[0] })?;
+        let groups = or_default(groups, self.default_events())?;
         let setup = BlockSetup::new(&self.0, self.requests(&groups)?)?;
         Ok(Box::new(timed::Plan(counting::Plan(setup))))
     }

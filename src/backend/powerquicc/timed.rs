@@ -1,23 +1,30 @@
 //! Counts as on any device, and gives the cycles as a time too.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::setup::BlockSetup;
 use crate::backend::device::counting;
 use crate::backend::{Caveat, Counted, Counters, CountingPlan, Programming};
-use crate::child::RunningChild;
+use crate::child::Outcome;
 use crate::counts::{Count, NANOSECONDS, Reading};
 use crate::recording::record::Pid;
+use crate::scope::Scope;
 
 pub struct Plan<'t>(pub counting::Plan<BlockSetup<'t>>);
 
 impl CountingPlan for Plan<'_> {
-    fn describe(&self) -> Vec<Programming> {
-        self.0.describe()
+    fn describe(&self, scope: &Scope) -> Result<Vec<Programming>> {
+        self.0.describe(scope)
     }
 
-    fn attach(&self, pid: Pid) -> Result<Box<dyn Counters + '_>> {
-        let (counters, counting::Plan(setup)) = (self.0.attach(pid)?, &self.0);
+    fn fits(&self) -> bool {
+        self.0.fits()
+    }
+
+    fn attach_in(&self, scope: &Scope, command: Option<Pid>) -> Result<Box<dyn Counters + '_>> {
+        let (counters, counting::Plan(setup)) = (self.0.attach_in(scope, command)?, &self.0);
         Ok(match setup.clock_event() {
             Some(clock) => Box::new(Timed { counters, clock, hz: setup.clock_hz() }),
             None => counters,
@@ -32,8 +39,16 @@ struct Timed<'p> {
 }
 
 impl Counters for Timed<'_> {
-    fn run(self: Box<Self>, child: &mut RunningChild) -> Result<Counted> {
-        let mut counted = self.counters.run(child)?;
+    fn switch(&mut self, on: bool) -> Result<()> {
+        self.counters.switch(on)
+    }
+
+    fn longest_unread(&self) -> Option<Duration> {
+        self.counters.longest_unread()
+    }
+
+    fn read(&mut self, outcome: Outcome) -> Result<Counted> {
+        let mut counted = self.counters.read(outcome)?;
         let cycles = &counted.counts[self.clock];
         let rate = match self.hz.zip(cycles.reading.ticks()) {
             Some((hz, ticks)) => {

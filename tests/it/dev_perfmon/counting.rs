@@ -138,3 +138,38 @@ fn a_missing_or_foreign_device_is_explained() {
     lab.sh("touch plain");
     stat("plain").exits(125).says("not a perfmon(4) device");
 }
+
+#[test]
+fn no_multiplex_finds_out_how_many_counters_the_driver_offers() {
+    need!(seccomp::available());
+    let activity = |event, user| Activity { event, unit: 0, user, kernel: 0 };
+    let machine = Machine::new("k7", Chip::K7, Kernel::Patched(2))
+        .with(Clock::Wall, &[activity(0x76, 1), activity(0xc0, 1), activity(0xc2, 1)]);
+    let options = "stat --json --no-multiplex -e cycles,branch-misses,instructions,branches";
+    let finished = machine.run(options, "sleep 0.01").succeeds();
+    let document: Value = serde_json::from_str(&finished.stderr).unwrap();
+    let has_counted = |event: usize| document["events"][event]["value"].as_u64().unwrap() > 0;
+    assert_eq!([0, 1, 2, 3].map(has_counted), [true, false, true, true]);
+    assert_eq!(document["passes"], 2);
+}
+
+#[test]
+fn a_pause_stops_the_counters() {
+    need!(seccomp::available());
+    let machine = Machine::pentium_iii(Clock::Wall);
+    machine.lab.sh("mkfifo ctl ack");
+    let script = "ask() { echo $1 >ctl; read answer <ack; }
+        sleep 1; ask enable; sleep 0.3; ask disable; sleep 1";
+    let options = "--json -e instructions -D -1 --control fifo:ctl,ack";
+    let finished = machine.run(&format!("stat {options}"), script).succeeds();
+    let document: Value = serde_json::from_str(&finished.stderr).unwrap();
+    let microseconds = document["events"][0]["value"].as_f64().unwrap() / 350.0;
+    let measured = document["wall_time"].as_f64().unwrap() / 1e3;
+    assert!(microseconds >= 3e5 && microseconds < measured + 9e5, "{document}");
+
+    machine
+        .run("record -D 1h", "sleep 0.1")
+        .succeeds()
+        .says("nothing was measured")
+        .says(" 0 samples");
+}

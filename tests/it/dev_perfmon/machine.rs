@@ -193,6 +193,11 @@ impl State {
         if path.strip_suffix(&[0]) != Some(DEVICE.as_bytes()) {
             return Reply::LetThrough;
         }
+        // A close is not intercepted, so it comes to light only now.
+        if self.writer == Some(call.thread) && !self.is_open_in(call.thread) {
+            self.writer = None;
+            self.driver.release();
+        }
         if self.writer.is_some() {
             return Reply::Fail(libc::EBUSY);
         }
@@ -204,6 +209,12 @@ impl State {
             self.elapsed = 0;
         }
         Reply::LetThrough
+    }
+
+    fn is_open_in(&self, thread: u32) -> bool {
+        let mut descriptors = fs::read_dir(format!("/proc/{thread}/fd")).unwrap().flatten();
+        descriptors
+            .any(|it| fs::read_link(it.path()).is_ok_and(|file| file == self.folder.join(DEVICE)))
     }
 
     fn ioctl(&mut self, call: &Call) -> Reply {

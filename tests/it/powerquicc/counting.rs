@@ -199,3 +199,17 @@ fn what_is_not_a_register_block_is_refused() {
     }
     lab.perfmon("stat --backend powerquicc true").run().exits(125).says("shows no MPC85xx");
 }
+
+#[test]
+fn no_multiplex_gives_rivals_for_a_counter_a_run_each() {
+    let bench = Bench::new();
+    let arguments = "--json --no-multiplex -e c1.57,c1.54,c2.59 sh -c";
+    let finished = bench.perfmon("stat", arguments).arg("echo run").run().succeeds();
+    assert_eq!(finished.stdout, "run\nrun\n");
+    let counts = Counts::parse(&finished.stderr);
+    assert_eq!(
+        [0, 1, 2].map(|event| &counts.0["events"][event]["name"]),
+        ["c1.57", "c1.54", "c2.59"]
+    );
+    bench.monitor.assert_restored();
+}

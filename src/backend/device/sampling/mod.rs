@@ -43,6 +43,12 @@ pub struct Plan<S> {
 impl<S: Setup> Plan<S> {
     /// The members of `groups`, in order, are the events of `setup`.
     pub fn new(setup: S, groups: &[EventGroup], request: &SamplingRequest) -> Result<Self> {
+        if let Some(name) = request.scope.subject.name() {
+            bad_usage!(
+                "this device is sampled by stopping a command that perfmon has started, \
+                 which cannot be done for {name}; give only a command"
+            );
+        }
         let device_events = setup.events();
         let named: usize = groups.iter().map(|group| group.members.len()).sum();
         ensure!(named == device_events.len(), "not every event was given a counter");
@@ -52,7 +58,8 @@ impl<S: Setup> Plan<S> {
             for (event, spec) in (leader..).zip(&group.members) {
                 let mut attr = attr_of(&device_events[event], request.call_graph, reads_group);
                 if event == leader || !reads_group {
-                    let goal = goal_of(spec, request.rate, setup.max_period(event))?;
+                    let goal =
+                        goal_of(spec, request.rate.unwrap_or_default(), setup.max_period(event))?;
                     (attr.period, attr.flags) = match goal {
                         Goal::Period(period) => (period, attr.flags),
                         Goal::Frequency(hertz) => (hertz, attr.flags | flag::FREQ),
@@ -82,7 +89,7 @@ impl<S: Setup> Plan<S> {
 }
 
 impl<S: Setup> SamplingPlan for Plan<S> {
-    fn describe(&self) -> Vec<Programming> {
+    fn describe(&self) -> Result<Vec<Programming>> {
         let adapted = self.triggers.iter().filter_map(|Trigger { event, pace, .. }| {
             let Goal::Frequency(hertz) = pace.goal() else { return None };
             let rule =
@@ -90,10 +97,11 @@ impl<S: Setup> SamplingPlan for Plan<S> {
             let title = format!("sampling of {}", self.events[*event].name);
             Some(Programming { title, fields: vec![("period".into(), rule)] })
         });
-        self.setup.describe(&self.first_periods()).into_iter().chain(adapted).collect()
+        Ok(self.setup.describe(&self.first_periods()).into_iter().chain(adapted).collect())
     }
 
-    fn attach(&self, pid: Pid) -> Result<Box<dyn Sampler + '_>> {
+    fn attach(&self, command: Option<Pid>) -> Result<Box<dyn Sampler + '_>> {
+        let pid = command.context(run::NO_COMMAND)?;
         let arch = Arch::host().context("perfmon cannot read this architecture's registers")?;
         let bank = self.setup.open(&self.first_periods())?;
         let tracer = Tracer::attach(pid).context(

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::time::{ClockId, clock_gettime};
 
 use super::Trigger;
@@ -14,6 +14,9 @@ use crate::child::trace::{Halt, Thread, Tracer};
 use crate::child::{Outcome, RunningChild};
 use crate::recording::EventDescription;
 use crate::recording::record::{Growth, Record, Sample, Sideband, Stamp};
+use crate::scope::Watch;
+
+pub const NO_COMMAND: &str = "sampling this device needs a command";
 
 /// Well within the second in which a [`Bank`] must be read.
 const READ_INTERVAL: Duration = Duration::from_millis(250);
@@ -68,17 +71,27 @@ impl<'p> Run<'p> {
         }
     }
 
-    fn watch(&mut self, child: &mut RunningChild, sink: &mut dyn RecordSink) -> Result<Outcome> {
-        self.bank.start()?;
+    fn follow(&mut self, watch: &mut Watch, sink: &mut dyn RecordSink) -> Result<Outcome> {
+        if !watch.is_paused() {
+            self.switch(true)?;
+        }
         let mut last_batch = Instant::now();
-        self.armed.iter_mut().for_each(|armed| armed.at = last_batch);
         loop {
-            let outcome = self.wait(child)?;
+            watch.steer(&mut |on| self.switch(on))?;
+            let (is_paused, until_switch) = (watch.is_paused(), watch.until_next_switch());
+            let child = watch.command().context(NO_COMMAND)?;
+            let outcome = match is_paused {
+                true => {
+                    let timeout = until_switch.unwrap_or(Duration::MAX).min(INTERRUPT_TIMEOUT);
+                    self.tracer.wait(child, &mut Vec::new(), timeout)?
+                }
+                false => self.wait(child)?,
+            };
             self.note_changes();
             if outcome.is_some() {
                 self.bank.stop()?;
             }
-            if outcome.is_some() || Instant::now() >= self.next_halt {
+            if !is_paused && (outcome.is_some() || Instant::now() >= self.next_halt) {
                 self.check_counters(child, sink)?;
             }
             if outcome.is_some() || last_batch.elapsed() >= BATCH_INTERVAL {
@@ -88,9 +101,19 @@ impl<'p> Run<'p> {
                 }
             }
             if let Some(outcome) = outcome {
-                return Ok(outcome);
+                return Ok(watch.conclude(outcome));
             }
         }
+    }
+
+    fn switch(&mut self, on: bool) -> Result<()> {
+        if !on {
+            return self.bank.stop();
+        }
+        self.bank.start()?;
+        let now = Instant::now();
+        self.armed.iter_mut().for_each(|armed| armed.at = now);
+        Ok(())
     }
 
     fn wait(&mut self, child: &mut RunningChild) -> Result<Option<Outcome>> {
@@ -238,16 +261,13 @@ impl Sampler for Run<'_> {
         self.events.to_vec()
     }
 
-    fn run(
-        mut self: Box<Self>,
-        child: &mut RunningChild,
-        sink: &mut dyn RecordSink,
-    ) -> Result<Sampled> {
-        match self.watch(child, sink) {
+    fn run(mut self: Box<Self>, watch: &mut Watch, sink: &mut dyn RecordSink) -> Result<Sampled> {
+        match self.follow(watch, sink) {
             Ok(outcome) => Ok(Sampled { outcome, caveats: self.caveats(outcome.wall_time) }),
             Err(error) => {
                 // Nothing measures the command any more, so it is not left to run on unseen.
                 self.tracer.resume();
+                let child = watch.command().context(NO_COMMAND)?;
                 child.request_stop();
                 while let Ok(None) = self.tracer.wait(child, &mut Vec::new(), READ_INTERVAL) {}
                 sink.accept(std::mem::take(&mut self.records));

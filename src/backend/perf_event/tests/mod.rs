@@ -2,41 +2,50 @@
 
 use std::cell::RefCell;
 use std::fs::{self, File};
-use std::io::{Seek, Write};
+use std::io::{self, Seek, Write};
 use std::rc::Rc;
+use std::time::Duration;
 
 use nix::errno::Errno;
+
+mod scopes;
 
 use super::syscall::{Kernel, Target};
 use super::sysfs::Sysfs;
 use super::{PerfEvent, counting, resolve, sampling};
-use crate::backend::{CallGraph, Caveat, Rate, Refusal, SamplingRequest};
+use crate::backend::{CallGraph, Caveat, CountingPlan, Rate, Refusal, SamplingRequest};
+use crate::child::{Outcome, Status};
 use crate::counts::{Count, CountStatus};
 use crate::event;
 use crate::recording::attr::{Attr, field, flag, kind, read};
+use crate::scope::{Scope, Subject};
 
 /// What an event reads as (value, time enabled, time running), given whether it has a leader.
 type Answer = fn(&Attr, bool) -> Result<[u64; 3], Errno>;
-type Opened = Rc<RefCell<Vec<(Attr, Option<u32>)>>>;
+type Opened = Rc<RefCell<Vec<(Attr, Target)>>>;
 
 struct Model(Answer, Opened);
 
 impl Kernel for Model {
     fn open(&self, attr: &Attr, target: Target, leader: Option<&File>) -> Result<File, Errno> {
         let values = (self.0)(attr, leader.is_some())?;
-        self.1.borrow_mut().push((attr.clone(), target.cpu));
+        self.1.borrow_mut().push((attr.clone(), target));
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(values.map(u64::to_ne_bytes).as_flattened())
             .and_then(|()| file.rewind())
             .unwrap();
         Ok(file)
     }
+
+    fn switch(&self, _: &File, _: bool) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct Machine {
     backend: PerfEvent,
     opened: Opened,
-    _root: tempfile::TempDir,
+    root: tempfile::TempDir,
 }
 
 const ONE_PMU: &[(&str, &str)] = &[
@@ -76,16 +85,25 @@ fn machine(pmus: &[(&str, &str)], paranoid: &str, answer: Answer) -> Machine {
         kernel: Box::new(Model(answer, opened.clone())),
         sysfs: Sysfs::at(root.path()),
     };
-    Machine { backend, opened, _root: root }
+    Machine { backend, opened, root }
 }
 
 impl Machine {
     fn count(&self, events: &str) -> (Vec<Count>, Vec<Caveat>) {
-        counting::Plan::new(&self.backend, &event::parse(events).unwrap())
-            .unwrap()
-            .open(1)
-            .read(None)
-            .unwrap()
+        self.count_on(Subject::Command, events).unwrap()
+    }
+
+    fn count_on(
+        &self,
+        subject: Subject,
+        events: &str,
+    ) -> anyhow::Result<(Vec<Count>, Vec<Caveat>)> {
+        let plan = counting::Plan::new(&self.backend, &event::parse(events)?)?;
+        let wall_time = Duration::from_secs(1);
+        let counted = plan
+            .attach_in(&Scope { subject, ..Scope::default() }, Some(1))?
+            .read(Outcome { status: Status::Exited(0), wall_time, usage: None })?;
+        Ok((counted.counts, counted.caveats))
     }
 
     fn sample(
@@ -95,13 +113,14 @@ impl Machine {
         let groups = events.map(|events| event::parse(events).unwrap()).unwrap_or_default();
         let request = SamplingRequest {
             groups,
-            rate: Rate::Frequency(9999),
+            scope: Scope::default(),
+            rate: Some(Rate::Frequency(9999)),
             call_graph: CallGraph::FramePointers,
             buffer_bytes: None,
         };
         let mut caveats = Vec::new();
         let events = sampling::Plan::new(&self.backend, &request).unwrap().open_events(
-            1,
+            &[Target::task(1)],
             1 << 20,
             &mut caveats,
         )?;
@@ -153,7 +172,7 @@ fn hybrid_cores_are_added_before_scaling_and_sampled_on_their_own_cpus() {
         .opened
         .take()
         .into_iter()
-        .map(|(attr, cpu)| (attr.config >> 32, cpu.unwrap()))
+        .map(|(attr, target)| (attr.config >> 32, target.cpu.unwrap()))
         .collect();
     assert_eq!(places, [(10, 4), (4, 0), (4, 1)]);
 }

@@ -1,0 +1,122 @@
+//! Whole CPUs, cgroups, uncore units and single kinds of core.
+
+use super::*;
+use crate::counter::Passes;
+
+const UNCORE: &[(&str, &str)] = &[
+    ("uncore_imc_0/type", "20"),
+    ("uncore_imc_0/cpumask", "0,4"),
+    ("uncore_imc_0/format/event", "config:0-7"),
+    ("uncore_imc_0/events/reads", "event=4"),
+    ("uncore_imc_0/events/reads.scale", "0.5"),
+    ("uncore_imc_0/events/reads.unit", "MiB"),
+    ("uncore_imc_1/type", "21"),
+    ("uncore_imc_1/cpumask", "0"),
+    ("uncore_imc_1/format/event", "config:8-15"),
+    ("uncore_imc_1/events/reads", "event=4"),
+];
+
+impl Machine {
+    /// The type, the config, the pid and the CPU of all that was opened since the last call.
+    fn places(&self) -> Vec<(u32, u64, i32, Option<u32>)> {
+        let opened = self.opened.take().into_iter();
+        opened.map(|(attr, target)| (attr.kind, attr.config, target.pid, target.cpu)).collect()
+    }
+}
+
+fn cpus(cpus: &[u32]) -> Subject {
+    Subject::Machine { cpus: Some(cpus.to_vec()), cgroup: None }
+}
+
+#[test]
+fn the_whole_machine_is_the_sum_of_its_cpus_each_with_its_own_pmu() {
+    let machine = machine(HYBRID, "0", |_, _| Ok([7, 100, 100]));
+    let (counts, _) = machine.count_on(Subject::WHOLE_MACHINE, "cycles").unwrap();
+    assert_eq!((counts[0].value(), counts[0].reading.status()), (Some(21.0), CountStatus::Counted));
+    let inherited = flag::INHERIT | flag::ENABLE_ON_EXEC;
+    assert!(machine.opened.borrow().iter().all(|(attr, _)| !attr.has(inherited)));
+    assert_eq!(
+        machine.places(),
+        [(0, 4 << 32, -1, Some(0)), (0, 4 << 32, -1, Some(1)), (0, 10 << 32, -1, Some(4))]
+    );
+
+    machine.count_on(cpus(&[4]), "cycles").unwrap();
+    assert_eq!(machine.places(), [(0, 10 << 32, -1, Some(4))]);
+    assert!(machine.count_on(cpus(&[4]), "cpu_core/cycles/").is_err());
+    let error = machine.count_on(cpus(&[2]), "cycles").unwrap_err();
+    assert!(error.to_string().contains("CPU 2 is not online"));
+}
+
+#[test]
+fn a_cgroup_is_found_under_its_mount() {
+    let machine = machine(ONE_PMU, "0", |_, _| Ok([7, 100, 100]));
+    let root = machine.root.path();
+    fs::create_dir_all(root.join("cg/web"))
+        .and_then(|()| fs::create_dir(root.join("proc/self")))
+        .unwrap();
+    fs::write(root.join("proc/self/mounts"), "none /cg cgroup2 rw 0 0\n").unwrap();
+    let cgroup = |name: &str| Subject::Machine { cpus: None, cgroup: Some(name.into()) };
+    machine.count_on(cgroup("/web"), "cycles").unwrap();
+    let opened = machine.opened.take();
+    assert!(opened.len() == 3 && opened.iter().all(|(_, target)| target.cgroup.is_some()));
+    let error = machine.count_on(cgroup("db"), "cycles").unwrap_err();
+    assert!(error.to_string().contains("no cgroup 'db'"));
+}
+
+#[test]
+fn a_refused_machine_names_the_level_that_allows_it() {
+    let machine = machine(ONE_PMU, "2", |_, _| Err(Errno::EACCES));
+    let error = machine.count_on(Subject::WHOLE_MACHINE, "cycles").unwrap_err();
+    assert!(error.to_string().contains("perf_event_paranoid=0"), "{error}");
+}
+
+#[test]
+fn like_uncore_units_are_added_up_in_their_unit() {
+    let machine = machine(UNCORE, "0", |_, _| Ok([10, 100, 100]));
+    for name in ["uncore_imc/reads/", "imc/reads/", "reads"] {
+        let (counts, caveats) = machine.count(name);
+        assert_eq!((counts[0].value(), &*counts[0].unit), (Some(15.0), "MiB"));
+        assert_eq!(caveats, [Caveat::Uncore { event: name.into() }]);
+        assert_eq!(
+            machine.places(),
+            [(20, 4, -1, Some(0)), (20, 4, -1, Some(4)), (21, 0x400, -1, Some(0))]
+        );
+    }
+    machine.count("{cpu-clock,uncore_imc_1/reads/}");
+    assert_eq!(machine.places(), [(1, 0, 1, None), (21, 0x400, -1, Some(0))]);
+}
+
+#[test]
+fn an_event_of_one_kind_of_core_is_scaled_only_to_the_time_on_that_kind() {
+    // The task spends 30 ns on each of the two large cores, out of 100.
+    let answer: Answer = |attr, _| match (attr.kind, attr.config as u32) {
+        (kind::SOFTWARE, _) => Ok([30, 100, 30]),
+        (_, 0) => Ok([600, 100, 60]),
+        _ => Ok([600, 100, 20]),
+    };
+    let machine = machine(HYBRID, "2", answer);
+    let (counts, _) = machine.count("cpu_core/cycles/,cpu_core/instructions/");
+    let found: Vec<_> =
+        counts.iter().map(|count| (count.value(), count.reading.status())).collect();
+    assert_eq!(found, [(Some(600.0), CountStatus::Counted), (Some(1800.0), CountStatus::Scaled)]);
+    assert_eq!(machine.places()[0], (kind::HARDWARE, 4 << 32, 1, None));
+}
+
+#[test]
+fn a_group_that_cannot_be_counted_exactly_is_taken_apart() {
+    let answer: Answer = |attr, has_leader| match attr.config {
+        1 if has_leader => Err(Errno::EINVAL),
+        _ => Ok([1, 100, 100]),
+    };
+    let machine = machine(ONE_PMU, "2", answer);
+    let leaders = |events| {
+        let passes = Passes::exact(&machine.backend, &event::parse(events).unwrap(), true).unwrap();
+        let steps = passes.describe(&Scope::default()).unwrap();
+        steps
+            .iter()
+            .filter(|step| step.fields.iter().all(|(name, _)| name != "group leader"))
+            .count()
+    };
+    assert_eq!(leaders("{cycles,branches}"), 1);
+    assert_eq!(leaders("{cycles,instructions}"), 2);
+}

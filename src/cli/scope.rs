@@ -1,0 +1,157 @@
+//! The arguments that choose what is measured, and when.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{ArgGroup, Args};
+
+use crate::quantity;
+use crate::recording::record::Pid;
+use crate::scope::{Control, ControlPaths, Schedule, Scope, Start, Subject};
+use crate::usage::bad_usage;
+
+const WHAT: &str = "What to measure";
+const WHEN: &str = "When to measure";
+
+/// The id of the arguments that name something other than a command.
+pub const SUBJECT: &str = "subject";
+
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new(SUBJECT).multiple(true))]
+pub struct ScopeArgs {
+    /// Attach to running processes, with all their threads, and leave them running
+    ///
+    /// Measuring ends with the processes, at Ctrl-C or after --duration. With this option and the
+    /// four below, a command is not itself measured, but says how long to go on: -p 1234 sleep 5.
+    #[arg(short, long, value_name = "PID,...", value_parser = task_ids, group = SUBJECT, conflicts_with_all = ["tid", "all_cpus", "cpu", "cgroup"], help_heading = WHAT)]
+    pid: Vec<Ids>,
+
+    /// Attach to these threads alone
+    #[arg(short, long, value_name = "TID,...", value_parser = task_ids, group = SUBJECT, conflicts_with_all = ["all_cpus", "cpu", "cgroup"], help_heading = WHAT)]
+    tid: Vec<Ids>,
+
+    /// Measure everything on all CPUs
+    #[arg(short, long, group = SUBJECT, help_heading = WHAT)]
+    all_cpus: bool,
+
+    /// Measure everything on these CPUs, such as 0,2-3
+    #[arg(short = 'C', long, value_name = "CPUS", value_parser = cpu_list, group = SUBJECT, help_heading = WHAT)]
+    cpu: Option<Cpus>,
+
+    /// Measure the tasks of a cgroup, such as system.slice/nginx.service
+    #[arg(short = 'G', long, value_name = "NAME", value_parser = cgroup, group = SUBJECT, help_heading = WHAT)]
+    cgroup: Option<String>,
+
+    /// Start measuring after MS milliseconds (or 1.5s); with -1, when --control says so
+    #[arg(short = 'D', long, value_name = "MS", value_parser = start, allow_negative_numbers = true, help_heading = WHEN)]
+    delay: Option<Start>,
+
+    /// Stop after so many seconds (or 500ms, 2min); a command is then sent SIGTERM
+    #[arg(long, value_name = "TIME", value_parser = duration, help_heading = WHEN)]
+    duration: Option<Duration>,
+
+    /// Take enable, disable and stop from a FIFO: fifo:CTL[,ACK] or fd:CTL[,ACK]
+    ///
+    /// This is perf's protocol. Each request is a line, and is answered with "ack" on the second
+    /// FIFO once it has taken effect.
+    #[arg(long, value_name = "CHANNEL", value_parser = control, help_heading = WHEN)]
+    control: Option<ControlPaths>,
+}
+
+impl ScopeArgs {
+    pub fn scope(&self) -> Scope {
+        let distinct = |ids: &[Ids]| Vec::from_iter(BTreeSet::from_iter(ids.concat()));
+        let subject = if !self.pid.is_empty() {
+            Subject::Processes(distinct(&self.pid))
+        } else if !self.tid.is_empty() {
+            Subject::Threads(distinct(&self.tid))
+        } else if self.all_cpus || self.cpu.is_some() || self.cgroup.is_some() {
+            Subject::Machine { cpus: self.cpu.clone(), cgroup: self.cgroup.clone() }
+        } else {
+            Subject::Command
+        };
+        let starts_paused = self.delay.is_some_and(|start| start != Start::AtOnce);
+        Scope { subject, per_thread: false, starts_paused }
+    }
+
+    /// This opens the control FIFOs.
+    pub fn schedule(&self) -> Result<Schedule> {
+        if self.delay == Some(Start::OnRequest) && self.control.is_none() {
+            bad_usage!("with -D -1 nothing is measured until asked for; add --control fifo:CTL");
+        }
+        Ok(Schedule {
+            start: self.delay.unwrap_or_default(),
+            duration: self.duration,
+            control: self.control.as_ref().map(Control::open).transpose()?,
+        })
+    }
+}
+
+type Ids = Vec<Pid>;
+type Cpus = Vec<u32>;
+
+/// Spaces and line ends separate too, so that the output of `pgrep` can be passed as it is.
+fn items(text: &str) -> Result<Vec<&str>, String> {
+    let items = text.split(|letter: char| letter == ',' || letter.is_whitespace());
+    let items: Vec<_> = items.filter(|item| !item.is_empty()).collect();
+    if items.is_empty() { Err("the list is empty".into()) } else { Ok(items) }
+}
+
+fn task_ids(text: &str) -> Result<Ids, String> {
+    let id = |item: &str| match item.parse() {
+        Ok(id @ 1..) => Ok(id),
+        _ => Err(format!("'{item}' is not an id such as 1234; `pgrep NAME` finds one")),
+    };
+    items(text)?.into_iter().map(id).collect()
+}
+
+fn cpu_list(text: &str) -> Result<Cpus, String> {
+    let mut cpus = BTreeSet::new();
+    for item in items(text)? {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        match (first.parse::<u16>(), last.parse()) {
+            (Ok(first), Ok(last)) if first <= last => cpus.extend((first..=last).map(u32::from)),
+            _ => return Err(format!("'{item}' is neither a CPU nor a range such as 2-5")),
+        }
+    }
+    Ok(cpus.into_iter().collect())
+}
+
+/// perf takes a name for each event, so the same one may come several times.
+fn cgroup(text: &str) -> Result<String, String> {
+    let mut names = text.split(',').map(str::trim);
+    match names.next().filter(|first| !first.is_empty() && names.all(|name| name == *first)) {
+        Some(name) => Ok(name.to_owned()),
+        None => Err("name one cgroup, which all the events are then measured in".into()),
+    }
+}
+
+fn start(text: &str) -> Result<Start, String> {
+    if text.trim() == "-1" {
+        return Ok(Start::OnRequest);
+    }
+    let delay = quantity::duration(text, "ms")?;
+    Ok(if delay.is_zero() { Start::AtOnce } else { Start::After(delay) })
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let duration = quantity::duration(text, "s")?;
+    if duration.is_zero() { Err("it must be longer than 0".into()) } else { Ok(duration) }
+}
+
+fn control(text: &str) -> Result<ControlPaths, String> {
+    let (kind, names) = text.split_once(':').unwrap_or_default();
+    let folder = match &*kind.trim().to_lowercase() {
+        "fifo" => PathBuf::new(),
+        "fd" => PathBuf::from("/dev/fd"),
+        _ => return Err("write fifo:CTL or fifo:CTL,ACK, with the paths of the FIFOs".into()),
+    };
+    let (requests, acknowledgements) = names.split_once(',').unwrap_or((names, ""));
+    let path = |name: &str| {
+        Some(name.trim()).filter(|name| !name.is_empty()).map(|name| folder.join(name))
+    };
+    let requests = path(requests).ok_or("the FIFO for requests is missing")?;
+    Ok(ControlPaths { requests, acknowledgements: path(acknowledgements) })
+}

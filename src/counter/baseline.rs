@@ -1,0 +1,97 @@
+//! The counts of an earlier `stat --json`, which later ones may exceed by only so much.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::Series;
+use super::budget::{Check, Relation};
+use crate::event::generic::{self, normalise};
+use crate::event::{self, EventGroup};
+use crate::usage::bad_usage;
+
+/// These say more about what else ran than about the command.
+const SCHEDULING: [&str; 2] = ["context-switches", "cpu-migrations"];
+
+#[derive(Deserialize)]
+struct Document {
+    events: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    name: String,
+    value: Option<f64>,
+}
+
+pub struct Baseline {
+    path: String,
+    /// What was measured, by name.
+    figures: Vec<(String, f64)>,
+    /// A fraction of each figure.
+    allowance: f64,
+}
+
+impl Baseline {
+    pub fn read(path: &Path, allowance: f64) -> Result<Self> {
+        let name = path.display();
+        let file = File::open(path).with_context(|| format!("cannot read the baseline {name}"))?;
+        let document: Document = match serde_json::from_reader(BufReader::new(file)) {
+            Ok(document) => document,
+            Err(error) => bad_usage!(
+                "{name} is no baseline ({error}); `perfmon stat --json -o {name} COMMAND` writes one"
+            ),
+        };
+        let measured = |Entry { name, value }| Some((name, value?));
+        let figures = document.events.into_iter().filter_map(measured).collect();
+        Ok(Self { path: name.to_string(), figures, allowance })
+    }
+
+    /// The events to count when none is named.
+    pub fn events(&self) -> Result<Vec<EventGroup>> {
+        // A name with a space is a figure that a backend derived, and not an event.
+        let is_wanted = |name: &&String| {
+            !name.contains(' ')
+                && generic::find(name).is_none_or(|event| !SCHEDULING.contains(&&*event.name))
+        };
+        let mut groups = Vec::new();
+        for name in self.figures.iter().map(|(name, _)| name).filter(is_wanted) {
+            groups.extend(event::parse(name)?);
+        }
+        if groups.is_empty() {
+            bad_usage!("{} has no counts to compare with; name the events with -e", self.path);
+        }
+        Ok(groups)
+    }
+
+    /// Holds the first `events` counts of `series` against the earlier ones.
+    pub fn check(&self, events: usize, series: &Series) -> Result<Vec<Check>> {
+        let main_name =
+            |name: &str| generic::find(name).map_or_else(|| normalise(name), |it| it.name);
+        let mut checks = Vec::new();
+        for (index, count) in series.runs[0].counts.iter().enumerate().take(events) {
+            let earlier =
+                self.figures.iter().find(|(name, _)| main_name(name) == main_name(&count.label));
+            let &(_, baseline) = earlier.with_context(|| {
+                format!(
+                    "{} has no count of {} to compare with; write it again with the same events \
+                     and privileges",
+                    self.path, count.label
+                )
+            })?;
+            let summary = series.of_event(index).filter(|_| series.saw_the_command());
+            checks.push(Check {
+                name: count.label.clone(),
+                unit: count.unit.clone(),
+                value: summary.map(|summary| summary.mean),
+                relation: Relation::AtMost,
+                limit: baseline + baseline * self.allowance,
+                baseline: Some(baseline),
+            });
+        }
+        Ok(checks)
+    }
+}

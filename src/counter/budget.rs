@@ -1,0 +1,214 @@
+//! Limits on what a command may cost.
+
+use std::str::FromStr;
+
+use super::Series;
+use crate::child::Usage;
+use crate::counts::{NANOSECONDS, metrics};
+use crate::event::generic::{self, normalise};
+use crate::event::{self, EventGroup, EventSpec, Selector};
+use crate::quantity;
+
+pub const BYTES: &str = "bytes";
+
+/// Such as `instructions<=1.2G`.
+#[derive(Clone, Debug)]
+pub struct Budget {
+    name: String,
+    figure: Figure,
+    relation: Relation,
+    limit: f64,
+}
+
+#[derive(Clone, Debug)]
+enum Figure {
+    Event(EventSpec),
+    /// By its name in machine output.
+    Metric(String),
+    WallTime,
+    UserTime,
+    SystemTime,
+    CpuTime,
+    PeakMemory,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Relation {
+    AtMost,
+    Below,
+    AtLeast,
+    Above,
+}
+
+impl Relation {
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::AtMost => "<=",
+            Self::Below => "<",
+            Self::AtLeast => ">=",
+            Self::Above => ">",
+        }
+    }
+}
+
+/// A figure held against its limit.
+pub struct Check {
+    pub name: String,
+    pub unit: String,
+    /// `None` if it was not measured.
+    pub value: Option<f64>,
+    pub relation: Relation,
+    pub limit: f64,
+    /// The earlier value, if the limit comes from one.
+    pub baseline: Option<f64>,
+}
+
+impl Check {
+    pub fn holds(&self) -> Option<bool> {
+        self.value.map(|value| match self.relation {
+            Relation::AtMost => value <= self.limit,
+            Relation::Below => value < self.limit,
+            Relation::AtLeast => value >= self.limit,
+            Relation::Above => value > self.limit,
+        })
+    }
+}
+
+impl FromStr for Budget {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let Some(position) = text.find(['<', '>']) else {
+            return Err("a budget needs <=, <, >= or >, and quotes against the shell, as in \
+                        'instructions<=1.2G'"
+                .into());
+        };
+        let (name, rest) = (text[..position].trim(), &text[position..]);
+        let relation = [Relation::AtMost, Relation::AtLeast, Relation::Below]
+            .into_iter()
+            .find(|relation| rest.starts_with(relation.symbol()))
+            .unwrap_or(Relation::Above);
+        let figure = Figure::named(name)?;
+        let limit = figure.amount(&rest[relation.symbol().len()..])?;
+        Ok(Self { name: name.to_owned(), figure, relation, limit })
+    }
+}
+
+impl Figure {
+    fn named(name: &str) -> Result<Self, String> {
+        let normal = normalise(name);
+        Ok(match &*normal {
+            "wall-time" => Self::WallTime,
+            "user-time" => Self::UserTime,
+            "system-time" => Self::SystemTime,
+            "cpu-time" => Self::CpuTime,
+            "peak-rss" | "peak-memory" => Self::PeakMemory,
+            metric if metric == "ipc" || metric.ends_with("-miss-rate") => Self::Metric(normal),
+            _ => {
+                let groups = event::parse(name).map_err(|error| error.0)?;
+                let mut events = groups.into_iter().flat_map(|group| group.members);
+                let only = events.next().filter(|_| events.next().is_none());
+                Self::Event(only.ok_or("a budget is for one event; give --budget for each")?)
+            }
+        })
+    }
+
+    /// In the unit that JSON has for the figure.
+    fn amount(&self, text: &str) -> Result<f64, String> {
+        let is_time = match self {
+            Self::PeakMemory => return Ok(quantity::bytes(text)? as f64),
+            Self::Metric(_) if text.contains('%') => return Ok(quantity::percent(text)? / 100.0),
+            Self::Metric(_) => false,
+            Self::Event(spec) => main_name(spec).is_some_and(|name| name.ends_with("-clock")),
+            Self::WallTime | Self::UserTime | Self::SystemTime | Self::CpuTime => true,
+        };
+        let fraction = text.trim().parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
+        match (quantity::count(text), fraction) {
+            (Ok(count), _) => Ok(count as f64),
+            _ if is_time => Ok(quantity::duration(text, "ns")?.as_nanos() as f64),
+            (Err(problem), fraction) => fraction.ok_or(problem),
+        }
+    }
+}
+
+fn main_name(spec: &EventSpec) -> Option<String> {
+    match &spec.selector {
+        Selector::Named { name, terms } if terms.is_empty() => Some(generic::find(name)?.name),
+        _ => None,
+    }
+}
+
+fn position_of(wanted: &EventSpec, groups: &[EventGroup]) -> Option<usize> {
+    groups.iter().flat_map(|group| &group.members).position(|spec| {
+        let is_alias = main_name(spec).is_some_and(|name| Some(name) == main_name(wanted));
+        normalise(&spec.label) == normalise(&wanted.label)
+            || (is_alias && spec.modifiers.privilege == wanted.modifiers.privilege)
+    })
+}
+
+impl Budget {
+    /// Adds its event to `groups`, unless they have it.
+    pub fn require_in(&self, groups: &mut Vec<EventGroup>) {
+        if let Figure::Event(spec) = &self.figure
+            && position_of(spec, groups).is_none()
+        {
+            groups.push(EventGroup { members: vec![spec.clone()] });
+        }
+    }
+
+    /// `series` holds the counts of `groups`. The mean of several runs is what is judged.
+    pub fn check(&self, groups: &[EventGroup], series: &Series) -> Check {
+        let (counts, mut name) = (series.mean_counts(), self.name.clone());
+        let (summary, unit) = match &self.figure {
+            Figure::Event(spec) => match position_of(spec, groups) {
+                Some(index) => {
+                    name.clone_from(&counts[index].label);
+                    (series.of_event(index), &*counts[index].unit)
+                }
+                None => (None, ""),
+            },
+            Figure::Metric(wanted) => {
+                let of_run = series.summary(|run| {
+                    let metric =
+                        |count| metrics::for_count(count, &run.counts, run.outcome.wall_time);
+                    let mut all = run.counts.iter().filter_map(metric);
+                    Some(all.find(|metric| normalise(&metric.name) == *wanted)?.value)
+                });
+                (of_run, "")
+            }
+            Figure::WallTime => (series.of_wall_time(), NANOSECONDS),
+            Figure::UserTime => (series.of_time(|usage| usage.user_time), NANOSECONDS),
+            Figure::SystemTime => (series.of_time(|usage| usage.system_time), NANOSECONDS),
+            Figure::CpuTime => (series.of_time(Usage::cpu_time), NANOSECONDS),
+            Figure::PeakMemory => (series.of_peak_memory(), BYTES),
+        };
+        let value = summary.filter(|_| series.saw_the_command()).map(|summary| summary.mean);
+        let (relation, limit) = (self.relation, self.limit);
+        Check { name, unit: unit.to_owned(), value, relation, limit, baseline: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn limits_are_read_in_the_unit_of_their_figure() {
+        for (text, relation, limit) in [
+            ("instructions<=1.2G", Relation::AtMost, 1.2e9),
+            (" cpu/event=0x3c/ < 10k\r", Relation::Below, 1e4),
+            ("Task-Clock<=1.5s", Relation::AtMost, 1.5e9),
+            ("wall_time > 20 ms", Relation::Above, 2e7),
+            ("peak-rss<=2M", Relation::AtMost, 2_097_152.0),
+            ("IPC>=1.5", Relation::AtLeast, 1.5),
+            ("branch-miss-rate<2%", Relation::Below, 0.02),
+        ] {
+            let budget: Budget = text.parse().unwrap();
+            assert_eq!((budget.relation, budget.limit), (relation, limit), "{text}");
+        }
+        for text in ["cycles", "cycles<=", "<=5", "cycles<=5ms", "a,b<1", "cycles<nan", "cycles<-1"]
+        {
+            assert!(text.parse::<Budget>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Counts events over as many runs as were asked for, and as exact counts need.
+
+mod baseline;
+pub mod budget;
+pub mod detail;
+mod passes;
+mod series;
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+
+pub use baseline::Baseline;
+pub use passes::Passes;
+pub use series::{Series, between};
+
+use crate::backend::{Caveat, Counted, CountingPlan, Intervals};
+use crate::child::{HeldChild, Repetition, Signals};
+use crate::scope::{Schedule, Scope, Watch};
+
+pub struct Options {
+    /// Empty if the subject alone says how long to count.
+    pub command: Vec<OsString>,
+    pub scope: Scope,
+    pub schedule: Schedule,
+    pub runs: u32,
+    pub warmups: u32,
+}
+
+/// `intervals` are those of the first run.
+pub fn count(
+    passes: &mut Passes,
+    options: &Options,
+    intervals: Option<Intervals>,
+) -> Result<Series> {
+    let signals = Signals::catch()?;
+    let mut runner = Runner {
+        options,
+        signals: &signals,
+        intervals,
+        repetition: Repetition::new(&signals),
+        changed_credentials: false,
+    };
+    let mut runs = Vec::new();
+    for _ in 0..options.warmups {
+        let counted = runner.run(passes.plan(0))?;
+        if runner.repetition.is_broken() {
+            runs.push(passes.merge(vec![counted]));
+            break;
+        }
+    }
+    let mut whole_runs = 0;
+    while whole_runs < options.runs && !runner.repetition.is_broken() {
+        let counted = runner.run_each(passes)?;
+        // A run that was cut short would only skew the mean of the others.
+        if runs.is_empty() || !runner.repetition.is_broken() {
+            runs.push(counted);
+        }
+        whole_runs += u32::from(!runner.repetition.is_broken());
+    }
+    let is_series = options.runs > 1 || options.warmups > 0 || passes.len() > 1;
+    let was_cut_short = is_series && whole_runs < options.runs;
+    Ok(Series {
+        runs,
+        planned_runs: options.runs,
+        passes: passes.len(),
+        was_cut_short,
+        status: runner.repetition.status(was_cut_short),
+        changed_credentials: runner.changed_credentials,
+    })
+}
+
+struct Runner<'r, 'i> {
+    options: &'r Options,
+    signals: &'r Signals,
+    intervals: Option<Intervals<'i>>,
+    repetition: Repetition<'r>,
+    changed_credentials: bool,
+}
+
+impl Runner<'_, '_> {
+    /// One run for each pass. A pass that turns out not to fit is divided, and run again.
+    fn run_each(&mut self, passes: &mut Passes) -> Result<Counted> {
+        let mut done = Vec::new();
+        while done.len() < passes.len() {
+            let counted = self.run(passes.plan(done.len()))?;
+            if self.repetition.is_broken() {
+                done.push(counted);
+                break;
+            }
+            let was_crowded = !counted.caveats.contains(&Caveat::NeverEnabled)
+                && counted.counts.iter().any(|count| count.reading.status().was_crowded_out());
+            if !(was_crowded && passes.divide(done.len())?) {
+                done.push(counted);
+            }
+        }
+        Ok(passes.merge(done))
+    }
+
+    fn run(&mut self, plan: &dyn CountingPlan) -> Result<Counted> {
+        let Options { command, scope, schedule, .. } = self.options;
+        let held = HeldChild::spawn_if_any(command, self.signals)?;
+        self.changed_credentials = scope.is_escaped_by(held.as_ref());
+        let counters = plan.attach_in(scope, held.as_ref().map(HeldChild::pid))?;
+        let mut child = held.map(HeldChild::release).transpose()?;
+        let mut watch = Watch::of(child.as_mut(), self.signals, &scope.subject, schedule);
+        let counted = counters.follow(&mut watch, self.intervals.take())?;
+        self.repetition.note(counted.outcome.status);
+        Ok(counted)
+    }
+}

@@ -1,0 +1,143 @@
+//! The counts of several runs, and of the stretches of one.
+
+use std::time::Duration;
+
+use crate::backend::{Caveat, Counted};
+use crate::child::{Status, Usage};
+use crate::counts::{Count, Reading, Timestamp};
+use crate::statistics::Summary;
+
+#[derive(Clone)]
+pub struct Series {
+    /// Never empty.
+    pub runs: Vec<Counted>,
+    pub planned_runs: u32,
+    /// How many runs of the command each of `runs` was put together from.
+    pub passes: usize,
+    pub was_cut_short: bool,
+    pub status: Status,
+    pub changed_credentials: bool,
+}
+
+impl Series {
+    pub fn of_one(run: Counted) -> Self {
+        Self {
+            status: run.outcome.status,
+            runs: vec![run],
+            planned_runs: 1,
+            passes: 1,
+            was_cut_short: false,
+            changed_credentials: false,
+        }
+    }
+
+    /// Whether its figures are about the command at all, and so can be held against a limit.
+    pub fn saw_the_command(&self) -> bool {
+        let caveats = &self.runs[0].caveats;
+        !caveats.contains(&Caveat::NeverEnabled)
+            && (!self.changed_credentials || caveats.contains(&Caveat::MachineWide))
+    }
+
+    /// Of a figure, over the runs that have it.
+    pub fn summary(&self, figure: impl Fn(&Counted) -> Option<f64>) -> Option<Summary> {
+        Summary::of(&self.runs.iter().filter_map(figure).collect::<Vec<_>>())
+    }
+
+    pub fn of_event(&self, index: usize) -> Option<Summary> {
+        self.summary(|run| run.counts.get(index)?.value())
+    }
+
+    pub fn of_wall_time(&self) -> Option<Summary> {
+        self.summary(|run| Some(run.outcome.wall_time.as_nanos() as f64))
+    }
+
+    pub fn of_time(&self, time: impl Fn(&Usage) -> Duration) -> Option<Summary> {
+        self.summary(|run| Some(time(&run.outcome.usage?).as_nanos() as f64))
+    }
+
+    pub fn of_peak_memory(&self) -> Option<Summary> {
+        self.summary(|run| Some(run.outcome.usage?.peak_rss_bytes as f64))
+    }
+
+    pub fn mean_wall_time(&self) -> Duration {
+        Duration::from_nanos(self.of_wall_time().map_or(0, |time| time.mean as u64))
+    }
+
+    pub fn mean_timestamp(&self) -> Option<Timestamp> {
+        let mean = |field: fn(Timestamp) -> u64| {
+            Some(self.summary(|run| Some(field(run.timestamp?) as f64))?.mean as u64)
+        };
+        Some(Timestamp { cycles: mean(|clock| clock.cycles)?, hz: mean(|clock| clock.hz)? })
+    }
+
+    /// To the nearest tick.
+    pub fn mean_counts(&self) -> Vec<Count> {
+        let mean = |(index, count): (usize, &Count)| {
+            let readings = self.runs.iter().filter_map(|run| Some(run.counts.get(index)?.reading));
+            Count { reading: mean_reading(readings).unwrap_or(count.reading), ..count.clone() }
+        };
+        match &*self.runs {
+            [only] => only.counts.clone(),
+            _ => self.runs[0].counts.iter().enumerate().map(mean).collect(),
+        }
+    }
+}
+
+/// An estimate if any of the readings is, or is missing.
+fn mean_reading(readings: impl Iterator<Item = Reading>) -> Option<Reading> {
+    let (mut ticks, mut counted, mut times, mut runs) = (0, 0, (0, 0), 0);
+    for reading in readings {
+        let Reading::Ticks { enabled, running, .. } = reading else { continue };
+        (times, runs) = ((times.0 + u128::from(enabled), times.1 + u128::from(running)), runs + 1);
+        if let Some(own) = reading.ticks() {
+            (ticks, counted) = (ticks + u128::from(own), counted + 1);
+        }
+    }
+    let ticks = (ticks + counted / 2).checked_div(counted)?;
+    let (enabled, running) = ((times.0 / runs).max(1), (times.1 / runs).max(1));
+    let raw = ticks * running / enabled.max(running);
+    Some(Reading::Ticks { raw: raw as u64, enabled: enabled as u64, running: running as u64 })
+}
+
+/// What was counted from one reading of the totals to a later one.
+pub fn between(earlier: Option<&Counted>, later: &Counted) -> Counted {
+    let mut stretch = Counted { timestamp: None, ..later.clone() };
+    stretch.outcome.usage = None;
+    let Some(earlier) = earlier else { return stretch };
+    let measured = later.outcome.wall_time.saturating_sub(earlier.outcome.wall_time);
+    stretch.outcome.wall_time = measured;
+    let subtract = |counts: &mut [Count], before: &[Count]| {
+        for (count, before) in counts.iter_mut().zip(before) {
+            count.reading = match before.reading {
+                // Process accounting has a total at the end, and nothing before that.
+                Reading::NotSupported => Reading::NotSupported,
+                _ if measured.is_zero() => Reading::NOT_COUNTED,
+                before => count.reading.since(before),
+            };
+        }
+    };
+    subtract(&mut stretch.counts, &earlier.counts);
+    for (thread, before) in stretch.threads.iter_mut().zip(&earlier.threads) {
+        subtract(&mut thread.counts, &before.counts);
+    }
+    stretch
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::counts::CountStatus;
+
+    #[test]
+    fn a_mean_is_exact_only_if_every_run_was() {
+        let reading = |raw, running| Reading::Ticks { raw, enabled: 100, running };
+        let mean = |readings: &[Reading]| {
+            mean_reading(readings.iter().copied()).map(|mean| (mean.ticks(), mean.status()))
+        };
+        let (exact, scaled) = (CountStatus::Counted, CountStatus::Scaled);
+        assert_eq!(mean(&[reading(1000, 100), reading(3000, 100)]), Some((Some(2000), exact)));
+        assert_eq!(mean(&[reading(1000, 100), reading(1500, 50)]), Some((Some(2000), scaled)));
+        assert_eq!(mean(&[reading(1000, 100), reading(0, 0)]), Some((Some(1000), scaled)));
+        assert_eq!(mean(&[reading(0, 0), Reading::NotSupported]), None);
+    }
+}

@@ -1,0 +1,75 @@
+//! What is measured, and when.
+
+mod control;
+mod schedule;
+pub mod tasks;
+mod watch;
+
+pub use control::{Control, ControlPaths};
+pub use schedule::{Schedule, Start};
+pub use watch::Watch;
+
+use crate::child::HeldChild;
+use crate::recording::record::Pid;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Scope {
+    pub subject: Subject,
+    /// Whether each thread's counts are wanted as well as their sum.
+    pub per_thread: bool,
+    /// Whether the events wait to be switched on.
+    pub starts_paused: bool,
+}
+
+impl Scope {
+    /// Whether the command is the subject, and will shed its events by becoming another user.
+    pub fn is_escaped_by(&self, command: Option<&HeldChild>) -> bool {
+        self.subject == Subject::Command && command.is_some_and(HeldChild::changes_credentials)
+    }
+}
+
+/// Beside any subject but the first, a command only says how long to measure.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Subject {
+    /// The command, and all that it starts.
+    #[default]
+    Command,
+    /// Running processes, and all that they start.
+    Processes(Vec<Pid>),
+    /// Running threads, and nothing else.
+    Threads(Vec<Pid>),
+    /// Whatever runs on these CPUs, or on any, and belongs to the cgroup if one is named.
+    Machine { cpus: Option<Vec<u32>>, cgroup: Option<String> },
+}
+
+impl Subject {
+    pub const WHOLE_MACHINE: Self = Self::Machine { cpus: None, cgroup: None };
+
+    /// In words, such as "process 12". `None` for the command, which its own words describe.
+    pub fn name(&self) -> Option<String> {
+        fn numbered(one: &str, many: &str, numbers: &[impl ToString]) -> String {
+            let list: Vec<_> = numbers.iter().map(ToString::to_string).collect();
+            format!("{} {}", if list.len() == 1 { one } else { many }, list.join(","))
+        }
+        Some(match self {
+            Self::Command => return None,
+            Self::Processes(pids) => numbered("process", "processes", pids),
+            Self::Threads(tids) => numbered("thread", "threads", tids),
+            Self::Machine { cpus, cgroup } => {
+                let place = cpus
+                    .as_ref()
+                    .map_or_else(|| "all CPUs".to_owned(), |cpus| numbered("CPU", "CPUs", cpus));
+                cgroup.iter().fold(place, |place, name| format!("cgroup {name} on {place}"))
+            }
+        })
+    }
+
+    /// Whether nothing is left of it to measure.
+    fn has_ended(&self) -> bool {
+        match self {
+            Self::Processes(pids) => !pids.iter().any(|&pid| tasks::process_lives(pid)),
+            Self::Threads(tids) => !tids.iter().any(|&tid| tasks::thread_lives(tid)),
+            Self::Command | Self::Machine { .. } => false,
+        }
+    }
+}

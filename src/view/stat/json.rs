@@ -1,0 +1,177 @@
+//! Counts as JSON.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::Number;
+
+use super::{Measurement, Row};
+use crate::counter::budget::Check;
+use crate::counts::metrics::Metric;
+use crate::counts::{CountStatus, Timestamp};
+use crate::recording::record::Pid;
+use crate::statistics::Summary;
+use crate::view::text::shell_words;
+use crate::view::{SCHEMA, write_json};
+
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    /// The end of an interval, since the start of the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<u64>,
+    command: String,
+    subject: Option<&'a str>,
+    /// Unknown before the last interval.
+    exit_code: Option<u8>,
+    runs: usize,
+    passes: usize,
+    backend: &'a str,
+    events: Vec<EventEntry>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    threads: Vec<ThreadEntry<'a>>,
+    wall_time: Option<u64>,
+    user_time: Option<u64>,
+    system_time: Option<u64>,
+    peak_rss: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spread: Option<RunSpreads>,
+    tsc: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    budgets: Vec<BudgetEntry<'a>>,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct EventEntry {
+    name: String,
+    value: Option<Number>,
+    unit: String,
+    status: CountStatus,
+    coverage: Option<f64>,
+    metric: Option<MetricEntry>,
+    #[serde(flatten)]
+    spread: Option<Spread>,
+}
+
+#[derive(Serialize)]
+struct MetricEntry {
+    name: String,
+    value: f64,
+}
+
+#[derive(Serialize)]
+struct Spread {
+    stddev: Option<f64>,
+    min: f64,
+    max: f64,
+}
+
+#[derive(Serialize)]
+struct RunSpreads {
+    wall_time: Option<Spread>,
+    user_time: Option<Spread>,
+    system_time: Option<Spread>,
+    peak_rss: Option<Spread>,
+}
+
+#[derive(Serialize)]
+struct ThreadEntry<'a> {
+    tid: Pid,
+    comm: &'a str,
+    events: Vec<EventEntry>,
+}
+
+#[derive(Serialize)]
+struct BudgetEntry<'a> {
+    name: &'a str,
+    value: Option<f64>,
+    relation: &'static str,
+    limit: f64,
+    baseline: Option<f64>,
+    holds: Option<bool>,
+}
+
+impl From<Summary> for Spread {
+    fn from(Summary { deviation, min, max, .. }: Summary) -> Self {
+        Self { stddev: deviation, min, max }
+    }
+}
+
+impl From<Row> for EventEntry {
+    fn from(Row { count, value, spread, metric }: Row) -> Self {
+        let is_whole = count.scale == 1.0 && value.is_some_and(|value| value.fract() == 0.0);
+        Self {
+            value: match is_whole {
+                true => count.reading.ticks().map(Into::into),
+                false => value.and_then(Number::from_f64),
+            },
+            status: count.reading.status(),
+            coverage: count.reading.coverage(),
+            name: count.label,
+            unit: count.unit,
+            metric: metric.map(|Metric { name, value, .. }| MetricEntry { name, value }),
+            spread: spread.map(Spread::from),
+        }
+    }
+}
+
+impl<'a> From<&'a Check> for BudgetEntry<'a> {
+    fn from(check: &'a Check) -> Self {
+        let &Check { ref name, value, relation, limit, baseline, .. } = check;
+        Self { name, value, relation: relation.symbol(), limit, baseline, holds: check.holds() }
+    }
+}
+
+fn document<'a>(measurement: &Measurement<'a>) -> Document<'a> {
+    let &Measurement { request, series, checks, interval } = measurement;
+    let entries = |rows: Vec<Row>| rows.into_iter().map(EventEntry::from).collect();
+    let threads = series.runs[0].threads.iter().map(|thread| ThreadEntry {
+        tid: thread.tid,
+        comm: &thread.name,
+        events: entries(measurement.rows_of(&thread.counts)),
+    });
+    let figures = [
+        series.of_wall_time(),
+        series.of_time(|usage| usage.user_time),
+        series.of_time(|usage| usage.system_time),
+        series.of_peak_memory(),
+    ];
+    let spread = measurement.is_repeated().then(|| {
+        let [wall_time, user_time, system_time, peak_rss] = figures.map(|it| it.map(Spread::from));
+        RunSpreads { wall_time, user_time, system_time, peak_rss }
+    });
+    let [wall_time, user_time, system_time, peak_rss] =
+        figures.map(|figure| figure.map(|summary| summary.mean.round() as u64));
+    let has_ended = interval.is_none_or(|interval| interval.is_last);
+    Document {
+        schema: SCHEMA,
+        time: interval.map(|interval| interval.end.as_nanos() as u64),
+        command: shell_words(&request.command),
+        subject: request.subject.as_deref(),
+        exit_code: has_ended.then(|| series.status.exit_code()),
+        runs: series.runs.len(),
+        passes: series.passes,
+        backend: request.backend,
+        events: entries(measurement.rows()),
+        threads: threads.collect(),
+        wall_time,
+        user_time,
+        system_time,
+        peak_rss,
+        spread,
+        tsc: series.mean_timestamp(),
+        budgets: checks.iter().map(BudgetEntry::from).collect(),
+        notes: if has_ended { measurement.notes() } else { Vec::new() },
+    }
+}
+
+pub fn write_document(out: &mut dyn Write, measurement: &Measurement) -> io::Result<()> {
+    write_json(out, &document(measurement))
+}
+
+/// One of the JSON Lines that intervals make.
+pub fn write_line(out: &mut dyn Write, measurement: &Measurement) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, &document(measurement))?;
+    writeln!(out)
+}

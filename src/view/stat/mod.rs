@@ -1,0 +1,156 @@
+//! Counts: as a table, as JSON, or in perf's separated columns.
+
+mod budgets;
+mod json;
+mod separated;
+mod table;
+
+use std::time::Duration;
+
+pub use budgets::write_verdicts;
+pub use json::{write_document, write_line};
+pub use separated::write_separated;
+pub use table::{write_interval, write_table};
+
+use super::text::listed;
+use super::{notes, number};
+use crate::backend::Caveat;
+use crate::counter::Series;
+use crate::counter::budget::Check;
+use crate::counts::metrics::{self, Metric};
+use crate::counts::{Count, CountStatus};
+use crate::statistics::Summary;
+
+/// What was asked for.
+pub struct Request {
+    pub command: Vec<String>,
+    /// In words, if it is not the command.
+    pub subject: Option<String>,
+    pub backend: &'static str,
+    /// Whether the user chose the events. Default ones that the machine lacks get no row in the table.
+    pub events_were_named: bool,
+}
+
+pub struct Measurement<'m> {
+    pub request: &'m Request,
+    pub series: &'m Series,
+    pub checks: &'m [Check],
+    /// If it is one of several.
+    pub interval: Option<Interval>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Interval {
+    /// Since the start of the run.
+    pub end: Duration,
+    pub is_first: bool,
+    pub is_last: bool,
+}
+
+struct Row {
+    count: Count,
+    /// In the count's unit. Of several runs it is the mean, which need not be a whole number.
+    value: Option<f64>,
+    /// Only of several runs.
+    spread: Option<Summary>,
+    metric: Option<Metric>,
+}
+
+impl Measurement<'_> {
+    fn is_repeated(&self) -> bool {
+        self.series.runs.len() > 1
+    }
+
+    fn rows(&self) -> Vec<Row> {
+        let mut rows = self.rows_of(&self.series.mean_counts());
+        for (index, row) in rows.iter_mut().enumerate().filter(|_| self.is_repeated()) {
+            row.spread = self.series.of_event(index);
+            row.value = row.spread.map(|spread| spread.mean);
+        }
+        rows
+    }
+
+    fn rows_of(&self, counts: &[Count]) -> Vec<Row> {
+        let wall_time = self.series.mean_wall_time();
+        let row = |count: &Count| Row {
+            count: count.clone(),
+            value: count.value(),
+            spread: None,
+            metric: metrics::for_count(count, counts, wall_time),
+        };
+        counts.iter().map(row).collect()
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let Series { runs, status, changed_credentials, .. } = self.series;
+        let caveats = &runs[0].caveats;
+        let mut all = notes::of_run(*status, *changed_credentials, caveats);
+        all.extend(notes::of_caveats(caveats));
+        if !caveats.contains(&Caveat::NeverEnabled)
+            && !self.series.runs[0].outcome.wall_time.is_zero()
+        {
+            all.extend(self.notes_on_sharing());
+        }
+        all.extend(self.notes_on_runs());
+        all
+    }
+
+    fn notes_on_sharing(&self) -> Vec<String> {
+        let counts = self.series.mean_counts();
+        let labels = |status| -> Vec<&str> {
+            let with_status = counts.iter().filter(|count| count.reading.status() == status);
+            with_status.map(|count| &*count.label).collect()
+        };
+        let mut all = Vec::new();
+        if !labels(CountStatus::Scaled).is_empty() {
+            all.push(
+                "figures marked ~ are estimates, scaled up from the part of the run in which the \
+                 event had a counter; for exact counts, use --no-multiplex or fewer events"
+                    .into(),
+            );
+        }
+        if let (idle @ [_, ..], false) =
+            (&*labels(CountStatus::NotCounted), self.series.was_cut_short)
+        {
+            all.push(format!(
+                "{} never got a counter: the run was too short for every event to have a turn, or a group needs \
+                 a counter that the NMI watchdog holds (`sysctl kernel.nmi_watchdog=0`)",
+                listed(idle)
+            ));
+        }
+        all
+    }
+
+    fn notes_on_runs(&self) -> Vec<String> {
+        let &Series { ref runs, planned_runs, passes, was_cut_short, .. } = self.series;
+        let wall_time = self.series.of_wall_time();
+        let time = |nanoseconds: f64| number::duration(nanoseconds as u64);
+        let all = [
+            was_cut_short.then(|| notes::of_early_end(runs.len(), planned_runs)),
+            (passes > 1).then(|| {
+                format!(
+                    "the events were divided among {passes} runs of the command so that each had a \
+                     counter to itself; a ratio may rest on two different runs"
+                )
+            }),
+            wall_time.filter(|wall| wall.cold_first).map(|wall| {
+                format!(
+                    "the first run was cold: it took {}, against a usual {}; --warmup leaves such \
+                     runs out",
+                    time(wall.max),
+                    time(wall.median)
+                )
+            }),
+            wall_time.filter(|wall| wall.outliers > 0).map(|wall| {
+                format!(
+                    "{} among {} runs, far from the usual {}, and in the mean all the same; \
+                     something else may have been running",
+                    number::counted(wall.outliers as u64, "outlier"),
+                    wall.count,
+                    time(wall.median)
+                )
+            }),
+        ];
+        all.into_iter().flatten().collect()
+    }
+}
