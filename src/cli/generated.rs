@@ -21,7 +21,8 @@ fn man_page(command: &clap::Command) -> String {
         .manual("perfmon manual");
     let mut page = Vec::new();
     manual.render(&mut page).unwrap();
-    let mut page = String::from_utf8(page).unwrap();
+    // mandoc objects to the breaks that clap_mangen puts around an empty line.
+    let mut page = String::from_utf8(page).unwrap().replace(".br\n\n.br\n", ".sp\n");
     for section in trailer.split("\n\n") {
         let (title, body) = section.split_once(":\n").unwrap();
         let body: Vec<_> = body

@@ -13,12 +13,11 @@ use crate::binary::{Binaries, Search};
 use crate::host;
 use crate::recording::attr::{field, flag};
 use crate::recording::chain::{self, CodeAddress, StackEnd};
-use crate::recording::names::Site;
 use crate::recording::reader::{Metadata, Reader};
 use crate::recording::record::{
-    BuildId, Growth, Identity, Mapping, Mode, OTHER_PID, Record, Sample, Sideband, Stamp,
+    BuildId, Growth, Identity, Mapping, Mode, OTHER_PID, Pid, Record, Sample, Sideband, Stamp,
 };
-use crate::space::{ModuleId, OTHER, Spaces};
+use crate::space::{ModuleKind, OTHER, Spaces};
 use crate::unwind::{Completion, Settings, Unwinder};
 
 const LINUX_CLOCK_MONOTONIC: i32 = 1;
@@ -66,7 +65,7 @@ fn add_recording(
         seen: Vec::new(),
         costs: HashMap::default(),
         frames: Vec::new(),
-        previous: (Caller::Root, Vec::new()),
+        previous: Previous::default(),
     };
     while let Some(record) = reader.next()? {
         // In pipe mode, events and the architecture arrive among the records.
@@ -125,8 +124,16 @@ struct Loader<'p> {
     seen: Vec<Seen>,
     costs: HashMap<BucketKey, Cost>,
     frames: Vec<CodeAddress>,
-    /// The previous sample's stack from its root. The next one usually starts the same way.
-    previous: (Caller, Vec<(ModuleId, Site, StackId)>),
+    previous: Previous,
+}
+
+/// The previous sample's stack. The next one usually starts the same way.
+#[derive(Default)]
+struct Previous {
+    /// Its process and its root. `None` once an address may have come to mean something else.
+    start: Option<(Pid, Caller)>,
+    /// From the root inwards. JIT code has no address here, as it can change with no record.
+    path: Vec<(Option<CodeAddress>, StackId)>,
 }
 
 impl Loader<'_> {
@@ -139,6 +146,7 @@ impl Loader<'_> {
         }
         self.seen[stamp.event].tally.add_sideband(&sideband);
         self.spaces.apply(stamp, &sideband);
+        self.previous.start = None;
         if let Some(unwinder) = &mut self.unwinder {
             unwinder.observe(stamp, &sideband);
         }
@@ -186,28 +194,31 @@ impl Loader<'_> {
         chain::frames(&sample.chain, sample.mode, sample.ip, &mut self.frames);
         let is_truncated = StackEnd::of(&sample.chain).is_some_and(StackEnd::is_truncated);
         let mut caller = if is_truncated { Caller::Truncated } else { Caller::Root };
-        let (previous_root, path) = &mut self.previous;
-        if std::mem::replace(previous_root, caller) != caller {
+        let Previous { start, path } = &mut self.previous;
+        if start.replace((sample.stamp.pid, caller)) != Some((sample.stamp.pid, caller)) {
             path.clear();
         }
+        let outermost_first = || self.frames.iter().rev();
+        let shared = path
+            .iter()
+            .zip(outermost_first())
+            .take_while(|(known, frame)| known.0 == Some(**frame))
+            .count();
+        path.truncate(shared);
 
-        let (maps, mut stack) = (self.spaces.maps(sample.stamp.pid), 0);
-        for (depth, &frame) in self.frames.iter().rev().enumerate() {
+        let maps = self.spaces.maps(sample.stamp.pid);
+        for &frame in outermost_first().skip(shared) {
+            caller = path.last().map_or(caller, |known| Caller::Stack(known.1));
             let place = self.spaces.locate(maps, frame);
             let site = self.locations.site(place, sample.stamp.time, &self.spaces, &self.binaries);
-            if path.get(depth).is_none_or(|known| (known.0, known.1) != (place.module, site)) {
-                let location = self.locations.id(place.module, site);
-                path.truncate(depth);
-                path.push((
-                    place.module,
-                    site,
-                    self.profile.stacks.intern(Stack { caller, location }),
-                ));
-            }
-            stack = path[depth].2;
-            caller = Caller::Stack(stack);
+            let location = self.locations.id(place.module, site);
+            let is_jit = matches!(self.spaces.module(place.module).kind, ModuleKind::Jit { .. });
+            path.push((
+                (!is_jit).then_some(frame),
+                self.profile.stacks.intern(Stack { caller, location }),
+            ));
         }
-        stack
+        path.last().expect("a sample has at least its own address").1
     }
 }
 
