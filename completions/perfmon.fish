@@ -30,6 +30,9 @@ complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "stat" -d 'Run a com
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "compare" -d 'Find out whether commands differ in time, memory or event counts'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "record" -d 'Run a command and sample where it spends an event'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "report" -d 'Show where a recording\'s samples fell'
+complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "annotate" -d 'Show a function\'s source with the cost of each line'
+complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "diff" -d 'Show which functions cost more or less than they did'
+complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "script" -d 'Print every sample with its stack, as `perf script` does'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "list" -d 'List the events of this machine, and whether each opens'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "doctor" -d 'Say what works on this machine, and how to mend the rest'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "completions" -d 'Print a completion script for a shell'
@@ -114,10 +117,13 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l no-symbols -d
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s i -l input -d 'The recording, or - for standard input; repeat it to merge several [default: perfmon.data, or else perf.data]' -r -F
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s o -l output -d 'Write the report to FILE, whose extension picks the format' -r -F
-complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l format -d 'The format of the report [default: table]' -r -f -a "table\t''
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l format -d 'The format; svg and html are flame graphs [default: table]' -r -f -a "table\t''
 json\t''
 csv\t''
-folded\t''"
+folded\t''
+svg\t''
+html\t''
+pprof\t''"
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s s -l sort -d 'What a row stands for, separated by commas [default: symbol,dso]' -r -f -a "symbol\t''
 dso\t''
 srcline\t''
@@ -127,20 +133,95 @@ tid\t''
 cpu\t''"
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s g -l call-graph -d 'Show a call tree: from the callers down (caller), or from the hot functions up (callee)' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l percent-limit -d 'Leave out what is below PERCENT [default: a short table, and everything in other formats]' -r
-complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s e -l event -d 'Show only this event' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s e -l event -d 'Keep only this event' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s c -l comms -l comm -d 'Keep only threads with these names, separated by commas' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l pid -d 'Keep only these processes' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l tid -d 'Keep only these threads' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s C -l cpu -d 'Keep only samples taken on these CPUs' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s d -l dsos -l dso -d 'Keep only samples taken in these binaries, as the report names them' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l time -d 'Keep only this part of the run, as in 1.5s..3s; either end may be left out' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l focus -d 'Keep only stacks with a function that matches' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l ignore -d 'Drop stacks with a function that matches' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l hide -d 'Take functions that match out of the stacks, leaving their cost with their callers' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l debug-dir -d 'Look for debug files in DIR as well as in /usr/lib/debug' -r -f -a "(__fish_complete_directories)"
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l symfs -d 'Look for binaries under DIR, as if it were the profiled machine\'s root' -r -f -a "(__fish_complete_directories)"
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l children -d 'Rank by total cost instead of by self cost'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l no-children -d 'Leave out the total cost; with -g, start from the hot functions'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s n -l show-nr-samples -d 'Add a column with the number of samples'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l show-total-period -d 'Add a column with the number of events'
-complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l no-inline -d 'Charge inlined functions to the function that holds their code'
-complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l inline -d 'Give inlined functions rows of their own, as is done anyway'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l full-names -d 'Do not shorten names to fit the width'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l stdio -d 'Print plain text, as is done anyway'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l no-inline -d 'Charge inlined functions to the function that holds their code'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l inline -d 'Give inlined functions rows of their own, as is done anyway'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l debuginfod -d 'Download missing debug files from the servers in DEBUGINFOD_URLS'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l no-stack-completion -d 'Mark stacks deeper than their copy as truncated, and do not infer the rest'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -s i -l input -d 'The recording, or - for standard input; repeat it to merge several [default: perfmon.data, or else perf.data]' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -s o -l output -d 'Write to FILE instead of standard output' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l objdump -d 'The disassembler for --asm' -r -f -a "(__fish_complete_command)"
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l source-map -d 'Read source files that were compiled under FROM from under TO; can be repeated' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -s e -l event -d 'Keep only this event' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -s c -l comms -l comm -d 'Keep only threads with these names, separated by commas' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l pid -d 'Keep only these processes' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l tid -d 'Keep only these threads' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -s C -l cpu -d 'Keep only samples taken on these CPUs' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -s d -l dsos -l dso -d 'Keep only samples taken in these binaries, as the report names them' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l time -d 'Keep only this part of the run, as in 1.5s..3s; either end may be left out' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l focus -d 'Keep only stacks with a function that matches' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l ignore -d 'Drop stacks with a function that matches' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l hide -d 'Take functions that match out of the stacks, leaving their cost with their callers' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l debug-dir -d 'Look for debug files in DIR as well as in /usr/lib/debug' -r -f -a "(__fish_complete_directories)"
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l symfs -d 'Look for binaries under DIR, as if it were the profiled machine\'s root' -r -f -a "(__fish_complete_directories)"
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l asm -d 'Show the instructions, with their source lines among them; this needs the binary'
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l stdio -d 'Print plain text, as is done anyway'
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l no-inline -d 'Charge inlined functions to the function that holds their code'
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l inline -d 'Give inlined functions rows of their own, as is done anyway'
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l debuginfod -d 'Download missing debug files from the servers in DEBUGINFOD_URLS'
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -l no-stack-completion -d 'Mark stacks deeper than their copy as truncated, and do not infer the rest'
+complete -c perfmon -n "__fish_perfmon_using_subcommand annotate" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -s o -l output -d 'Write to FILE, whose extension picks the format' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l format -d 'The format; svg is a flame graph coloured by change [default: table]' -r -f -a "table\t''
+json\t''
+svg\t''"
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l percent-limit -d 'Leave out changes below PERCENT of the earlier profile [default: a short table, and everything in JSON]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l max-regression -d 'Exit with 3 if an event\'s whole cost rose by more than PERCENT, and by more than noise' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -s e -l event -d 'Keep only this event' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -s c -l comms -l comm -d 'Keep only threads with these names, separated by commas' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l pid -d 'Keep only these processes' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l tid -d 'Keep only these threads' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -s C -l cpu -d 'Keep only samples taken on these CPUs' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -s d -l dsos -l dso -d 'Keep only samples taken in these binaries, as the report names them' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l time -d 'Keep only this part of the run, as in 1.5s..3s; either end may be left out' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l focus -d 'Keep only stacks with a function that matches' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l ignore -d 'Drop stacks with a function that matches' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l hide -d 'Take functions that match out of the stacks, leaving their cost with their callers' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l debug-dir -d 'Look for debug files in DIR as well as in /usr/lib/debug' -r -f -a "(__fish_complete_directories)"
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l symfs -d 'Look for binaries under DIR, as if it were the profiled machine\'s root' -r -f -a "(__fish_complete_directories)"
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l children -d 'Compare total costs instead of self costs'
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l no-inline -d 'Charge inlined functions to the function that holds their code'
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l inline -d 'Give inlined functions rows of their own, as is done anyway'
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l debuginfod -d 'Download missing debug files from the servers in DEBUGINFOD_URLS'
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -l no-stack-completion -d 'Mark stacks deeper than their copy as truncated, and do not infer the rest'
+complete -c perfmon -n "__fish_perfmon_using_subcommand diff" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -s i -l input -d 'The recording, or - for standard input; repeat it to merge several [default: perfmon.data, or else perf.data]' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -s o -l output -d 'Write to FILE instead of standard output' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -s e -l event -d 'Keep only this event' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -s c -l comms -l comm -d 'Keep only threads with these names, separated by commas' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -l pid -d 'Keep only these processes' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -l tid -d 'Keep only these threads' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -s C -l cpu -d 'Keep only samples taken on these CPUs' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -s d -l dsos -l dso -d 'Keep only samples taken in these binaries, as the report names them' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -l time -d 'Keep only this part of the run, as in 1.5s..3s; either end may be left out' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -l focus -d 'Keep only stacks with a function that matches' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -l ignore -d 'Drop stacks with a function that matches' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -l hide -d 'Take functions that match out of the stacks, leaving their cost with their callers' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -l debug-dir -d 'Look for debug files in DIR as well as in /usr/lib/debug' -r -f -a "(__fish_complete_directories)"
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -l symfs -d 'Look for binaries under DIR, as if it were the profiled machine\'s root' -r -f -a "(__fish_complete_directories)"
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -l no-inline -d 'Charge inlined functions to the function that holds their code'
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -l inline -d 'Give inlined functions rows of their own, as is done anyway'
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -l debuginfod -d 'Download missing debug files from the servers in DEBUGINFOD_URLS'
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -l no-stack-completion -d 'Mark stacks deeper than their copy as truncated, and do not infer the rest'
+complete -c perfmon -n "__fish_perfmon_using_subcommand script" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_using_subcommand list" -l backend -d 'Where the counters are [default: by --cpu-model, or else this system\'s own]' -r -f -a "perf-event\t''
 dev-perfmon\t''
 powerquicc\t''"
@@ -153,11 +234,14 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -l debug-dir -d 
 complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -s j -l json -d 'Print one JSON document'
 complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "stat" -d 'Run a command and count events'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "compare" -d 'Find out whether commands differ in time, memory or event counts'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "record" -d 'Run a command and sample where it spends an event'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "report" -d 'Show where a recording\'s samples fell'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "list" -d 'List the events of this machine, and whether each opens'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "doctor" -d 'Say what works on this machine, and how to mend the rest'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "completions" -d 'Print a completion script for a shell'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report list doctor completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "stat" -d 'Run a command and count events'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "compare" -d 'Find out whether commands differ in time, memory or event counts'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "record" -d 'Run a command and sample where it spends an event'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "report" -d 'Show where a recording\'s samples fell'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "annotate" -d 'Show a function\'s source with the cost of each line'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "diff" -d 'Show which functions cost more or less than they did'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "script" -d 'Print every sample with its stack, as `perf script` does'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "list" -d 'List the events of this machine, and whether each opens'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "doctor" -d 'Say what works on this machine, and how to mend the rest'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "completions" -d 'Print a completion script for a shell'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -25,6 +25,10 @@ impl<T: Clone + Eq + Hash> Interner<T> {
         })
     }
 
+    pub fn find(&self, value: &T) -> Option<u32> {
+        self.numbers.get(value).copied()
+    }
+
     pub fn into_values(self) -> Vec<T> {
         self.values
     }

@@ -87,6 +87,7 @@ pub struct Binaries {
     recorded_by: Option<SystemTime>,
     /// By the module as the kernel described it.
     captured: HashMap<Module, Captured>,
+    by_build_id: HashMap<BuildId, Arc<Binary>>,
     opened: HashMap<ModuleId, Result<Arc<Binary>, Gap>>,
 }
 
@@ -96,6 +97,7 @@ impl Binaries {
             search: Arc::new(search),
             recorded_by,
             captured: HashMap::default(),
+            by_build_id: HashMap::default(),
             opened: HashMap::default(),
         }
     }
@@ -120,12 +122,20 @@ impl Binaries {
                 _ => return Some(known.clone()),
             }
         }
-        let binary = self.open_mapped(&module, pid, addresses)?;
+        let binary = match self.same_build(&module) {
+            Some(binary) => Ok(binary),
+            None => self.open_mapped(&module, pid, addresses)?,
+        };
         // Older kernels give no build ids, and none gives the vdso's.
         let build_id = binary.as_ref().ok().and_then(|binary| binary.elf.build_id.clone());
+        self.by_build_id.extend(build_id.clone().zip(binary.clone().ok()));
         let captured = Captured { identity: build_id.map_or(identity, Identity::BuildId), binary };
         self.captured.insert(module, captured.clone());
         Some(captured)
+    }
+
+    fn same_build(&self, module: &Module) -> Option<Arc<Binary>> {
+        self.by_build_id.get(module.build_id()?).filter(|binary| !binary.has_changed()).cloned()
     }
 
     /// Makes a captured file the one behind `id`, unless a good one is there already.
@@ -169,13 +179,20 @@ impl Binaries {
     /// The module's file as captured, or else as found now.
     pub fn get(&mut self, id: ModuleId, module: &Module) -> Result<Arc<Binary>, Gap> {
         if let Some(known) = self.opened.get(&id) {
-            return known.clone();
+            return known.clone().or_else(|gap| self.same_build(module).ok_or(gap));
         }
+        let found = self.find(module);
+        self.opened.insert(id, found.clone());
+        found
+    }
+
+    /// Searches for the module's file on this machine.
+    pub fn find(&self, module: &Module) -> Result<Arc<Binary>, Gap> {
         let indexed = module
             .build_id()
             .into_iter()
             .flat_map(|id| self.search.by_build_id(id, Wanted::Executable));
-        let found = match module.kind {
+        match module.kind {
             ModuleKind::File => {
                 let by_name = |folder: &PathBuf| Some(folder.join(module.as_path().file_name()?));
                 let elsewhere =
@@ -194,9 +211,7 @@ impl Binaries {
                 }
             }
             _ => Err(Gap::Unmapped),
-        };
-        self.opened.insert(id, found.clone());
-        found
+        }
     }
 
     fn first_match(

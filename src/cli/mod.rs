@@ -1,14 +1,18 @@
 //! The command line. Help, man pages and completions all derive from these definitions.
 
+mod annotate;
 mod backend;
 mod command_text;
 mod compare;
+mod diff;
 mod doctor;
+mod filter;
 mod list;
 mod measure;
 mod record;
 mod report;
 mod scope;
+mod script;
 mod search;
 mod stat;
 
@@ -17,11 +21,15 @@ mod generated;
 
 use clap::{Parser, Subcommand, ValueEnum};
 
+pub use annotate::AnnotateArgs;
 pub use compare::{CompareArgs, CompareFormat};
+pub use diff::{DiffArgs, DiffFormat};
 pub use doctor::DoctorArgs;
+pub use filter::ProfileArgs;
 pub use list::ListArgs;
 pub use record::RecordArgs;
 pub use report::{Format, ReportArgs};
+pub use script::ScriptArgs;
 pub use stat::StatArgs;
 
 pub const DEFAULT_RECORDING: &str = "perfmon.data";
@@ -50,6 +58,9 @@ pub enum Command {
     Compare(CompareArgs),
     Record(RecordArgs),
     Report(ReportArgs),
+    Annotate(AnnotateArgs),
+    Diff(DiffArgs),
+    Script(ScriptArgs),
     List(ListArgs),
     Doctor(DoctorArgs),
     /// Print a completion script for a shell

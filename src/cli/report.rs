@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum, ValueHint};
 
-use super::search::SearchArgs;
+use super::filter::{InputArgs, ProfileArgs};
 use crate::profile::breakdown::Key;
 use crate::quantity;
 use crate::view::report::tree::Order;
@@ -23,20 +23,21 @@ Examples:
   perfmon report -g
   perfmon report -g callee --percent-limit 5
   perfmon report --sort comm,dso -n
+  perfmon report --focus parse --time 2s..
+  perfmon report -o flame.html
   perfmon report -i before.data -o profile.json
 
 Exit status:
   0 on success, 1 on failure, and 2 for bad usage.")]
 pub struct ReportArgs {
-    /// The recording, or - for standard input; repeat it to merge several [default: perfmon.data, or else perf.data]
-    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub input: Vec<PathBuf>,
+    #[command(flatten)]
+    pub inputs: InputArgs,
 
     /// Write the report to FILE, whose extension picks the format
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub output: Option<PathBuf>,
 
-    /// The format of the report [default: table]
+    /// The format; svg and html are flame graphs [default: table]
     #[arg(long, ignore_case = true)]
     pub format: Option<Format>,
 
@@ -71,18 +72,6 @@ pub struct ReportArgs {
     #[arg(long)]
     show_total_period: bool,
 
-    /// Show only this event
-    #[arg(short, long, value_name = "NAME")]
-    pub event: Option<String>,
-
-    /// Charge inlined functions to the function that holds their code
-    #[arg(long, overrides_with = "inline")]
-    pub no_inline: bool,
-
-    /// Give inlined functions rows of their own, as is done anyway
-    #[arg(long, hide = true)]
-    inline: bool,
-
     /// Do not shorten names to fit the width
     #[arg(long)]
     pub full_names: bool,
@@ -92,11 +81,7 @@ pub struct ReportArgs {
     stdio: bool,
 
     #[command(flatten)]
-    pub search: SearchArgs,
-
-    /// Look for binaries under DIR, as if it were the profiled machine's root
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Symbols and stacks")]
-    pub symfs: Option<PathBuf>,
+    pub profile: ProfileArgs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -107,6 +92,11 @@ pub enum Format {
     Csv,
     #[value(alias = "collapsed")]
     Folded,
+    Svg,
+    #[value(alias = "htm")]
+    Html,
+    #[value(alias = "gz", alias = "pb")]
+    Pprof,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -22,8 +22,7 @@ pub struct SearchArgs {
     /// Mark stacks deeper than their copy as truncated, and do not infer the rest
     ///
     /// By default the outer frames of such a stack are inferred from the same thread's earlier
-    /// samples and running stack, unless those show more than one way in. In a report this applies to perf's raw stacks; those of
-    /// `perfmon record` are already unwound.
+    /// samples and running stack, unless those show more than one way in.
     #[arg(long)]
     pub no_stack_completion: bool,
 }

@@ -1,13 +1,17 @@
 //! The subcommands, and the one place where an error becomes a message and an exit status.
 
+mod annotate;
 mod compare;
 mod completions;
+mod diff;
 mod doctor;
 mod latency;
+mod input;
 mod list;
 mod output;
 mod record;
 mod report;
+mod script;
 mod stat;
 
 use std::io::{self, Write};
@@ -23,6 +27,8 @@ use crate::view::text::paragraph;
 
 const FAILURE: u8 = 1;
 const BAD_USAGE: u8 = 2;
+/// A budget, or a limit on regressions.
+const LIMIT_BROKEN: u8 = 3;
 /// For commands that pass on another program's status, where 1 could be that program's.
 const OWN_FAILURE: u8 = 125;
 const CANNOT_RUN: u8 = 126;
@@ -34,6 +40,9 @@ pub fn run() -> ExitCode {
         Command::Compare(args) => (compare::run(&args), FAILURE),
         Command::Record(args) => (record::run(&args), OWN_FAILURE),
         Command::Report(args) => (report::run(&args).map(|()| 0), FAILURE),
+        Command::Annotate(args) => (annotate::run(&args).map(|()| 0), FAILURE),
+        Command::Diff(args) => (diff::run(&args), FAILURE),
+        Command::Script(args) => (script::run(&args).map(|()| 0), FAILURE),
         Command::List(args) => (list::run(&args).map(|()| 0), FAILURE),
         Command::Doctor(args) => (doctor::run(&args).map(|()| 0), FAILURE),
         Command::Completions { shell } => (completions::run(shell).map(|()| 0), FAILURE),

@@ -9,6 +9,10 @@ use anyhow::{Context, Result};
 
 use crate::view::terminal::Terminal;
 
+pub fn format_by_extension<F: clap::ValueEnum>(path: Option<&Path>) -> Option<F> {
+    F::from_str(path?.extension()?.to_str()?, true).ok()
+}
+
 pub struct Output {
     file: File,
     path: Option<PathBuf>,
@@ -39,6 +43,10 @@ impl Output {
             path: Some(path.to_owned()),
             is_begun: false,
         })
+    }
+
+    pub fn file_or_stdout(path: Option<&Path>) -> Result<Self> {
+        path.map_or_else(Self::stdout, Self::file)
     }
 
     pub fn write(

@@ -11,6 +11,7 @@ pub fn unknown_name<S: AsRef<str>>(
     known: impl IntoIterator<Item = S>,
 ) -> UsageError {
     let advice = match nearest(typed, known).as_slice() {
+        [] if what == "term" => "the manual of its backend lists the terms".to_owned(),
         [] => "`perfmon list` shows the events that there are".to_owned(),
         [only] => format!("did you mean {only}?"),
         [first @ .., last] => format!("did you mean {} or {last}?", first.join(", ")),

@@ -6,9 +6,10 @@ pub mod kernel;
 pub mod timestamp;
 
 use nix::sys::utsname::uname;
+use nix::time::ClockId;
 use nix::unistd::{SysconfVar, sysconf};
 
-use crate::recording::Host;
+use crate::recording::{Clocks, Host};
 
 pub fn describe() -> Host {
     let system = uname().ok();
@@ -25,6 +26,19 @@ pub fn describe() -> Host {
         long_bits: usize::BITS,
         command_line: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
     }
+}
+
+/// On the clock that samples are stamped with.
+pub fn monotonic_time() -> u64 {
+    nanoseconds(ClockId::CLOCK_MONOTONIC)
+}
+
+pub fn clocks() -> Clocks {
+    Clocks { since_1970: nanoseconds(ClockId::CLOCK_REALTIME), monotonic: monotonic_time() }
+}
+
+fn nanoseconds(clock: ClockId) -> u64 {
+    clock.now().map_or(0, |time| std::time::Duration::from(time).as_nanos() as u64)
 }
 
 pub fn page_size() -> usize {

@@ -112,12 +112,12 @@ impl<'p> Breakdown<'p> {
     }
 
     /// The frames of a location that are rows, innermost first.
-    pub(super) fn frames(&self, location: LocationId) -> &'p [Frame] {
+    pub fn frames(&self, location: LocationId) -> &'p [Frame] {
         let frames = self.profile.frames(location);
-        if self.inlined_rows { frames } else { &frames[frames.len() - 1..] }
+        if self.inlined_rows { frames } else { &frames[frames.len().saturating_sub(1)..] }
     }
 
-    pub(super) fn code_of(&self, location: LocationId, frame: &Frame) -> Code {
+    pub fn code_of(&self, location: LocationId, frame: &Frame) -> Code {
         let needs_binary = self.has(Key::Dso) || (self.has(Key::Srcline) && frame.line.is_none());
         Code {
             function: self.has(Key::Symbol).then_some(frame.function),

@@ -54,7 +54,7 @@ pub fn merge(
             events.len() - 1
         });
         events[index].has_stacks |= attr.samples(field::CALLCHAIN | field::STACK_USER);
-        events[index].cost += seen.cost;
+        events[index].unfiltered_cost += seen.cost;
         events[index].tally.merge(&tally);
         placed.push(Some(index));
     }

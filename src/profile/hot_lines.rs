@@ -9,6 +9,9 @@ use super::{Caller, SourceLine};
 /// A function, or a function as inlined into another.
 type Subject = (Code, Option<Code>);
 
+/// Below this, a function's own cost is a few stray samples, and its calls say more.
+const LEAST_OWN_FRACTION: f64 = 0.03;
+
 pub struct HotLines(HashMap<Subject, SourceLine>);
 
 impl HotLines {
@@ -41,9 +44,19 @@ impl HotLines {
             }
         }
 
-        let mut ranked: Vec<_> = weights.into_iter().collect();
-        ranked.sort_by(|((_, line), (own, total)), ((_, other_line), (other_own, other_total))| {
-            own.total_cmp(other_own).then(total.total_cmp(other_total)).then(other_line.cmp(line))
+        let mut sums: HashMap<Subject, (f64, f64)> = HashMap::default();
+        for (&(subject, _), (own, total)) in &weights {
+            let sum = sums.entry(subject).or_default();
+            // Recursion can count a sample in a total many times.
+            *sum = (sum.0 + own, (sum.1 + total).min(100.0));
+        }
+        let weigh = |((subject, line), (own, total)): ((Subject, SourceLine), (f64, f64))| {
+            let (all_own, all_total) = sums[&subject];
+            ((subject, line), if all_own >= LEAST_OWN_FRACTION * all_total { own } else { total })
+        };
+        let mut ranked: Vec<_> = weights.into_iter().map(weigh).collect();
+        ranked.sort_by(|((_, line), weight), ((_, other_line), other)| {
+            weight.total_cmp(other).then(other_line.cmp(line))
         });
         Self(ranked.into_iter().map(|(key, _)| key).collect())
     }
@@ -52,6 +65,10 @@ impl HotLines {
     pub fn of_row(&self, breakdown: &Breakdown, row: RowId) -> Option<SourceLine> {
         let code =
             breakdown.code(row).filter(|code| code.function.is_some() || code.line.is_some())?;
+        self.of(code)
+    }
+
+    pub fn of(&self, code: &Code) -> Option<SourceLine> {
         self.0.get(&(*code, None)).copied()
     }
 

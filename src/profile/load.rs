@@ -1,16 +1,20 @@
 //! Builds the profile from recordings.
 
 use std::fs::File;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use foldhash::HashMap;
 
+use super::buckets::Buckets;
 use super::events::{self, Seen};
 use super::locations::Locations;
-use super::{Bucket, BucketKey, Caller, Cost, Profile, Source, Stack, StackId, Thread};
+use super::{
+    Bucket, BucketKey, Caller, Cost, Filter, Profile, Source, Stack, StackId, Thread, Timing,
+};
 use crate::arch::Arch;
 use crate::binary::{Binaries, Search};
 use crate::host;
+use crate::recording::Clocks;
 use crate::recording::attr::{field, flag};
 use crate::recording::chain::{self, CodeAddress, StackEnd};
 use crate::recording::reader::{Metadata, Reader};
@@ -31,6 +35,8 @@ pub struct LoadOptions {
     pub search: Search,
     /// For recordings that hold raw stacks.
     pub complete_stacks: bool,
+    pub filter: Filter,
+    pub timing: Timing,
 }
 
 pub fn load(inputs: Vec<Input>, options: &LoadOptions) -> Result<Profile> {
@@ -39,7 +45,12 @@ pub fn load(inputs: Vec<Input>, options: &LoadOptions) -> Result<Profile> {
         add_recording(&mut profile, &name, file, options)
             .with_context(|| format!("cannot read {name}"))?;
     }
-    profile.buckets.sort_unstable_by_key(|bucket| bucket.key);
+    options.filter.apply(&mut profile);
+    // Stable, for single samples that have no times.
+    profile.buckets.sort_by_key(|bucket| {
+        let BucketKey { event, time, thread, cpu, stack } = bucket.key;
+        (event, time, (options.timing != Timing::Exact).then_some((thread, cpu, stack)))
+    });
     Ok(profile)
 }
 
@@ -54,19 +65,32 @@ fn add_recording(
     let completion =
         if options.complete_stacks { Completion::EarlierSamples } else { Completion::Off };
     let mut reader = Reader::new(file)?;
+    // A file's own time does not survive a copy.
+    let recorded_at = reader.metadata().clocks.map(Clocks::moment).or(written);
     let (run, stored) =
         reader.take_appendix().map(|appendix| (appendix.run, appendix.binaries)).unzip();
     let mut loader = Loader {
         locations: Locations::new(profile, stored.unwrap_or_default()),
         profile,
         spaces: Spaces::new(),
-        binaries: Binaries::new(options.search.clone(), written),
+        binaries: Binaries::new(options.search.clone(), recorded_at),
         unwinder: None,
         seen: Vec::new(),
-        costs: HashMap::default(),
+        buckets: Buckets::new(options.timing),
+        filter: &options.filter,
+        first_time: None,
         frames: Vec::new(),
         previous: Previous::default(),
     };
+    // Process ids mean nothing on another machine, nor in an earlier boot.
+    let is_elsewhere =
+        reader.metadata().host_name.as_ref().is_some_and(|name| *name != host::describe().name);
+    let booted = reader
+        .metadata()
+        .clocks
+        .and_then(|clocks| clocks.moment().checked_sub(Duration::from_nanos(clocks.monotonic)));
+    loader.locations.oldest_perf_map =
+        (!is_elsewhere).then(|| booted.unwrap_or(SystemTime::UNIX_EPOCH));
     while let Some(record) = reader.next()? {
         // In pipe mode, events and the architecture arrive among the records.
         let metadata = reader.metadata();
@@ -87,6 +111,9 @@ fn add_recording(
                         arch.map(|arch| Settings { arch, order: reader.byte_order(), completion });
                     loader.unwind(&mut sample, attr.user_registers, settings);
                 }
+                if !options.complete_stacks {
+                    chain::undo_completion(&mut sample.chain);
+                }
                 chain::mark_if_cut(&mut sample.chain, chain::USUAL_KERNEL_LIMIT);
                 loader.sample(&sample);
                 reader.recycle(sample);
@@ -95,11 +122,13 @@ fn add_recording(
         }
     }
 
-    let Loader { profile, spaces, mut binaries, locations, mut seen, costs, .. } = loader;
+    let Loader { profile, spaces, mut binaries, locations, mut seen, buckets, .. } = loader;
     let metadata = reader.into_metadata();
     seen.resize(metadata.events.len(), Seen::default());
     let placed = events::merge(&mut profile.events, &metadata.events, &seen);
-    profile.buckets.extend(costs.into_iter().filter_map(|(key, cost)| {
+    let (buckets, slice_nanoseconds) = buckets.finish();
+    profile.slice_nanoseconds = profile.slice_nanoseconds.max(slice_nanoseconds);
+    profile.buckets.extend(buckets.filter_map(|Bucket { key, cost }| {
         Some(Bucket { key: BucketKey { event: placed[key.event as usize]? as u32, ..key }, cost })
     }));
     locations.name_all(profile, &spaces, &mut binaries);
@@ -107,6 +136,7 @@ fn add_recording(
     profile.sources.push(Source {
         name: name.to_owned(),
         run,
+        recorded_at,
         damage: metadata.damage,
         has_hardware_trace: metadata.has_hardware_trace,
         not_unwound: metadata.arch.filter(|arch| has_raw_stacks && Arch::from_name(arch).is_none()),
@@ -122,7 +152,9 @@ struct Loader<'p> {
     locations: Locations,
     /// These two go by the recording's own numbering of events.
     seen: Vec<Seen>,
-    costs: HashMap<BucketKey, Cost>,
+    buckets: Buckets,
+    filter: &'p Filter,
+    first_time: Option<u64>,
     frames: Vec<CodeAddress>,
     previous: Previous,
 }
@@ -162,15 +194,17 @@ impl Loader<'_> {
     }
 
     fn sample(&mut self, sample: &Sample) {
-        let Stamp { event: leader, pid, tid, cpu, .. } = sample.stamp;
+        let Stamp { event: leader, pid, tid, time, cpu } = sample.stamp;
         let name = self.spaces.thread_name(pid, tid).cloned();
         let name = name.unwrap_or_else(|| match pid {
             0 => "swapper".into(),
             OTHER_PID => OTHER.into(),
             _ => format!(":{tid}").into(),
         });
-        let thread = self.profile.threads.intern(Thread { pid, tid, name });
-        let stack = self.stack_of(sample);
+        let (thread, first_time) =
+            (Thread { pid, tid, name }, *self.first_time.get_or_insert(time));
+        let is_kept = self.filter.accepts(&thread, cpu, time, first_time);
+        let kept = is_kept.then(|| (self.profile.threads.intern(thread), self.stack_of(sample)));
         self.seen[leader].tally.add_sample(sample);
 
         let own = [Growth { event: leader, amount: sample.period }];
@@ -180,10 +214,13 @@ impl Loader<'_> {
         {
             let cost = Cost { samples: 1, period: amount };
             self.seen[event].cost += cost;
-            *self
-                .costs
-                .entry(BucketKey { event: event as u32, thread, cpu, stack })
-                .or_default() += cost;
+            if let Some((thread, stack)) = kept {
+                self.buckets.add(
+                    BucketKey { event: event as u32, time, thread, cpu, stack },
+                    cost,
+                    first_time,
+                );
+            }
         }
         for growth in sample.counters.iter().filter(|growth| growth.event != leader) {
             self.seen[growth.event].leader = Some(leader);

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use foldhash::HashMap;
 
@@ -14,7 +15,7 @@ use crate::recording::appendix::NamedBinary;
 use crate::recording::names::{FunctionName, Gap, NameTable, Site};
 use crate::recording::record::Identity;
 use crate::space::{Module, ModuleId, ModuleKind, Place, Spaces};
-use crate::symbols::jit::JitCode;
+use crate::symbols::jit::{self, JitCode};
 use crate::symbols::{self, Job, Source};
 
 pub struct Locations {
@@ -25,6 +26,8 @@ pub struct Locations {
     jit_code: HashMap<ModuleId, Arc<JitCode>>,
     /// Whether sample times can be compared with those in a JIT's dump.
     pub has_monotonic_clock: bool,
+    /// `None` if no perf map of this machine can be the recorded process's.
+    pub oldest_perf_map: Option<SystemTime>,
 }
 
 impl Locations {
@@ -38,6 +41,7 @@ impl Locations {
                 .collect(),
             jit_code: HashMap::default(),
             has_monotonic_clock: false,
+            oldest_perf_map: None,
         }
     }
 
@@ -54,7 +58,10 @@ impl Locations {
         let code = self.jit_code.entry(place.module).or_insert_with(|| {
             let rooted = |path: &[u8]| binaries.search().rooted(Path::new(OsStr::from_bytes(path)));
             let dump = spaces.jit_dump(pid).map(rooted);
-            JitCode::read(Some(&rooted(&module.path)), dump.as_deref(), self.has_monotonic_clock)
+            let map = rooted(&module.path);
+            let is_its_own = binaries.search().root.is_some()
+                || self.oldest_perf_map.is_some_and(|oldest| jit::written_since(&map, oldest));
+            JitCode::read(is_its_own.then_some(&map), dump.as_deref(), self.has_monotonic_clock)
                 .into()
         });
         code.site_at(place.offset, time)
@@ -93,30 +100,55 @@ impl Locations {
             to_look_up.iter().copied().zip(symbols::resolve(&jobs.collect::<Vec<_>>())).collect();
 
         profile.locations.resize(self.first_id + self.ids.len(), Location::default());
-        for (id, mut sites) in by_module {
+        let modules: Vec<&Module> = by_module.keys().map(|&id| spaces.module(id)).collect();
+        let names = distinct_names(&modules);
+        for ((id, mut sites), name) in by_module.into_iter().zip(names) {
             let module = spaces.module(id);
             let tables = [self.stored(module), found.get(&id)].into_iter().flatten();
             if let Some(best) = tables.min_by_key(|table| table.gap.map(Gap::severity)) {
                 sites.sort_unstable();
-                add_locations(profile, module, best, &sites);
+                add_locations(profile, module, name, best, &sites);
             }
         }
     }
 }
 
+/// Different files of one name keep their folders' names as well.
+fn distinct_names(modules: &[&Module]) -> Vec<String> {
+    let mut by_name: HashMap<String, Vec<&Module>> = HashMap::default();
+    modules.iter().for_each(|&module| by_name.entry(module.name()).or_default().push(module));
+    let name_of = |module: &&Module| {
+        let differs =
+            |other: &&Module| other.path != module.path && other.identity != module.identity;
+        match module.as_path().parent().and_then(Path::file_name) {
+            Some(folder)
+                if module.kind == ModuleKind::File
+                    && by_name[&module.name()].iter().any(differs) =>
+            {
+                format!("{}/{}", folder.display(), module.name())
+            }
+            _ => module.name(),
+        }
+    };
+    modules.iter().map(name_of).collect()
+}
+
 fn add_locations(
     profile: &mut Profile,
     module: &Module,
+    binary_name: String,
     table: &NameTable,
     sites: &[(Site, LocationId)],
 ) {
-    let binary_name = module.name();
     let unnamed = |offset: u64| match module.kind {
         ModuleKind::Unmapped | ModuleKind::Other => binary_name.clone(),
         _ => format!("{binary_name}+{offset:#x}"),
     };
     let strings = &mut profile.strings;
     let binary = strings.intern(binary_name.as_str().into());
+    let module_index = Some(profile.modules.len() as u32);
+    profile.modules.push(module.clone());
+    profile.kernel_binaries.extend(module.is_kernel().then_some(binary));
     let files: Vec<_> =
         table.files.iter().map(|file| strings.intern(file.as_str().into())).collect();
     let functions = table.functions.iter().map(|function| match function {
@@ -153,7 +185,12 @@ fn add_locations(
             }
             _ => None,
         };
-        profile.locations[id as usize] =
-            Location { binary, frames: start..profile.frames.len(), gap };
+        profile.locations[id as usize] = Location {
+            binary,
+            module: module_index,
+            offset: site.offset,
+            frames: start..profile.frames.len(),
+            gap,
+        };
     }
 }

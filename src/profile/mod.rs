@@ -2,8 +2,12 @@
 //!
 //! Its size follows the number of distinct stacks, not the number of samples.
 
+pub mod annotation;
 pub mod breakdown;
+mod buckets;
+pub mod difference;
 mod events;
+mod filter;
 pub mod gaps;
 pub mod hot_lines;
 mod load;
@@ -12,7 +16,10 @@ pub mod tree;
 
 use std::ops::{AddAssign, Range};
 use std::sync::Arc;
+use std::time::SystemTime;
 
+pub use buckets::Timing;
+pub use filter::{Filter, TimeRange};
 pub use load::{Input, LoadOptions, load};
 
 use crate::intern::Interner;
@@ -21,6 +28,7 @@ use crate::recording::names::Gap;
 use crate::recording::reader::Damage;
 use crate::recording::record::Pid;
 use crate::recording::tally::Tally;
+use crate::space::Module;
 
 /// An index into [`Profile::strings`].
 pub type StringId = u32;
@@ -34,17 +42,23 @@ pub struct Profile {
     /// The names of functions, files and binaries.
     pub strings: Interner<Arc<str>>,
     pub threads: Interner<Thread>,
+    pub modules: Vec<Module>,
     pub locations: Vec<Location>,
     frames: Vec<Frame>,
     /// A tree. Callers come before their callees.
     pub stacks: Interner<Stack>,
+    /// By event.
     pub buckets: Vec<Bucket>,
+    /// See [`Timing::Slices`].
+    pub slice_nanoseconds: u64,
+    kernel_binaries: Vec<StringId>,
 }
 
 /// One recording that went into the profile.
 pub struct Source {
     pub name: String,
     pub run: Option<Run>,
+    pub recorded_at: Option<SystemTime>,
     pub damage: Vec<Damage>,
     pub has_hardware_trace: bool,
     /// Its architecture, if it has raw stacks and we have no unwinder for that.
@@ -62,7 +76,9 @@ pub struct Event {
     pub is_machine_wide: bool,
     /// For a counter that was read at another event's overflows, that event.
     pub leader: Option<usize>,
+    /// Of what the filters kept.
     pub cost: Cost,
+    pub unfiltered_cost: Cost,
     pub tally: Tally,
 }
 
@@ -98,6 +114,9 @@ pub struct Thread {
 #[derive(Clone, Debug, Default)]
 pub struct Location {
     pub binary: StringId,
+    /// An index into [`Profile::modules`].
+    pub module: Option<u32>,
+    pub offset: u64,
     frames: Range<usize>,
     /// Why it lacks its name or its line.
     pub gap: Option<Gap>,
@@ -129,7 +148,7 @@ pub enum Caller {
     Truncated,
 }
 
-/// The samples that agree in everything but time.
+/// The samples that agree in their key.
 #[derive(Clone, Copy, Debug)]
 pub struct Bucket {
     pub key: BucketKey,
@@ -139,6 +158,8 @@ pub struct Bucket {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BucketKey {
     pub event: u32,
+    /// See [`Timing`].
+    pub time: u64,
     pub thread: u32,
     pub cpu: Option<u32>,
     pub stack: StackId,
@@ -149,9 +170,37 @@ impl Profile {
         &self.strings[id as usize]
     }
 
-    /// Innermost first, so all but the last were inlined. Never empty.
+    /// Innermost first, so all but the last were inlined. Empty only if no stack has it.
     pub fn frames(&self, location: LocationId) -> &[Frame] {
         &self.frames[self.locations[location as usize].frames.clone()]
+    }
+
+    /// Innermost first.
+    pub fn locations_of(&self, stack: StackId) -> impl Iterator<Item = LocationId> {
+        self.walk(stack).map(|stack| stack.location)
+    }
+
+    pub fn is_truncated(&self, stack: StackId) -> bool {
+        self.walk(stack).any(|stack| stack.caller == Caller::Truncated)
+    }
+
+    fn walk(&self, stack: StackId) -> impl Iterator<Item = Stack> {
+        std::iter::successors(Some(self.stacks[stack as usize]), |stack| match stack.caller {
+            Caller::Stack(caller) => Some(self.stacks[caller as usize]),
+            Caller::Root | Caller::Truncated => None,
+        })
+    }
+
+    pub fn module(&self, location: &Location) -> Option<&Module> {
+        location.module.map(|index| &self.modules[index as usize])
+    }
+
+    pub fn is_kernel(&self, binary: StringId) -> bool {
+        self.kernel_binaries.contains(&binary)
+    }
+
+    pub fn first_sampled_event(&self) -> Option<usize> {
+        self.events.iter().position(|event| event.cost.samples > 0)
     }
 
     pub fn buckets_of(&self, event: usize) -> &[Bucket] {

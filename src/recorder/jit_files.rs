@@ -6,10 +6,10 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use crate::recording::record::Pid;
-use crate::symbols::jit::JitCode;
+use crate::symbols::jit::{self, JitCode};
 
 /// A file in a process's own view of the file system.
 struct HeldPath {
@@ -39,6 +39,7 @@ impl HeldPath {
 pub struct JitFiles {
     map: HeldPath,
     dump: Option<HeldPath>,
+    started: Option<SystemTime>,
 }
 
 impl JitFiles {
@@ -51,6 +52,7 @@ impl JitFiles {
             ids.and_then(|ids| ids.split_whitespace().last()?.parse().ok()).unwrap_or(pid);
         Self {
             map: HeldPath::new(pid, Path::new(&format!("/tmp/perf-{own_pid}.map"))),
+            started: start_time(pid),
             dump: dump.map(|path| HeldPath::new(pid, Path::new(OsStr::from_bytes(path)))),
         }
     }
@@ -59,17 +61,20 @@ impl JitFiles {
         self.dump.is_none()
     }
 
-    /// A map last written before `started` is what an earlier process with this id left behind.
-    pub fn read(&self, started: SystemTime) -> JitCode {
-        let is_fresh = |path: &&Path| {
-            fs::metadata(path)
-                .and_then(|map| map.modified())
-                .is_ok_and(|written| written >= started)
-        };
-        JitCode::read(
-            Some(&*self.map.path).filter(is_fresh),
-            self.dump.as_ref().map(|dump| &*dump.path),
-            true,
-        )
+    /// `otherwise` stands for the start of a process that was gone before we could ask.
+    pub fn read(&self, otherwise: SystemTime) -> JitCode {
+        let map = Some(&*self.map.path)
+            .filter(|map| jit::written_since(map, self.started.unwrap_or(otherwise)));
+        JitCode::read(map, self.dump.as_ref().map(|dump| &*dump.path), true)
     }
+}
+
+/// No later than the process started.
+fn start_time(pid: Pid) -> Option<SystemTime> {
+    const TICKS_A_SECOND: u64 = 100;
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let ticks: u64 = stat.rsplit_once(')')?.1.split_whitespace().nth(19)?.parse().ok()?;
+    let uptime: u64 = fs::read_to_string("/proc/uptime").ok()?.split('.').next()?.parse().ok()?;
+    SystemTime::now()
+        .checked_sub(Duration::from_secs((uptime + 2).checked_sub(ticks / TICKS_A_SECOND)?))
 }

@@ -165,6 +165,6 @@ impl Pipeline {
             Some(SampledFile { mode, path: &module.path, build_id: module.build_id()? })
         });
         let files: Vec<_> = files.collect();
-        Ok((self.tally, self.writer.finish(&files, appendix.as_ref())?))
+        Ok((self.tally, self.writer.finish(&files, appendix.as_ref(), crate::host::clocks())?))
     }
 }

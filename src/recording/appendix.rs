@@ -15,6 +15,8 @@ use super::record::Identity;
 const MAGIC: &[u8; 7] = b"PERFMON";
 const VERSION: u8 = 1;
 const COMPRESSION_LEVEL: i32 = 6;
+/// Real names compress about tenfold. Each byte can become tens in memory, so a small file is held to that.
+const MAX_COMPRESSION_RATIO: u64 = 200;
 const MAX_INFLATED_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,11 +58,14 @@ impl Appendix {
             "the stored symbols are of version {version}, which needs a newer perfmon"
         );
         let mut plain = Vec::new();
-        zstd::Decoder::new(frame)?.take(MAX_INFLATED_BYTES + 1).read_to_end(&mut plain)?;
+        let limit = (frame.len() as u64)
+            .saturating_mul(MAX_COMPRESSION_RATIO)
+            .clamp(1 << 20, MAX_INFLATED_BYTES);
+        zstd::Decoder::new(frame)?.take(limit + 1).read_to_end(&mut plain)?;
         ensure!(
-            plain.len() as u64 <= MAX_INFLATED_BYTES,
-            "the stored symbols exceed {} MiB",
-            MAX_INFLATED_BYTES >> 20
+            plain.len() as u64 <= limit,
+            "the stored symbols inflate to over {} MiB",
+            limit >> 20
         );
         postcard::from_bytes(&plain).map(Some).context("the stored symbols are damaged")
     }

@@ -68,6 +68,29 @@ impl StackEnd {
     }
 }
 
+/// Inferred frames get a context of their own, so that a reader can leave them out.
+pub fn push_user_frames(
+    chain: &mut Vec<u64>,
+    measured: impl ExactSizeIterator<Item = u64>,
+    mut inferred: impl Iterator<Item = u64>,
+) {
+    chain.extend((measured.len() > 0).then_some(USER).into_iter().chain(measured));
+    if let Some(first) = inferred.next() {
+        chain.extend([USER, first.wrapping_sub(1)].into_iter().chain(inferred));
+    }
+}
+
+/// Takes the inferred frames off a completed chain.
+pub fn undo_completion(chain: &mut Vec<u64>) {
+    let second_context = || (0..chain.len()).filter(|&index| chain[index] == USER).nth(1);
+    if StackEnd::of(chain) == Some(StackEnd::Completed)
+        && let Some(inferred) = second_context()
+    {
+        chain.truncate(inferred);
+        StackEnd::BeyondCopy.append_to(chain);
+    }
+}
+
 /// The frames after which Linux stops following frame pointers, unless it is told otherwise.
 pub const USUAL_KERNEL_LIMIT: usize = 127;
 

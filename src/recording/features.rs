@@ -1,5 +1,7 @@
 //! The feature sections that follow the data and describe the machine and the events.
 
+use std::time::{Duration, SystemTime};
+
 use super::attr::Attr;
 use super::bytes::{Cursor, Encoder, TooShort, until_nul};
 use super::record::{BuildId, KERNEL_PID, Mode, RecordHeader};
@@ -15,8 +17,10 @@ pub const CPU_COUNT: u32 = 7;
 pub const COMMAND_LINE: u32 = 11;
 pub const EVENT_DESC: u32 = 12;
 pub const GROUP_DESC: u32 = 17;
+pub const STAT: u32 = 19;
 pub const DIRECTORY_FORMAT: u32 = 24;
 pub const COMPRESSED: u32 = 27;
+pub const CLOCK_DATA: u32 = 29;
 /// Ours; see [`super::appendix`].
 pub const APPENDIX: u32 = 200;
 
@@ -42,6 +46,19 @@ pub struct Host {
     pub cpus: u32,
     pub long_bits: u32,
     pub command_line: Vec<String>,
+}
+
+/// One moment on two clocks, in nanoseconds. In our recordings it is their end.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Clocks {
+    pub since_1970: u64,
+    pub monotonic: u64,
+}
+
+impl Clocks {
+    pub fn moment(self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_nanos(self.since_1970)
+    }
 }
 
 pub fn decode_string(cursor: &mut Cursor) -> Result<String, TooShort> {

@@ -24,4 +24,4 @@ pub mod writer;
 #[cfg(test)]
 mod tests;
 
-pub use features::{EventDescription, Host};
+pub use features::{Clocks, EventDescription, Host};

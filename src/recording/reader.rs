@@ -12,7 +12,7 @@ use super::appendix::Appendix;
 use super::attr::{self, Attr};
 use super::bytes::{ByteOrder, Cursor, TooShort, until_nul};
 use super::decoder::Decoder;
-use super::features::{self, EventDescription};
+use super::features::{self, Clocks, EventDescription};
 use super::framing::{Framer, FramingError};
 use super::header::{self, FileHeader, Section};
 use super::record::{BuildId, Record, RecordHeader, Sample, Sideband, kind};
@@ -33,6 +33,7 @@ pub struct Metadata {
     pub arch: Option<String>,
     pub host_name: Option<String>,
     pub os_release: Option<String>,
+    pub clocks: Option<Clocks>,
     pub build_ids: HashMap<Vec<u8>, BuildId>,
     pub appendix: Option<Appendix>,
     /// Whether there is AUX data, such as Intel PT, which is stepped over.
@@ -187,6 +188,10 @@ impl Contents {
             !header.features.contains(&features::DIRECTORY_FORMAT),
             "recordings split over a directory (perf record --threads) are not supported"
         );
+        ensure!(
+            !header.features.contains(&features::STAT),
+            "it holds counts from `perf stat record`, and no samples"
+        );
         self.read_events(&header, read).context("its list of events is damaged")?;
 
         let to_the_end =
@@ -293,7 +298,8 @@ impl Contents {
         Ok(())
     }
 
-    const FEATURES_READ: [u32; 7] = [
+    const FEATURES_READ: [u32; 8] = [
+        features::CLOCK_DATA,
         features::TRACING_DATA,
         features::BUILD_ID,
         features::HOSTNAME,
@@ -333,6 +339,11 @@ impl Contents {
                         event.name = name;
                     }
                 }
+            }
+            features::CLOCK_DATA => {
+                let _version_and_clock = cursor.u64()?;
+                metadata.clocks =
+                    Some(Clocks { since_1970: cursor.u64()?, monotonic: cursor.u64()? });
             }
             features::APPENDIX => metadata.appendix = Appendix::decode(bytes)?,
             _ => {}

@@ -107,7 +107,12 @@ fn write(
             Record::Sideband(stamp, sideband) => writer.sideband(stamp, sideband).unwrap(),
         }
     }
-    if finish { writer.finish(&[], Some(&appendix())).map(drop) } else { writer.flush() }.unwrap();
+    if finish {
+        writer.finish(&[], Some(&appendix()), Default::default()).map(drop)
+    } else {
+        writer.flush()
+    }
+    .unwrap();
     file
 }
 
@@ -152,6 +157,13 @@ fn an_unfinished_file_has_its_records_and_event_names() {
     let (found, metadata) = read(file).unwrap();
     assert!(found == records);
     assert_eq!((&*metadata.events[1].name, metadata.damage), ("two", vec![Damage::Unfinished]));
+}
+
+#[test]
+fn a_small_file_cannot_inflate_to_gigabytes_of_names() {
+    let bomb =
+        [&b"PERFMON\x01"[..], &zstd::bulk::compress(&vec![0; 64 << 20], 1).unwrap()].concat();
+    assert!(Appendix::decode(&bomb).unwrap_err().to_string().contains("inflate to over"));
 }
 
 #[test]

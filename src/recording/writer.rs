@@ -12,7 +12,7 @@ use zstd::bulk::Compressor;
 use super::appendix::Appendix;
 use super::attr::{Attr, field, flag, read};
 use super::bytes::{ByteOrder, Encoder};
-use super::features::{self, EventDescription, Host};
+use super::features::{self, Clocks, EventDescription, Host};
 use super::header::{self, FileHeader, Section};
 use super::record::{BuildId, Mode, RecordHeader, Sample, Sideband, Stamp, kind};
 use super::sample::{self, Reading};
@@ -174,9 +174,14 @@ impl Writer {
     }
 
     /// Writes the feature sections and returns the size of the file.
-    pub fn finish(mut self, files: &[SampledFile], appendix: Option<&Appendix>) -> io::Result<u64> {
+    pub fn finish(
+        mut self,
+        files: &[SampledFile],
+        appendix: Option<&Appendix>,
+        clocks: Clocks,
+    ) -> io::Result<u64> {
         self.flush()?;
-        let sections = self.feature_sections(files, appendix)?;
+        let sections = self.feature_sections(files, appendix, clocks)?;
         let mut out = Encoder::new(self.pending.order);
         let mut offset = self.header.data.end() + Section::SIZE * sections.len() as u64;
         for (_, bytes) in &sections {
@@ -197,6 +202,7 @@ impl Writer {
         &self,
         files: &[SampledFile],
         appendix: Option<&Appendix>,
+        clocks: Clocks,
     ) -> io::Result<Vec<(u32, Vec<u8>)>> {
         let mut sections = Vec::new();
         let mut add = |feature, encode: &dyn Fn(&mut Encoder)| {
@@ -233,6 +239,10 @@ impl Writer {
         if self.compressor.is_some() {
             add(features::COMPRESSED, &encode_compression);
         }
+        add(features::CLOCK_DATA, &|out| {
+            let (version, monotonic_clock_id) = (1, 1);
+            out.u32(version).u32(monotonic_clock_id).u64(clocks.since_1970).u64(clocks.monotonic);
+        });
         if let Some(appendix) = appendix {
             sections.push((features::APPENDIX, appendix.encode()?));
         }

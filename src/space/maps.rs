@@ -42,6 +42,15 @@ impl Maps {
         self.regions.last().map(|region| region.end - 1)
     }
 
+    pub(super) fn with_module_replaced(&self, old: ModuleId, new: ModuleId) -> Self {
+        let mut maps = self.clone();
+        maps.regions
+            .iter_mut()
+            .filter(|region| region.place.module == old)
+            .for_each(|region| region.place.module = new);
+        maps
+    }
+
     /// Nothing records an unmapping, so a new mapping is what cuts away the older ones under it.
     pub(super) fn replace(&mut self, Range { start, end }: Range<u64>, place: Option<Place>) {
         if start >= end {

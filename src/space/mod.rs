@@ -102,11 +102,7 @@ impl Spaces {
             &Sideband::Fork { parent_pid, parent_tid } => {
                 // A forked child gets no mapping records of its own.
                 if pid != parent_pid && pid == tid {
-                    let maps = self
-                        .processes
-                        .get(&parent_pid)
-                        .map(|parent| parent.maps.clone())
-                        .unwrap_or_default();
+                    let maps = self.inherited_maps(parent_pid, pid);
                     self.processes.insert(pid, Process { maps, ..Process::default() });
                 }
                 self.add_thread(pid, tid);
@@ -140,6 +136,21 @@ impl Spaces {
         };
         maps.replace(mapping.start..mapping.start.saturating_add(mapping.length), place);
         place.map(|place| place.module)
+    }
+
+    /// Parent and child go on to put different code at the same anonymous addresses.
+    fn inherited_maps(&mut self, parent: Pid, child: Pid) -> Arc<Maps> {
+        let maps =
+            self.processes.get(&parent).map(|parent| parent.maps.clone()).unwrap_or_default();
+        match self.modules.find(&Module::jit(parent)) {
+            Some(old) => maps
+                .with_module_replaced(
+                    ModuleId(old),
+                    ModuleId(self.modules.intern(Module::jit(child))),
+                )
+                .into(),
+            None => maps,
+        }
     }
 
     fn add_thread(&mut self, pid: Pid, tid: Pid) {
@@ -204,6 +215,15 @@ mod tests {
         assert_eq!(mapped(&spaces, 2), "parent");
         apply(&mut spaces, 2, 2, Sideband::Comm { name: "other".into(), exec: true });
         assert_eq!(mapped(&spaces, 2), "[unknown]");
+    }
+
+    #[test]
+    fn a_forked_child_has_jit_code_of_its_own() {
+        let mut spaces = Spaces::new();
+        map(&mut spaces, 1, "//anon");
+        apply(&mut spaces, 2, 2, Sideband::Fork { parent_pid: 1, parent_tid: 1 });
+        let kind = |pid| spaces.module(spaces.maps(pid).find(0x1800).unwrap().module).kind.clone();
+        assert_eq!([kind(1), kind(2)], [ModuleKind::Jit { pid: 1 }, ModuleKind::Jit { pid: 2 }]);
     }
 
     #[test]

@@ -70,8 +70,7 @@ impl Module {
             && (path.is_empty()
                 || ANONYMOUS_PREFIXES.iter().any(|prefix| path.starts_with(prefix.as_bytes())))
         {
-            let path = format!("/tmp/perf-{pid}.map").into_bytes();
-            return Self { path, identity: Identity::Unknown, kind: ModuleKind::Jit { pid } };
+            return Self::jit(pid);
         } else {
             ModuleKind::File
         };
@@ -80,6 +79,11 @@ impl Module {
             identity: identity.clone(),
             kind,
         }
+    }
+
+    pub(super) fn jit(pid: Pid) -> Self {
+        let path = format!("/tmp/perf-{pid}.map").into_bytes();
+        Self { path, identity: Identity::Unknown, kind: ModuleKind::Jit { pid } }
     }
 
     pub(super) fn unmapped() -> Self {

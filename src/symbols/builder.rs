@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::demangle;
+use super::dwarf::Declaration;
 use crate::intern::Interner;
 use crate::recording::names::{FunctionName, Gap, NameTable, Site, SourceFrame};
 
@@ -10,6 +11,7 @@ use crate::recording::names::{FunctionName, Gap, NameTable, Site, SourceFrame};
 #[derive(Clone, Copy)]
 pub struct RawFrame<'a> {
     pub function: RawName<'a>,
+    pub declared: Option<Declaration<'a>>,
     pub file: Option<&'a str>,
     pub line: u32,
 }
@@ -26,38 +28,63 @@ pub enum RawName<'a> {
 
 impl<'a> RawFrame<'a> {
     pub fn without_source(function: RawName<'a>) -> Self {
-        Self { function, file: None, line: 0 }
+        Self { function, declared: None, file: None, line: 0 }
     }
 }
 
 #[derive(Default)]
 pub struct TableBuilder<'a> {
     table: NameTable,
-    functions: Interner<FunctionName>,
-    function_of: HashMap<RawName<'a>, u32>,
+    functions: Interner<(FunctionName, Option<Declaration<'a>>)>,
+    function_of: HashMap<(RawName<'a>, Option<Declaration<'a>>), u32>,
     files: Interner<&'a str>,
 }
 
 impl<'a> TableBuilder<'a> {
     /// Sites must come in ascending order, each with its frames innermost first.
     pub fn push(&mut self, site: Site, frames: impl IntoIterator<Item = RawFrame<'a>>) {
-        let frames = frames.into_iter().map(|frame| SourceFrame {
-            function: *self
-                .function_of
-                .entry(frame.function)
-                .or_insert_with(|| self.functions.intern(readable(frame.function))),
-            file: frame.file.map(|file| self.files.intern(file)),
-            line: frame.line,
-        });
+        let frames =
+            frames.into_iter().map(|RawFrame { function, declared, file, line }| SourceFrame {
+                function: *self
+                    .function_of
+                    .entry((function, declared))
+                    .or_insert_with(|| self.functions.intern((readable(function), declared))),
+                file: file.map(|file| self.files.intern(file)),
+                line,
+            });
         self.table.push(site, frames);
     }
 
     pub fn finish(mut self, gap: Option<Gap>) -> NameTable {
         self.table.gap = gap;
-        self.table.functions = self.functions.into_values();
+        self.table.functions = told_apart(&self.functions);
         self.table.files = self.files.iter().map(|file| without_dot_folders(file)).collect();
         self.table
     }
+}
+
+/// Functions that share a name get their file after it, and their line too if they share the file.
+fn told_apart(functions: &[(FunctionName, Option<Declaration>)]) -> Vec<FunctionName> {
+    let mut files_of: HashMap<&FunctionName, Vec<&[u8]>> = HashMap::default();
+    for (name, declared) in functions {
+        files_of.entry(name).or_default().extend(declared.map(|(file, _)| file));
+    }
+    let distinct = functions.iter().map(|(function, declared)| {
+        match (function, *declared, &*files_of[function]) {
+            (FunctionName::Named(name), Some((file, line)), files @ [_, _, ..]) => {
+                let shares_file = files.iter().filter(|other| **other == file).count() > 1;
+                let line = if shares_file { format!(":{line}") } else { String::new() };
+                FunctionName::Named(format!("{name} [{}{line}]", String::from_utf8_lossy(file)))
+            }
+            _ => function.clone(),
+        }
+    });
+    distinct.collect()
+}
+
+/// Undoes [`told_apart`], whose result depends on which other functions were named.
+pub fn plain_name(name: &str) -> &str {
+    name.strip_suffix(']').and_then(|name| name.rsplit_once(" [")).map_or(name, |(plain, _)| plain)
 }
 
 fn readable(name: RawName) -> FunctionName {

@@ -6,7 +6,7 @@ use std::fmt;
 const MAX_NAME_BYTES: usize = 16 << 10;
 
 /// What compilers append to the pieces and specialised copies of a function.
-const CLONE_SUFFIXES: [&str; 11] = [
+const CLONE_SUFFIXES: [&str; 12] = [
     "cold",
     "warm",
     "part",
@@ -16,6 +16,7 @@ const CLONE_SUFFIXES: [&str; 11] = [
     "localalias",
     "llvm",
     "__uniq",
+    "__part",
     "specialized",
     "argprom",
 ];
@@ -35,6 +36,10 @@ pub fn readable(symbol: &str) -> String {
                 .is_ok_and(|cpp| cpp.structured_demangle(&mut name, &options).is_ok())
     };
     if demangled { name.0 } else { symbol.to_owned() }
+}
+
+pub fn can_demangle(symbol: &[u8]) -> bool {
+    symbol.starts_with(b"_Z") && !readable(&String::from_utf8_lossy(symbol)).starts_with("_Z")
 }
 
 fn without_suffixes(symbol: &str) -> &str {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::builder::{RawFrame, RawName, TableBuilder};
-use super::dwarf::{DebugInfo, Storage};
+use super::dwarf::{DebugInfo, DwarfFrame, Storage};
 use super::plt::Stubs;
 use super::symbol_table;
 use crate::binary::{Binary, Elf, ElfAddress};
@@ -34,13 +34,15 @@ fn read_names(binary: &Arc<Binary>, offsets: &[u64]) -> Option<NameTable> {
         if elf.has_section(".go.buildinfo") { RawName::Verbatim } else { RawName::Symbol };
 
     let (mut builder, mut any_unnamed) = (TableBuilder::default(), false);
-    for (offset, address) in located {
+    let mut dwarf_frames =
+        debug_info.iter().flat_map(|info| info.frames_of_each(located.iter().map(|entry| entry.1)));
+    for &(offset, address) in &located {
         let symbol =
             symbols[addresses.partition_point(|&other| other < address)].filter(|symbol| {
                 symbol.has_size
                     || tables.function_start(address).is_none_or(|start| start <= symbol.start)
             });
-        let mut inlined = debug_info.as_ref().map(|info| info.frames(address)).unwrap_or_default();
+        let mut inlined = dwarf_frames.next().unwrap_or_default();
         let outermost = inlined.pop();
         // The symbol is the name that the function is linked and known by; DWARF's may be an alias.
         let own_name = symbol
@@ -56,18 +58,17 @@ fn read_names(binary: &Arc<Binary>, offsets: &[u64]) -> Option<NameTable> {
                     .unwrap_or(offset),
             )
         });
-        let inlined = inlined.iter().filter_map(|frame| {
-            Some(RawFrame {
-                function: as_name(frame.function?),
-                file: frame.file,
-                line: frame.line,
-            })
-        });
-        let outermost = outermost.map_or(RawFrame::without_source(function), |frame| RawFrame {
+        let named = |function, &DwarfFrame { declared, file, line, .. }| RawFrame {
             function,
-            file: frame.file,
-            line: frame.line,
-        });
+            declared,
+            file,
+            line,
+        };
+        let inlined =
+            inlined.iter().filter_map(|frame| Some(named(as_name(frame.function?), frame)));
+        let outermost = outermost
+            .as_ref()
+            .map_or(RawFrame::without_source(function), |frame| named(function, frame));
         builder.push(Site::at(offset), inlined.chain([outermost]));
     }
 

@@ -2,6 +2,7 @@
 //! each function, and `jit-PID.dump`, which also has times and source lines.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use foldhash::HashMap;
 
@@ -100,12 +101,18 @@ impl JitCode {
                     function: RawName::Verbatim(&function.name),
                     file: line.map(|line| line.2.as_str()),
                     line: line.map_or(0, |line| line.1),
+                    declared: None,
                 };
                 builder.push(Site { offset: address, since: function.since }, [frame]);
             }
         }
         builder.finish(any_unnamed.then_some(Gap::NoJitMap))
     }
+}
+
+/// An older perf map is what another process with the same id left behind.
+pub fn written_since(map: &Path, time: SystemTime) -> bool {
+    map.metadata().and_then(|map| map.modified()).is_ok_and(|written| written >= time)
 }
 
 /// V8 adds the size of an ELF header to every line's address, to suit `perf inject`. No function's

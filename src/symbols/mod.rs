@@ -5,6 +5,7 @@
 
 mod builder;
 mod demangle;
+pub mod disassembly;
 mod dwarf;
 mod elf;
 pub mod jit;
@@ -14,6 +15,8 @@ mod symbol_table;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
+
+pub use builder::plain_name;
 
 use crate::binary::{Binaries, Binary};
 use crate::recording::names::{Gap, NameTable};

@@ -44,6 +44,11 @@ pub fn step(
     };
     let Some(return_address) = stack.word(return_address_at) else { return Step::OutsideCopy };
 
+    // Zeros are no proof of a root, as the register may hold any pointer.
+    if return_address == 0 && !chained {
+        return Step::Unknown;
+    }
+
     // Where the frame saved any other register is unknown. On AArch64 the record can be anywhere
     // within the frame, so even the stack pointer is.
     registers.forget_all();
@@ -61,6 +66,16 @@ fn before_or_without_frame(
     code: &mut Code,
 ) -> Option<(u64, u64)> {
     let (arch, word) = (registers.arch, registers.arch.word_bytes());
+    if code.maps.find(registers.pc).is_none() {
+        // A call through a bad pointer has left its return address and done nothing else.
+        let (return_address, popped) = match arch.link_register_slot() {
+            Some(slot) => (registers.get(slot)?, 0),
+            None => (stack.word(registers.position)?, word),
+        };
+        let (caller, resumes_at) = code.at(return_address)?;
+        return code::follows_call(arch, &caller.elf, resumes_at)
+            .then(|| (return_address, registers.position.wrapping_add(popped)));
+    }
     let (binary, pc) = code.at(registers.pc)?;
     let (return_address, stack_pointer) = match arch.link_register_slot() {
         Some(slot) => (registers.get(slot)?, registers.position),

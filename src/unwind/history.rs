@@ -2,22 +2,13 @@
 //!
 //! A cut stack is matched by its outermost frames, return address and stack pointer alike. If they
 //! have ever been seen under two different callers, nothing is inferred.
-//!
-//! Most of what is seen comes from earlier samples. A glimpse of the running thread's memory is
-//! weaker, as it is taken some milliseconds late. One glimpse is enough to show a second caller, but
-//! it takes several to vouch for the only one, except across a frame that no copy could ever span.
 
 use foldhash::HashMap;
 
 use super::walk::Frame;
-use crate::recording::chain::MAX_FRAMES;
 
-/// Of a cut stack's outermost frames, this many must have been seen together.
-pub const OVERLAP: usize = 2;
-/// The glimpses that count as much as one sample.
-const CERTAIN: u8 = 8;
-/// A sample is a record of at most this size.
-const LARGEST_COPY: u64 = 1 << 16;
+/// The evidence that it takes to infer a chain of callers, which one whole sample gives.
+pub const CERTAIN: u8 = 8;
 /// A thread that has had more distinct frames than this starts afresh.
 const MAX_NODES: usize = 1 << 17;
 
@@ -48,44 +39,25 @@ impl History {
         self.add(frames.get(1..).unwrap_or_default(), CERTAIN);
     }
 
-    /// Takes in frames up to the root that were read from the running thread.
-    pub fn glimpse(&mut self, frames: &[Frame]) {
-        let spans_no_copy =
-            |pair: &[Frame]| pair[1].position.saturating_sub(pair[0].position) > LARGEST_COPY;
-        let is_only_way = frames.windows(2).take(OVERLAP).any(spans_no_copy);
-        self.add(frames, if is_only_way { CERTAIN } else { 1 });
-    }
-
-    /// Adds the callers of a cut stack's outermost frame, if they are beyond doubt.
-    pub fn complete(&mut self, frames: &mut Vec<Frame>) -> bool {
-        let Some(outermost) = self.only_match(frames) else { return false };
-        let measured = frames.len();
-        let callers =
-            std::iter::successors(self.node(outermost).caller, |&node| self.node(node).caller);
-        frames.extend(callers.map(|node| self.node(node).frame));
-        if frames.len() > MAX_FRAMES {
-            frames.truncate(measured);
-            return false;
-        }
-        self.learn(frames);
-        true
+    /// The callers of the outermost of `cut`, if they are beyond doubt.
+    pub fn callers(&self, cut: &[Frame]) -> Option<Vec<Frame>> {
+        let (outermost, inner) = cut.split_last()?;
+        let id = *self.latest_with_frame.get(outermost)?;
+        inner
+            .iter()
+            .rev()
+            .try_fold(id, |caller, &frame| self.by_caller.get(&(Some(caller), frame)).copied())?;
+        let node = Some(self.node(id)).filter(|node| !node.has_twin && node.evidence >= CERTAIN)?;
+        let callers = std::iter::successors(node.caller, |&caller| self.node(caller).caller);
+        Some(callers.map(|caller| self.node(caller).frame).collect())
     }
 
     fn node(&self, id: NodeId) -> &Node {
         &self.nodes[id as usize]
     }
 
-    fn only_match(&self, frames: &[Frame]) -> Option<NodeId> {
-        let (outermost, inner) = frames.last_chunk::<OVERLAP>()?.split_last()?;
-        let node = *self.latest_with_frame.get(outermost)?;
-        inner
-            .iter()
-            .rev()
-            .try_fold(node, |caller, &frame| self.by_caller.get(&(Some(caller), frame)).copied())?;
-        (!self.node(node).has_twin && self.node(node).evidence >= CERTAIN).then_some(node)
-    }
-
-    fn add(&mut self, frames: &[Frame], evidence: u8) {
+    /// Takes in frames up to the root. With no evidence, they can only cast doubt on others.
+    pub fn add(&mut self, frames: &[Frame], evidence: u8) {
         if self.nodes.len() > MAX_NODES {
             *self = Self::default();
         }
@@ -127,8 +99,7 @@ mod tests {
 
     /// What the innermost three frames are completed to.
     fn completed(history: &mut History, whole: &[Frame]) -> Option<Vec<Frame>> {
-        let mut frames = whole[..3].to_vec();
-        history.complete(&mut frames).then_some(frames)
+        history.callers(&whole[1..3]).map(|callers| [&whole[..3], &callers].concat())
     }
 
     #[test]
@@ -141,21 +112,17 @@ mod tests {
         assert_eq!(completed(&mut history, &stack(&[1, 0xa, 2, 3, 9, 5], 64)), None);
         assert_eq!(completed(&mut history, &stack(&[1, 0xa, 2, 3, 4, 5], 80)), None);
 
-        history.glimpse(&by_b[1..]);
+        history.add(&by_b[1..], 0);
         assert_eq!(completed(&mut history, &by_a), None);
     }
 
     #[test]
-    fn glimpses_must_repeat_unless_a_frame_is_larger_than_any_copy() {
-        let (small, huge) = (stack(&[1, 2, 3, 4, 5], 64), stack(&[1, 2, 3, 4, 5], 1 << 20));
-        let mut history = History::default();
+    fn weak_evidence_must_add_up() {
+        let (frames, mut history) = (stack(&[1, 2, 3, 4, 5], 64), History::default());
         for _ in 0..CERTAIN {
-            assert_eq!(completed(&mut history, &small), None);
-            history.glimpse(&small[1..]);
+            assert_eq!(completed(&mut history, &frames), None);
+            history.add(&frames[1..], 1);
         }
-        assert_eq!(completed(&mut history, &small), Some(small));
-
-        history.glimpse(&huge[1..]);
-        assert_eq!(completed(&mut history, &huge), Some(huge));
+        assert_eq!(completed(&mut history, &frames), Some(frames));
     }
 }

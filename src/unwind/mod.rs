@@ -5,6 +5,7 @@
 
 mod code;
 mod frame_pointer;
+mod glimpse;
 mod history;
 mod live;
 mod rule;
@@ -13,27 +14,27 @@ mod state;
 mod tables;
 mod walk;
 
-use std::time::{Duration, Instant};
-
 use foldhash::HashMap;
 
 pub use tables::FrameTables;
 
 use crate::arch::Arch;
 use crate::binary::Binaries;
+use crate::host;
 use crate::recording::bytes::ByteOrder;
 use crate::recording::chain::{self, MAX_FRAMES, StackEnd};
 use crate::recording::record::{Mode, Pid, RegisterAbi, Sample, Sideband, Stamp};
 use crate::space::Spaces;
 use code::Code;
-use history::{History, OVERLAP};
+use glimpse::Glimpses;
+use history::History;
 use live::LiveMemory;
 use rulebook::Rulebook;
 use state::{Registers, Stack};
 use walk::{Frame, Walk};
 
-/// Samples arrive in batches, and a second glimpse within one would show nothing new.
-const GLIMPSE_INTERVAL: Duration = Duration::from_millis(10);
+/// Of a cut stack's outermost frames, this many must have been seen together.
+const OVERLAP: usize = 2;
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -54,7 +55,7 @@ pub enum Completion {
 #[derive(Default)]
 struct Thread {
     history: History,
-    last_glimpse: Option<Instant>,
+    glimpses: Glimpses,
 }
 
 pub struct Unwinder {
@@ -108,6 +109,7 @@ impl Unwinder {
             Some(self.settings.arch)
         };
         self.frames.clear();
+        let mut measured = 0;
         let end = match arch
             .and_then(|arch| Registers::of_sample(arch, register_mask, &sample.registers))
         {
@@ -115,7 +117,12 @@ impl Unwinder {
             Some(registers) if sample.mode == Mode::Kernel && maps.find(registers.pc).is_none() => {
                 StackEnd::NoStack
             }
-            Some(registers) => self.walk(sample, &registers, &mut Code { maps, spaces, binaries }),
+            Some(registers) => {
+                let end;
+                (end, measured) =
+                    self.walk(sample, &registers, &mut Code { maps, spaces, binaries });
+                end
+            }
             // A kernel thread has no user stack to miss.
             None if sample.mode == Mode::Kernel && maps.highest_address().is_none() => {
                 StackEnd::Root
@@ -125,45 +132,65 @@ impl Unwinder {
         };
 
         sample.chain.truncate(kernel_part.min(MAX_FRAMES / 2));
-        if !self.frames.is_empty() {
-            sample.chain.push(chain::USER);
-            sample.chain.extend(self.frames.iter().map(|frame| frame.entry));
-        }
+        let (measured, inferred) = self.frames.split_at(measured);
+        chain::push_user_frames(
+            &mut sample.chain,
+            measured.iter().map(|frame| frame.entry),
+            inferred.iter().map(|frame| frame.entry),
+        );
         end.append_to(&mut sample.chain);
     }
 
-    fn walk(&mut self, sample: &Sample, registers: &Registers, code: &mut Code) -> StackEnd {
+    /// Also returns how many of the frames were measured.
+    fn walk(
+        &mut self,
+        sample: &Sample,
+        registers: &Registers,
+        code: &mut Code,
+    ) -> (StackEnd, usize) {
         let Self { settings, rulebook, threads, frames } = self;
         let stack = Stack::new(&sample.stack, registers, settings.order);
-        let end = Walk::new(registers.clone()).run(frames, MAX_FRAMES, &stack, rulebook, code);
+        let mut walk = Walk::new(registers.clone());
+        let (end, measured) = (walk.run(frames, MAX_FRAMES, &stack, rulebook, code), frames.len());
         if settings.completion == Completion::Off {
-            return end;
+            return (end, measured);
         }
-        let thread = threads.entry(sample.stamp.tid).or_default();
+        let Thread { history, glimpses } = threads.entry(sample.stamp.tid).or_default();
         if !end.is_truncated() {
-            thread.history.learn(frames);
+            history.learn(frames);
         }
-        let Some(inner) = frames.len().checked_sub(OVERLAP).filter(|_| end == StackEnd::BeyondCopy)
+        let Some(inner) = measured.checked_sub(OVERLAP).filter(|_| end == StackEnd::BeyondCopy)
         else {
-            return end;
+            return (end, measured);
         };
+        let cut = walk.huge_frame.as_ref().map_or(&frames[inner..], std::slice::from_ref);
 
-        if settings.completion == Completion::Live
-            && thread.last_glimpse.is_none_or(|last| last.elapsed() >= GLIMPSE_INTERVAL)
-        {
-            thread.last_glimpse = Some(Instant::now());
+        let now = (settings.completion == Completion::Live).then(host::monotonic_time);
+        if let Some(now) = now.filter(|&now| glimpses.is_due(now)) {
             // Go by the copy as far as the overlap, and from there by the memory as it is now.
-            let (mut walk, mut seen) = (Walk::new(registers.clone()), Vec::new());
-            walk.run(&mut seen, inner, &stack, rulebook, code);
+            let (mut again, mut seen) = (Walk::new(registers.clone()), Vec::new());
+            again.run(&mut seen, inner, &stack, rulebook, code);
             if let Some(memory) = LiveMemory::of(sample.stamp.tid)
-                && !walk
+                && !again
                     .run(&mut seen, MAX_FRAMES, &stack.live(&memory), rulebook, code)
                     .is_truncated()
-                && seen.starts_with(frames)
+                && (seen.starts_with(frames)
+                    || walk.huge_frame.is_some_and(|huge| {
+                        seen.get(measured - 1).is_some_and(|frame| frame.position == huge.position)
+                    }))
             {
-                thread.history.glimpse(&seen[inner..]);
+                glimpses.add(now, [cut, &seen[measured..]].concat(), history);
             }
         }
-        if thread.history.complete(frames) { StackEnd::Completed } else { end }
+        glimpses.confirm(sample.stamp.time, cut, walk.huge_frame.is_some(), history);
+
+        let Some(callers) =
+            history.callers(cut).filter(|callers| measured + callers.len() <= MAX_FRAMES)
+        else {
+            return (end, measured);
+        };
+        frames.extend(callers);
+        history.learn(frames);
+        (StackEnd::Completed, measured)
     }
 }

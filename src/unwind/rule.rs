@@ -48,11 +48,21 @@ pub struct Rule {
     pub saved: Vec<(usize, Saved)>,
     /// Whether the "caller" is the code that a signal interrupted.
     pub is_signal_frame: bool,
+    /// Of the address that the rule is for.
+    pub offset_in_function: u64,
 }
 
 impl Rule {
     pub fn apply(&self, registers: &mut Registers, stack: &Stack, interrupted: bool) -> Step {
         self.try_apply(registers, stack, interrupted).err().unwrap_or(Step::Caller)
+    }
+
+    pub fn frame_address(&self, registers: &Registers, stack: &Stack) -> Result<u64, Step> {
+        match self.cfa {
+            Cfa::Offset { slot, offset } => Ok(registers
+                .wrap(registers.get(slot).ok_or(Step::Unknown)?.wrapping_add_signed(offset))),
+            Cfa::Computed(ref expression) => expression.evaluate(None, registers, stack),
+        }
     }
 
     fn try_apply(
@@ -64,11 +74,7 @@ impl Rule {
         if matches!(self.return_address, Saved::Undefined) {
             return Err(Step::Root);
         }
-        let cfa = match self.cfa {
-            Cfa::Offset { slot, offset } => registers
-                .wrap(registers.get(slot).ok_or(Step::Unknown)?.wrapping_add_signed(offset)),
-            Cfa::Computed(ref expression) => expression.evaluate(None, registers, stack)?,
-        };
+        let cfa = self.frame_address(registers, stack)?;
         // Compilers do not mark a register as restored when an epilogue pops it. A slot that is now
         // below the stack pointer shows that they did, and the register has the value again.
         let recover = |saved: &Saved, slot: Option<usize>| {

@@ -115,6 +115,7 @@ fn signal_return_rule(arch: Arch, code: &[u8]) -> Option<Rule> {
         return_address: Saved::AtCfa(program_counter),
         saved: slots.into_iter().zip(offsets.map(Saved::AtCfa)).collect(),
         is_signal_frame: true,
+        offset_in_function: 0,
     })
 }
 
@@ -132,5 +133,11 @@ fn stub_rule(arch: Arch, elf: &Elf, address: ElfAddress) -> Option<Rule> {
         ),
     };
     let cfa = Cfa::Offset { slot: arch.stack_pointer_slot(), offset };
-    Some(Rule { cfa, return_address, saved: Vec::new(), is_signal_frame: false })
+    Some(Rule {
+        cfa,
+        return_address,
+        saved: Vec::new(),
+        is_signal_frame: false,
+        offset_in_function: 0,
+    })
 }

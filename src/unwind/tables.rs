@@ -60,11 +60,15 @@ impl FrameTables {
 
     /// The start of the function that holds `address`, which even a stripped binary tells.
     pub fn function_start(&self, address: ElfAddress) -> Option<ElfAddress> {
+        self.function_extent(address).map(|extent| extent.start)
+    }
+
+    pub fn function_extent(&self, address: ElfAddress) -> Option<Range<ElfAddress>> {
         let entry = self
             .in_eh_frame(address)
             .map(|found| found.1)
-            .or_else(|| Some(self.in_debug_frame(address)?.1));
-        entry.map(|entry| ElfAddress(entry.initial_address()))
+            .or_else(|| Some(self.in_debug_frame(address)?.1))?;
+        Some(ElfAddress(entry.initial_address())..ElfAddress(entry.end_address()))
     }
 
     pub(super) fn rule(&self, arch: Arch, address: ElfAddress) -> Option<Rule> {
@@ -207,6 +211,7 @@ impl FrameTables {
             return_address,
             saved: others.collect(),
             is_signal_frame: entry.is_signal_trampoline(),
+            offset_in_function: address.0 - entry.initial_address(),
         })
     }
 }

@@ -7,6 +7,9 @@ use super::rulebook::{Guidance, Rulebook};
 use super::state::{Registers, Stack};
 use crate::recording::chain::StackEnd;
 
+/// A sample is a record of at most this size.
+const LARGEST_COPY: u64 = 1 << 16;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     /// Its stack pointer.
@@ -22,6 +25,9 @@ pub struct Walk {
     interrupted: bool,
     came_by_frame_pointer: bool,
     used_frame_pointer: bool,
+    /// The frame that ended the walk, if no copy could span it. It goes by its function's start,
+    /// since its callers are the same whichever call it is making.
+    pub huge_frame: Option<Frame>,
 }
 
 impl Walk {
@@ -32,6 +38,7 @@ impl Walk {
             interrupted: true,
             came_by_frame_pointer: false,
             used_frame_pointer: false,
+            huge_frame: None,
         }
     }
 
@@ -63,7 +70,7 @@ impl Walk {
             (&self.registers, self.interrupted);
         let (arch, pc, position) = (*arch, *pc, *position);
         let place = code.maps.find(pc.wrapping_sub(u64::from(!interrupted)));
-        if place.is_none() && !self.is_first {
+        if place.is_none() && !interrupted {
             return Some(if self.came_by_frame_pointer {
                 StackEnd::NoUnwindInfo
             } else {
@@ -83,6 +90,16 @@ impl Walk {
             Some(Guidance::Entry | Guidance::Planted) => Step::Root,
             Some(Guidance::None) | None => Step::Unknown,
         };
+        if let (Step::OutsideCopy, Some(Guidance::Rule(rule))) = (by_rule, guidance)
+            && rule
+                .frame_address(&self.registers, stack)
+                .is_ok_and(|cfa| cfa.saturating_sub(position) > LARGEST_COPY)
+            && !rule.is_signal_frame
+        {
+            let entry =
+                pc.wrapping_sub(u64::from(!interrupted)).wrapping_sub(rule.offset_in_function);
+            self.huge_frame = Some(Frame { position, entry });
+        }
         let is_signal_frame =
             matches!(guidance, Some(Guidance::Rule(rule)) if rule.is_signal_frame);
         let step = match by_rule {
@@ -104,7 +121,8 @@ impl Walk {
         let went_outwards = self.registers.position > position
             || (self.registers.position == position && interrupted);
         match step {
-            Step::Caller if self.registers.pc != 0 => {
+            // A signal can interrupt a call to address 0.
+            Step::Caller if self.registers.pc != 0 || is_signal_frame => {
                 (!went_outwards && !is_signal_frame).then_some(StackEnd::BadFrame)
             }
             Step::Caller | Step::Root if self.used_frame_pointer => {

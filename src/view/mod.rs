@@ -1,8 +1,11 @@
 //! Everything that is printed: tables, machine formats and the notes that qualify them.
 
+pub mod annotate;
 pub mod compare;
+pub mod diff;
 pub mod doctor;
 pub mod dry_run;
+pub mod flame;
 pub mod latency;
 pub mod list;
 mod names;
@@ -10,6 +13,7 @@ pub mod notes;
 mod number;
 pub mod record;
 pub mod report;
+pub mod script;
 pub mod stat;
 mod table;
 pub mod terminal;

@@ -73,21 +73,31 @@ fn without_trait(name: &str) -> String {
     plain().unwrap_or_else(|| name.to_owned())
 }
 
+/// Cuts off the end.
+pub fn shorten_end(text: &str, width: usize, ellipsis: &str) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    fitting(text.chars(), width.saturating_sub(ellipsis.width()))
+        .into_iter()
+        .chain(ellipsis.chars())
+        .collect()
+}
+
+fn fitting(characters: impl Iterator<Item = char>, mut room: usize) -> Vec<char> {
+    characters
+        .take_while(|c| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some())
+        .collect()
+}
+
 /// Cuts out the middle.
 pub fn shorten(text: &str, width: usize, ellipsis: &str) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
     let room = width.saturating_sub(ellipsis.width());
-    let take = |characters: &mut dyn Iterator<Item = char>, mut room: usize| -> Vec<char> {
-        characters
-            .take_while(|c| {
-                room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some()
-            })
-            .collect()
-    };
     let (head, tail) =
-        (take(&mut text.chars(), room / 2), take(&mut text.chars().rev(), room - room / 2));
+        (fitting(text.chars(), room / 2), fitting(text.chars().rev(), room - room / 2));
     head.into_iter().chain(ellipsis.chars()).chain(tail.into_iter().rev()).collect()
 }
 

@@ -22,6 +22,17 @@ pub fn write(out: &mut dyn Write, notes: &[String], terminal: Terminal) -> io::R
         .try_for_each(|note| writeln!(out, "{}", paragraph("note: ", note, terminal.prose_width)))
 }
 
+pub fn write_after_table(
+    out: &mut dyn Write,
+    notes: &[String],
+    terminal: Terminal,
+) -> io::Result<()> {
+    if !notes.is_empty() {
+        writeln!(out)?;
+    }
+    write(out, notes, terminal)
+}
+
 /// Events that share a reason share a sentence.
 pub fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
     let mut refusals: Vec<(&Refusal, Vec<&str>, Vec<&str>)> = Vec::new();

@@ -14,6 +14,7 @@ use super::text::printable;
 const GAP: usize = 2;
 /// No column is cut below this, even if the table is then too wide.
 const LEAST_TEXT_WIDTH: usize = 10;
+const ROOMY_FUNCTION_WIDTH: usize = 40;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -23,6 +24,8 @@ pub enum Kind {
     Label,
     /// Loses its middle if the table is too wide.
     Name,
+    /// As a name, but left out altogether rather than crowd a function's name.
+    Aside,
     /// Is shortened as a function's name if the table is too wide.
     Function,
     /// Continues on further lines.
@@ -62,7 +65,7 @@ impl Cell {
         let room =
             width.saturating_sub(self.before.width() + self.after.width()).max(LEAST_TEXT_WIDTH);
         let text = match (kind, printable(&self.text)) {
-            (Kind::Name, text) => names::shorten(&text, room, terminal.ellipsis()),
+            (Kind::Name | Kind::Aside, text) => names::shorten(&text, room, terminal.ellipsis()),
             (Kind::Function, text) => names::shorten_function(&text, room, terminal.ellipsis()),
             (_, text) => text.into_owned(),
         };
@@ -78,14 +81,24 @@ pub fn write(
     terminal: Terminal,
 ) -> io::Result<()> {
     let content_width = |index: usize| rows.iter().map(|row| row[index].width()).max().unwrap_or(0);
-    let shown: Vec<usize> = (0..columns.len()).filter(|&index| content_width(index) > 0).collect();
     let title_width =
         |index: usize| columns[index].title.lines().map(UnicodeWidthStr::width).max().unwrap_or(0);
-    let mut widths: Vec<(Kind, usize)> = shown
-        .iter()
-        .map(|&index| (columns[index].kind, content_width(index).max(title_width(index))))
-        .collect();
-    fit(&mut widths, terminal.width);
+    let fitted = |shown: &[usize]| {
+        let natural =
+            |&index: &usize| (columns[index].kind, content_width(index).max(title_width(index)));
+        let mut widths: Vec<(Kind, usize)> = shown.iter().map(natural).collect();
+        fit(&mut widths, terminal.width);
+        widths
+    };
+    let mut shown: Vec<usize> =
+        (0..columns.len()).filter(|&index| content_width(index) > 0).collect();
+    let is_crowded = |(&index, (kind, width)): (&usize, (Kind, usize))| {
+        kind == Kind::Function && width < content_width(index).min(ROOMY_FUNCTION_WIDTH)
+    };
+    if shown.iter().zip(fitted(&shown)).any(is_crowded) {
+        shown.retain(|&index| columns[index].kind != Kind::Aside);
+    }
+    let widths = fitted(&shown);
 
     let rule = if terminal.unicode { '─' } else { '-' };
     let mut table = Table::new();
@@ -127,7 +140,7 @@ fn fit(widths: &mut [(Kind, usize)], available: usize) {
         (widths.iter().map(|(_, width)| width).sum::<usize>() + gaps).saturating_sub(available);
     for _ in 0..excess {
         let cuttable = widths.iter_mut().filter(|(kind, width)| {
-            matches!(kind, Kind::Name | Kind::Function) && *width > LEAST_TEXT_WIDTH
+            matches!(kind, Kind::Name | Kind::Aside | Kind::Function) && *width > LEAST_TEXT_WIDTH
         });
         match cuttable
             .max_by_key(|(kind, width)| if *kind == Kind::Function { *width } else { 2 * *width })

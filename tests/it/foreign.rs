@@ -128,10 +128,11 @@ fn perfs_raw_stacks_are_unwound_with_binaries_from_its_cache() {
 }
 
 #[test]
-fn a_recording_in_a_directory_is_refused_by_name() {
+fn what_is_unsupported_is_refused_by_name() {
     need!(perf_events(), tool("perf"));
     let lab = Lab::new();
-    lab.sh("perf record -o perf.data -q -e cpu-clock --threads true");
+    lab.sh("perf stat record -o counts.data true; perf record -o perf.data -q -e cpu-clock --threads true");
+    lab.perfmon("report -i counts.data").run().exits(1).says("perf stat record");
     for input in ["perf.data", "perf.data/data"] {
         lab.perfmon(&format!("report -i {input}")).run().exits(1).says("--threads");
     }

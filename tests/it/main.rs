@@ -19,3 +19,4 @@ mod report;
 mod scope;
 mod stacks;
 mod stat;
+mod views;

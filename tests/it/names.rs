@@ -204,7 +204,7 @@ fn the_systems_debug_package_names_libc() {
 fn cpp_names() {
     need!(perf_events(), tool("c++"), tool("clang++"));
     let lab = lab_with(&["throws.cpp", "spin.h"]);
-    for compiler in ["c++", "clang++"] {
+    for compiler in ["c++", "c++ -flto", "clang++"] {
         lab.sh(&format!("{compiler} -O2 -g -o throws throws.cpp"));
         lab.record("./throws");
         let event = lab.report("").remove(0);
@@ -217,6 +217,33 @@ fn cpp_names() {
             lab.stacks("")
         );
     }
+}
+
+#[test]
+fn functions_and_binaries_of_one_name_are_told_apart() {
+    need!(perf_events());
+    let lab = lab_with_plugins("");
+    lab.source("namesakes.c");
+    lab.sh("cp namesakes.c twin.c; cc -O2 -g -c -DSECOND twin.c; cc -O2 -g namesakes.c twin.o");
+    lab.record("./a.out");
+    let event = lab.report("").remove(0);
+    assert!(event.share("helper [namesakes.c]") > 60.0 && event.share("helper [twin.c]") > 15.0);
+
+    lab.sh("mkdir a b; mv first.so a/it.so; mv other.so b/it.so");
+    lab.record("./plugins a/it.so b/it.so");
+    let event = lab.report("").remove(0);
+    assert_eq!([&event.row("first").dso, &event.row("other").dso], ["a/it.so", "b/it.so"]);
+}
+
+#[test]
+fn a_copied_recording_still_refuses_a_rewritten_binary_without_a_build_id() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("faults", "")
+        .build("split", "-Wl,--build-id=none")
+        .record("--no-symbols ./split 100");
+    lab.sh("sleep 0.1; cat faults > split; cp perfmon.data copy.data");
+    lab.perfmon("report -i copy.data").run().succeeds().says("has changed since it ran");
 }
 
 #[test]

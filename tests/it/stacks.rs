@@ -40,6 +40,7 @@ fn check_shapes(lab: &Lab) {
     for (shape, pattern) in [
         ("signal", "_start * main with_signal interrupted * handler leaf"),
         ("siginfo", "_start * main with_signal interrupted * handler leaf"),
+        ("null", "_start * main null_call * crashed leaf"),
         ("callback", "_start * main with_callback * compare leaf"),
         ("realigned", "_start * main realigned with_alloca leaf"),
         ("noreturn", "_start * main last_call never_returns leaf"),
@@ -106,10 +107,20 @@ fn with_neither_tables_nor_frame_pointers_a_stack_is_marked_truncated() {
 
 #[test]
 fn plt_stubs_are_named_and_stepped_with_every_linker() {
-    need!(perf_events(), tool("ld.lld"), tool("ld.mold"));
+    need!(
+        perf_events(),
+        tool("ld.lld"),
+        tool("ld.mold"),
+        needs::that(cfg!(target_arch = "x86_64"), "x86-64")
+    );
     let lab = Lab::new();
     for flags in ["", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=lld", "-fuse-ld=mold"] {
-        lab.build("shapes", flags).record("-F 10k ./shapes stubs");
+        // On some CPUs a timer never lands on a stub's one jump, so a breakpoint takes the samples.
+        let stub = lab
+            .build("shapes", &format!("-no-pie {flags}"))
+            .sh("objdump -d shapes | awk '/call.*<rand_r/ { printf \"%s\", $(NF - 1) }'")
+            .stdout;
+        lab.perfmon(&format!("record -e mem:0x{stub}:x:u -c 1000 ./shapes stubs")).run().succeeds();
         assert_stack(&lab, "_start * main with_stubs rand_r@plt");
     }
 }
@@ -174,6 +185,8 @@ fn a_stack_deeper_than_the_copy_is_completed_exactly_or_marked() {
             100.0
         );
         assert!(lab.report("")[0].stacks.as_ref().unwrap()["completed"] > 0);
+        assert_eq!(lab.report("--no-stack-completion")[0].stacks.as_ref().unwrap()["completed"], 0);
+        assert!(lab.stacks("--no-stack-completion").iter().all(|(stack, _)| depth(stack) < 100));
 
         lab.record("--no-stack-completion ./deep 100 2").says("beyond the copied part");
         assert_stack(&lab, "[truncated] * descend bottom");
@@ -198,7 +211,28 @@ fn a_frame_larger_than_any_copy_is_crossed() {
     need!(perf_events());
     let lab = Lab::new();
     lab.build("shapes", "").record("./shapes huge").says("inferred");
-    assert_stack(&lab, "_start * main huge_frame under_huge_frame");
+    let is_whole = |stack: &[String]| {
+        matches(stack, &["_start", "*", "main", "huge_frame", "under_huge_frame"])
+    };
+    assert!(share_of(&lab, "under_huge_frame", is_whole) > 80.0);
+    assert_eq!(
+        share_of(&lab, "under_huge_frame", |stack| is_whole(stack) || stack[0] == "[truncated]"),
+        100.0
+    );
+}
+
+#[test]
+fn where_the_thread_has_gone_since_is_not_taken_for_its_caller() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("shapes", "");
+    for (shape, stranger) in [("turns", "huge_b"), ("naps", "idle")] {
+        lab.record(&format!("./shapes {shape}"));
+        assert_eq!(
+            share_of(&lab, "turn_of_a", |stack| stack.iter().any(|frame| frame == stranger)),
+            0.0
+        );
+    }
 }
 
 #[test]

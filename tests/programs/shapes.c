@@ -59,8 +59,7 @@ FRAME void with_coroutine(void) {
 
 FRAME void with_stubs(void) {
     unsigned seed = 1;
-    for (long end = cpu_ms() + 300; cpu_ms() < end;)
-        for (int i = 0; i < 100000; i++) sink += rand_r(&seed);
+    for (int i = 0; i < 20000; i++) sink += rand_r(&seed);
 }
 FRAME void with_vdso(void) {
     struct timespec now;
@@ -68,7 +67,7 @@ FRAME void with_vdso(void) {
         for (int i = 0; i < 10000; i++) clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-FRAME void under_huge_frame(void) { spin(1000); }
+FRAME void under_huge_frame(void) { spin(1500); }
 FRAME void huge_frame(void) {
     volatile char frame[1 << 20];
     frame[0] = 1;
@@ -89,6 +88,27 @@ FRAME void descend(int depth, void (*bottom)(void)) {
 FRAME void caller_a(void) { descend(64, bottom_of_a); AFTER_CALL(); }
 FRAME void caller_b(void) { descend(64, bottom_of_b); AFTER_CALL(); }
 
+/* The same through one huge frame, in turns shorter than the recorder's delay. */
+FRAME void turn_of_a(void) { spin(25); sink = 6; }
+FRAME void turn_of_b(void) { spin(25); sink = 7; }
+FRAME void shared(void (*turn)(void)) {
+    volatile char frame[100000];
+    frame[0] = 1;
+    turn();
+    sink += frame[0];
+}
+FRAME void huge_a(void) { shared(turn_of_a); AFTER_CALL(); }
+FRAME void huge_b(void) { shared(turn_of_b); AFTER_CALL(); }
+FRAME void idle(void) { usleep(150000); AFTER_CALL(); }
+
+FRAME void crashed(int signal) { leaf(); _exit(signal != SIGSEGV); }
+FRAME void null_call(void) {
+    void (*volatile nothing)(void) = 0;
+    signal(SIGSEGV, crashed);
+    nothing();
+    AFTER_CALL();
+}
+
 int main(int argc, char **argv) {
     const char *shape = argv[argc - 1];
     if (!strcmp(shape, "signal")) with_signal(0);
@@ -102,6 +122,9 @@ int main(int argc, char **argv) {
     else if (!strcmp(shape, "vdso")) with_vdso();
     else if (!strcmp(shape, "huge")) huge_frame();
     else if (!strcmp(shape, "alike")) for (int i = 0; i < 4; i++) caller_a(), caller_b();
+    else if (!strcmp(shape, "turns")) huge_a(), huge_b();
+    else if (!strcmp(shape, "naps")) for (int i = 0; i < 4; i++) huge_a(), idle();
+    else if (!strcmp(shape, "null")) null_call();
     else return 2;
     return 0;
 }

@@ -2,10 +2,10 @@
 
 mod line_program;
 mod mend;
-mod scopes;
+mod origin;
 
 use std::borrow::Cow;
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -16,7 +16,8 @@ use foldhash::HashMap;
 use gimli::{Dwarf, DwarfPackage, EndianSlice, RunTimeEndian, SectionId};
 use typed_arena::Arena;
 
-use scopes::Scopes;
+pub use origin::Declaration;
+use origin::Origins;
 
 use crate::binary::{Binary, Elf, ElfAddress};
 
@@ -67,8 +68,16 @@ impl Storage {
 
 pub struct DwarfFrame<'a> {
     pub function: Option<&'a [u8]>,
+    pub declared: Option<Declaration<'a>>,
     pub file: Option<&'a str>,
     pub line: u32,
+}
+
+/// Whether it is a C++ function without a mangled name that can be read.
+fn needs_scopes(function: &addr2line::FunctionName<Slice>) -> bool {
+    let language = function.language.and_then(|language| language.static_string());
+    language.is_some_and(|name| name.contains("C_plus_plus"))
+        && !super::demangle::can_demangle(function.name.slice())
 }
 
 pub struct DebugInfo<'a> {
@@ -76,8 +85,6 @@ pub struct DebugInfo<'a> {
     storage: &'a Storage,
     context: Context<Slice<'a>>,
     package: OnceCell<Option<DwarfPackage<Slice<'a>>>>,
-    /// By the address of the unit.
-    scopes: RefCell<HashMap<usize, Option<Scopes>>>,
     pub lacks_split_units: Cell<bool>,
 }
 
@@ -111,46 +118,52 @@ impl<'a> DebugInfo<'a> {
             storage,
             context,
             package: OnceCell::new(),
-            scopes: RefCell::default(),
+
             lacks_split_units: Cell::new(false),
         })
     }
 
-    /// Innermost first; empty where the DWARF says nothing or is damaged.
-    pub fn frames(&self, address: ElfAddress) -> Vec<DwarfFrame<'_>> {
-        let mut frames = Vec::new();
-        let Ok(mut found) = self.with_split_units(self.context.find_frames(address.0)) else {
-            return frames;
+    /// The frames of each address, innermost first; none where the DWARF says nothing or is damaged.
+    pub fn frames_of_each(
+        &self,
+        addresses: impl Iterator<Item = ElfAddress>,
+    ) -> Vec<Vec<DwarfFrame<'_>>> {
+        let other_units = Arena::new();
+        let (origins, mut described) = (Origins::new(&other_units), HashMap::default());
+        let mut frames_of = |address: ElfAddress| {
+            let mut frames = Vec::new();
+            let Ok(mut found) = self.with_split_units(self.context.find_frames(address.0)) else {
+                return frames;
+            };
+            let unit = self.with_split_units(self.context.find_dwarf_and_unit(address.0));
+            while let Ok(Some(frame)) = found.next() {
+                let name = frame.function.as_ref().map(|function| function.name.slice());
+                let (function, declared) =
+                    unit.zip(frame.dw_die_offset).map_or((name, None), |entry| {
+                        *described.entry((origin::address(entry.0.unit), entry.1)).or_insert_with(
+                            || {
+                                let qualified = frame
+                                    .function
+                                    .as_ref()
+                                    .filter(|function| needs_scopes(function))
+                                    .and_then(|_| origins.qualified_name(entry));
+                                (
+                                    qualified
+                                        .map(|name| self.storage.keep(name.into_bytes().into()))
+                                        .or(name),
+                                    origins.declaration(entry),
+                                )
+                            },
+                        )
+                    });
+                let (file, line) = frame
+                    .location
+                    .map_or((None, 0), |location| (location.file, location.line.unwrap_or(0)));
+                frames.push(DwarfFrame { function, declared, file, line });
+            }
+            frames
         };
-        while let Ok(Some(frame)) = found.next() {
-            let function = frame.function.map(|function| {
-                let is_cpp = function
-                    .language
-                    .and_then(|language| language.static_string())
-                    .is_some_and(|name| name.contains("C_plus_plus"));
-                let is_bare = is_cpp && !function.name.starts_with(b"_Z");
-                let qualified = frame
-                    .dw_die_offset
-                    .filter(|_| is_bare)
-                    .and_then(|entry| self.qualified_name(address, entry));
-                qualified.unwrap_or(function.name.slice())
-            });
-            frames.push(DwarfFrame {
-                function,
-                file: frame.location.as_ref().and_then(|location| location.file),
-                line: frame.location.and_then(|location| location.line).unwrap_or(0),
-            });
-        }
-        frames
-    }
-
-    fn qualified_name(&self, address: ElfAddress, entry: gimli::UnitOffset) -> Option<&'a [u8]> {
-        let unit = self.with_split_units(self.context.find_dwarf_and_unit(address.0))?;
-        let mut known = self.scopes.borrow_mut();
-        let scopes = known
-            .entry(std::ptr::from_ref(unit.unit).addr())
-            .or_insert_with(|| Scopes::of(unit).ok());
-        Some(self.storage.keep(scopes.as_ref()?.qualified_name(unit, entry)?.into_bytes().into()))
+        addresses.map(&mut frames_of).collect()
     }
 
     fn with_split_units<L: LookupContinuation<Buf = Slice<'a>>>(

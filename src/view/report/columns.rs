@@ -1,6 +1,6 @@
 //! The columns that the flat table and the trees share.
 
-use super::labels::{label, main_key, short_line};
+use super::labels::{Label, label, main_key, short_line};
 use super::{Options, Ranking};
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::tree::{RowCost, RowId};
@@ -81,7 +81,9 @@ pub fn key_columns(breakdown: &Breakdown) -> Vec<Column> {
     for &key in &breakdown.keys {
         columns.push(match key {
             Key::Symbol => column("Function", Kind::Function),
-            Key::Dso => column("Binary", Kind::Name),
+            Key::Dso => {
+                column("Binary", if breakdown.has(Key::Symbol) { Kind::Aside } else { Kind::Name })
+            }
             Key::Srcline => column("Source", Kind::Name),
             Key::Comm => column("Command", Kind::Name),
             Key::Pid => column("PID", Kind::Number),
@@ -107,7 +109,10 @@ pub fn key_cells(
 ) -> Vec<Cell> {
     let mut cells = Vec::new();
     for &key in &breakdown.keys {
-        let text = label(breakdown, row, key).to_string();
+        let text = match (key, label(breakdown, row, key)) {
+            (Key::Cpu, Label::Unknown) => "not recorded".into(),
+            (_, label) => label.to_string(),
+        };
         cells.push(match main_key(breakdown) == Some(key) {
             true => Cell {
                 before: dress.before.clone(),

@@ -7,10 +7,13 @@ pub mod folded;
 pub mod json;
 mod labels;
 pub mod notes;
+pub mod pprof;
 pub mod tree;
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
+
+pub(super) use labels::{TRUNCATED, label, short_line};
 
 use super::names::shorten;
 use super::number;
@@ -89,7 +92,7 @@ fn write_title(out: &mut dyn Write, profile: &Profile, terminal: Terminal) -> io
 }
 
 /// "cpu-clock: 1,234 samples, 1.24 s"
-fn heading(event: &Event) -> String {
+pub(super) fn heading(event: &Event) -> String {
     let amount = if event.is_clock {
         number::duration(event.cost.period)
     } else {

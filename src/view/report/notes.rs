@@ -32,14 +32,29 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
             ));
         }
     }
+    all.extend(of_filters(profile));
     let tally = profile.tally();
-    match tally.samples {
-        0 => all.push(NO_SAMPLES.into()),
-        samples @ ..FEW_SAMPLES => all.push(format!(
-            "with only {}, these shares are rough; record a longer run, or at a higher rate (-F, -c)",
-            number::counted(samples, "sample")
-        )),
-        _ => {}
+    let thin = profile
+        .events
+        .iter()
+        .filter(|event| event.leader.is_none() && (1..FEW_SAMPLES).contains(&event.cost.samples));
+    let thin: Vec<_> = thin
+        .map(|event| format!("{} of {}", number::counted(event.cost.samples, "sample"), event.name))
+        .collect();
+    if tally.samples == 0 {
+        all.push(NO_SAMPLES.into());
+    } else if !thin.is_empty() {
+        all.push(format!("with only {}, these shares are rough; record a longer run, or at a higher rate (-F, -c)", listed(&thin)));
+    }
+    if profile.sources.len() > 1
+        && profile
+            .events
+            .iter()
+            .any(|one| profile.events.iter().any(|other| other.name == format!("{}:u", one.name)))
+    {
+        all.push(
+            "an event and its :u form measure different things, so they are not merged".into(),
+        );
     }
     if profile.events.iter().any(|event| event.is_machine_wide) {
         all.push("these counts are machine-wide, and each sample is where the command was stopped some time after \
@@ -66,6 +81,29 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
     }
     all.extend(of_gaps(profile, shows_callers));
     all
+}
+
+/// For a view that has room for one event.
+pub fn of_single_event(profile: &Profile) -> Option<String> {
+    let mut sampled = profile.events.iter().filter(|event| event.cost.samples > 0);
+    let (first, _second) = (sampled.next()?, sampled.next()?);
+    Some(format!("this shows one event, {}; --event chooses another", first.name))
+}
+
+fn of_filters(profile: &Profile) -> Option<String> {
+    let filtered = profile.events.iter().filter(|event| event.cost != event.unfiltered_cost);
+    let kept = filtered.map(|event| {
+        format!(
+            "{} of {}",
+            number::percent(event.cost.percent_of(event.unfiltered_cost)),
+            event.name
+        )
+    });
+    match kept.collect::<Vec<_>>() {
+        kept if kept.is_empty() => None,
+        _ if profile.buckets.is_empty() => Some("no sample passes the filters; `perfmon report --sort comm,pid,tid,dso` shows what there is".into()),
+        kept => Some(format!("the filters keep {}, and shares are of what they keep", listed(&kept))),
+    }
 }
 
 fn of_gaps(profile: &Profile, shows_callers: bool) -> Vec<String> {
@@ -126,7 +164,7 @@ fn cause_and_remedy(gap: Gap) -> &'static str {
         }
         Gap::NoJitMap => {
             "the runtime did not describe this code; tell it to (node --perf-prof, python -X perf, \
-                          java -XX:+DumpPerfMapAtExit)"
+                          java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer)"
         }
         Gap::Unmapped => {
             "the addresses lie in no recorded mapping, as those of a guest or of a broken frame-pointer chain do"

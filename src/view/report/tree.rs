@@ -99,8 +99,6 @@ impl Guides {
     fn before(&mut self, branch: &Branch) -> String {
         let [more, last, past, nothing] = self.pieces;
         let (own, beneath) = match branch {
-            Branch { depth: 0, siblings: 1, .. } => ("", ""),
-            Branch { depth: 0, .. } => ("", nothing),
             Branch { siblings: 1, .. } => ("", ""),
             Branch { siblings, rank, .. } if rank + 1 < *siblings => (more, past),
             _ => (last, nothing),

@@ -1,0 +1,57 @@
+//! The arguments of `annotate`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
+
+use super::filter::{InputArgs, ProfileArgs};
+
+/// Show a function's source with the cost of each line
+///
+/// Self is the cost of a line's own instructions and of what was inlined there, and Total adds the
+/// calls that it makes. Both are shares of the whole profile.
+#[derive(Debug, Args)]
+#[command(after_long_help = "\
+Examples:
+  perfmon annotate
+  perfmon annotate --asm parse_header
+  perfmon annotate --source-map /build=$HOME/src parse_header
+
+Exit status:
+  0 on success, 1 on failure, and 2 for bad usage.")]
+pub struct AnnotateArgs {
+    /// The function, inlined or not, or part of its name [default: the hottest]
+    pub function: Option<String>,
+
+    #[command(flatten)]
+    pub inputs: InputArgs,
+
+    /// Write to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub output: Option<PathBuf>,
+
+    /// Show the instructions, with their source lines among them; this needs the binary
+    #[arg(long)]
+    pub asm: bool,
+
+    /// The disassembler for --asm
+    #[arg(long, value_name = "PROGRAM", default_value = "objdump", value_hint = ValueHint::CommandName)]
+    pub objdump: String,
+
+    /// Read source files that were compiled under FROM from under TO; can be repeated
+    #[arg(long, value_name = "FROM=TO", value_parser = source_map)]
+    pub source_map: Vec<(PathBuf, PathBuf)>,
+
+    /// Print plain text, as is done anyway
+    #[arg(long)]
+    stdio: bool,
+
+    #[command(flatten)]
+    pub profile: ProfileArgs,
+}
+
+fn source_map(text: &str) -> Result<(PathBuf, PathBuf), String> {
+    let (from, to) =
+        text.split_once('=').ok_or("give the old folder and the new one, as in /build=src")?;
+    Ok((from.into(), to.into()))
+}

@@ -1,0 +1,64 @@
+//! The arguments of `diff`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum, ValueHint};
+
+use super::filter::ProfileArgs;
+use crate::quantity;
+
+/// Show which functions cost more or less than they did
+///
+/// Functions are matched by name, and costs are compared as they are, not as shares, so both
+/// recordings should be of the same work. A change that sampling alone can explain is marked as
+/// noise. Variation between runs is not allowed for; `perfmon compare` measures that.
+#[derive(Debug, Args)]
+#[command(after_long_help = "\
+Examples:
+  perfmon diff
+  perfmon diff before.data after.data -o change.svg
+  perfmon diff main.data branch.data --max-regression 5%
+
+Exit status:
+  0 on success, 1 on failure, 2 for bad usage, and 3 if the limit is broken.")]
+pub struct DiffArgs {
+    /// The earlier recording
+    #[arg(default_value = "perfmon.data.old", value_hint = ValueHint::FilePath)]
+    pub before: PathBuf,
+
+    /// The later recording
+    #[arg(default_value = super::DEFAULT_RECORDING, value_hint = ValueHint::FilePath)]
+    pub after: PathBuf,
+
+    /// Write to FILE, whose extension picks the format
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub output: Option<PathBuf>,
+
+    /// The format; svg is a flame graph coloured by change [default: table]
+    #[arg(long, ignore_case = true)]
+    pub format: Option<DiffFormat>,
+
+    /// Compare total costs instead of self costs
+    #[arg(long)]
+    pub children: bool,
+
+    /// Leave out changes below PERCENT of the earlier profile [default: a short table, and everything in JSON]
+    #[arg(long, value_name = "PERCENT", value_parser = quantity::percent)]
+    pub percent_limit: Option<f64>,
+
+    /// Exit with 3 if an event's whole cost rose by more than PERCENT, and by more than noise
+    #[arg(long, value_name = "PERCENT", value_parser = quantity::percent)]
+    pub max_regression: Option<f64>,
+
+    #[command(flatten)]
+    pub profile: ProfileArgs,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum DiffFormat {
+    #[default]
+    #[value(alias = "txt", alias = "text")]
+    Table,
+    Json,
+    Svg,
+}

@@ -1,0 +1,140 @@
+//! The arguments that narrow a profile, which every command that reads one takes.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
+use regex_lite::Regex;
+
+use super::search::SearchArgs;
+use crate::profile::{Filter, LoadOptions, TimeRange, Timing};
+use crate::quantity;
+use crate::recording::record::Pid;
+
+const FILTERS: &str = "Filters";
+
+#[derive(Debug, Args)]
+pub struct InputArgs {
+    /// The recording, or - for standard input; repeat it to merge several [default: perfmon.data, or else perf.data]
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath, display_order = 0)]
+    pub input: Vec<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub struct ProfileArgs {
+    /// Charge inlined functions to the function that holds their code
+    #[arg(long, overrides_with = "inline")]
+    pub no_inline: bool,
+
+    /// Give inlined functions rows of their own, as is done anyway
+    #[arg(long, hide = true)]
+    inline: bool,
+
+    /// Keep only this event
+    #[arg(short, long, value_name = "NAME", help_heading = FILTERS)]
+    pub event: Option<String>,
+
+    /// Keep only threads with these names, separated by commas
+    #[arg(short, long, visible_alias = "comm", value_name = "NAMES", value_delimiter = ',', value_parser = trimmed, help_heading = FILTERS)]
+    comms: Vec<String>,
+
+    /// Keep only these processes
+    #[arg(long, value_name = "IDS", value_delimiter = ',', value_parser = id::<Pid>, help_heading = FILTERS)]
+    pid: Vec<Pid>,
+
+    /// Keep only these threads
+    #[arg(long, value_name = "IDS", value_delimiter = ',', value_parser = id::<Pid>, help_heading = FILTERS)]
+    tid: Vec<Pid>,
+
+    /// Keep only samples taken on these CPUs
+    #[arg(short = 'C', long, value_name = "CPUS", value_delimiter = ',', value_parser = id::<u32>, help_heading = FILTERS)]
+    cpu: Vec<u32>,
+
+    /// Keep only samples taken in these binaries, as the report names them
+    #[arg(short, long, visible_alias = "dso", value_name = "NAMES", value_delimiter = ',', value_parser = file_name, help_heading = FILTERS)]
+    dsos: Vec<String>,
+
+    /// Keep only this part of the run, as in 1.5s..3s; either end may be left out
+    ///
+    /// Times with a unit count from the first sample. Plain numbers, as in 5012.1,5013.6, are seconds
+    /// on the recording's clock, as `perfmon script` prints them.
+    #[arg(long, value_name = "FROM..TO", value_parser = time_range, help_heading = FILTERS)]
+    time: Option<TimeRange>,
+
+    /// Keep only stacks with a function that matches
+    #[arg(long, value_name = "REGEX", help_heading = FILTERS)]
+    focus: Option<Regex>,
+
+    /// Drop stacks with a function that matches
+    #[arg(long, value_name = "REGEX", help_heading = FILTERS)]
+    ignore: Option<Regex>,
+
+    /// Take functions that match out of the stacks, leaving their cost with their callers
+    #[arg(long, value_name = "REGEX", help_heading = FILTERS)]
+    hide: Option<Regex>,
+
+    #[command(flatten)]
+    search: SearchArgs,
+
+    /// Look for binaries under DIR, as if it were the profiled machine's root
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Symbols and stacks")]
+    symfs: Option<PathBuf>,
+}
+
+impl ProfileArgs {
+    pub fn load_options(&self, timing: Timing) -> anyhow::Result<LoadOptions> {
+        let filter = Filter {
+            comms: self.comms.clone(),
+            pids: self.pid.clone(),
+            tids: self.tid.clone(),
+            cpus: self.cpu.clone(),
+            time: self.time.clone(),
+            binaries: self.dsos.clone(),
+            focus: self.focus.clone(),
+            ignore: self.ignore.clone(),
+            hide: self.hide.clone(),
+        };
+        let search = self.search.search(self.symfs.clone())?;
+        Ok(LoadOptions {
+            search,
+            complete_stacks: !self.search.no_stack_completion,
+            filter,
+            timing,
+        })
+    }
+}
+
+fn trimmed(text: &str) -> Result<String, String> {
+    Ok(text.trim().to_owned())
+}
+
+/// A whole path stands for its file's name.
+fn file_name(text: &str) -> Result<String, String> {
+    trimmed(text.rsplit('/').next().filter(|_| text.trim().starts_with('/')).unwrap_or(text))
+}
+
+fn id<T: std::str::FromStr>(text: &str) -> Result<T, String> {
+    text.trim().parse().map_err(|_| "give whole numbers, separated by commas".into())
+}
+
+fn time_range(text: &str) -> Result<TimeRange, String> {
+    let ends = text
+        .split_once("..")
+        .or(text.split_once(','))
+        .ok_or("give both ends, as in 1.5s..3s, 2s.. or ..500ms")?;
+    let ends = [ends.0.trim(), ends.1.trim()];
+    let has_unit = |end: &&str| end.ends_with(char::is_alphabetic);
+    let is_relative = ends.iter().any(has_unit);
+    if is_relative && ends.iter().any(|end| !has_unit(end) && !matches!(*end, "" | "0")) {
+        return Err("give both ends a unit, to count from the first sample, or neither, for the recording's clock".into());
+    }
+    let nanoseconds = |end: &str, otherwise: u64| match end {
+        "" => Ok(otherwise),
+        "0" => Ok(0),
+        _ => quantity::duration(end, "s").map(|time| time.as_nanos() as u64),
+    };
+    match nanoseconds(ends[0], 0)?..nanoseconds(ends[1], u64::MAX)? {
+        range if range.is_empty() => Err("the range ends before it starts".into()),
+        range if is_relative => Ok(TimeRange::SinceFirstSample(range)),
+        range => Ok(TimeRange::OnRecordingClock(range)),
+    }
+}

@@ -1,0 +1,121 @@
+//! `perfmon diff`
+
+use std::slice;
+
+use anyhow::{Result, ensure};
+
+use super::input;
+use super::output::{Output, format_by_extension};
+use crate::cli::{DiffArgs, DiffFormat};
+use crate::profile::breakdown::{Breakdown, Key};
+use crate::profile::difference::{Difference, Side};
+use crate::profile::{Profile, Timing};
+use crate::view::text::{listed, paragraph};
+use crate::view::{diff, flame, notes, report};
+
+/// Of the functions to blame for a regression.
+const MAX_NAMED: usize = 3;
+
+pub fn run(args: &DiffArgs) -> Result<u8> {
+    let path = args.output.as_deref();
+    let format = args.format.or(format_by_extension(path)).unwrap_or_default();
+    let load =
+        |recording| input::load(slice::from_ref(recording), &args.profile, Timing::None, path);
+    let profiles = [load(&args.before)?, load(&args.after)?];
+    let [before, after] = profiles
+        .each_ref()
+        .map(|profile| Breakdown::new(profile, &[Key::Symbol], !args.profile.no_inline));
+
+    let difference = |(earlier, later)| {
+        let sides =
+            [Side { breakdown: &before, event: earlier }, Side { breakdown: &after, event: later }];
+        Difference::new(sides, if args.children { |cost| cost.total } else { |cost| cost.own })
+    };
+    let differences: Vec<_> = shared_events(&profiles)?.into_iter().map(difference).collect();
+    let of_side = |profile: &Profile| {
+        let notes = report::notes::of(profile, args.children || format == DiffFormat::Svg);
+        notes
+            .into_iter()
+            .map(|note| format!("{}: {note}", profile.sources[0].name))
+            .collect::<Vec<_>>()
+    };
+    let mut notes: Vec<_> = profiles.iter().flat_map(of_side).collect();
+    notes
+        .extend(report::notes::of_single_event(&profiles[1]).filter(|_| format == DiffFormat::Svg));
+
+    Output::file_or_stdout(path)?.write(|out, terminal| match format {
+        DiffFormat::Table => {
+            for (index, difference) in differences.iter().enumerate() {
+                out.write_all(if index > 0 { b"\n" } else { b"" })?;
+                diff::write_table(out, difference, args.percent_limit, terminal)?;
+            }
+            notes::write_after_table(out, &notes, terminal)
+        }
+        DiffFormat::Json => diff::write_document(out, &differences, args.percent_limit, &notes),
+        DiffFormat::Svg => flame::picture::write_difference(out, &differences[0], &notes),
+    })?;
+    args.max_regression.map_or(Ok(0), |limit| check_limit(&differences, limit))
+}
+
+/// The events that both recordings sampled, by their indices in each.
+fn shared_events([before, after]: &[Profile; 2]) -> Result<Vec<(usize, usize)>> {
+    let sampled = |profile: &Profile| -> Vec<(usize, String)> {
+        let events = profile
+            .events
+            .iter()
+            .enumerate()
+            .filter(|(_, event)| event.unfiltered_cost.samples > 0);
+        events.map(|(index, event)| (index, event.name.clone())).collect()
+    };
+    let (earlier, later) = (sampled(before), sampled(after));
+    let matching = |(index, name): &(usize, String)| {
+        Some((*index, later.iter().find(|other| other.1 == *name)?.0))
+    };
+    let shared: Vec<_> = earlier.iter().filter_map(matching).collect();
+    let names = |events: &[(usize, String)]| match events {
+        [] => "no samples".into(),
+        _ => listed(&events.iter().map(|event| &event.1).collect::<Vec<_>>()),
+    };
+    ensure!(
+        !shared.is_empty(),
+        "the recordings share no event: one has {} and the other {}; record both the same way",
+        names(&earlier),
+        names(&later)
+    );
+    Ok(shared)
+}
+
+fn check_limit(differences: &[Difference], limit: f64) -> Result<u8> {
+    let mut status = 0;
+    for difference in differences {
+        let whole = difference.whole;
+        ensure!(
+            whole.before.samples + whole.after.samples > 0,
+            "the limit cannot be checked, as no sample passes the filters"
+        );
+        let is_over = whole.fraction().is_none_or(|fraction| 100.0 * fraction > limit);
+        let (label, verdict) = match (is_over, whole.exceeds_noise()) {
+            (false, _) => continue,
+            (true, false) => (
+                "note: ",
+                format!(
+                    "there are too few samples to tell that from the limit of {limit}%; record for longer"
+                ),
+            ),
+            (true, true) => {
+                status = super::LIMIT_BROKEN;
+                let grown = difference.functions.iter().filter(|(_, change)| change.amount() > 0);
+                let names: Vec<_> = grown.take(MAX_NAMED).map(|(name, _)| name).collect();
+                (
+                    "regression: ",
+                    format!("the limit is {limit}%; what grew most is {}", listed(&names)),
+                )
+            }
+        };
+        let message = format!("{}; {verdict}", diff::summary(difference));
+        Output::stderr()?.write(|out, terminal| {
+            writeln!(out, "{}", paragraph(label, &message, terminal.prose_width))
+        })?;
+    }
+    Ok(status)
+}

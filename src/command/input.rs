@@ -1,0 +1,106 @@
+//! Opens the recordings that a command reads.
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::cli::{DEFAULT_RECORDING, ProfileArgs};
+use crate::profile::{self, Input, Profile, Timing};
+use crate::usage::bad_usage;
+use crate::view::text;
+
+const PERFS_RECORDING: &str = "perf.data";
+
+/// `output` is where the result will go, which must not be one of the recordings.
+pub fn load(
+    paths: &[PathBuf],
+    args: &ProfileArgs,
+    timing: Timing,
+    output: Option<&Path>,
+) -> Result<Profile> {
+    let inputs = open_inputs(paths)?;
+    refuse_to_overwrite(&inputs, output)?;
+    let mut profile = profile::load(inputs, &args.load_options(timing)?)?;
+    if let Some(name) = &args.event {
+        profile.keep_event(find_event(&profile, name)?);
+    }
+    Ok(profile)
+}
+
+fn open_inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {
+    if !paths.is_empty() {
+        return paths.iter().map(|path| open_input(path)).collect();
+    }
+    match [DEFAULT_RECORDING, PERFS_RECORDING].map(Path::new).into_iter().find(|path| path.exists())
+    {
+        Some(path) => Ok(vec![open_input(path)?]),
+        None => bail!(
+            "there is no {DEFAULT_RECORDING} or {PERFS_RECORDING} here; make one with `perfmon record COMMAND`, or name one with -i"
+        ),
+    }
+}
+
+fn open_input(path: &Path) -> Result<Input> {
+    if path == "-" {
+        ensure!(
+            !io::stdin().is_terminal(),
+            "standard input is a terminal; pipe a recording in, or give -i a file name"
+        );
+        return Ok(Input {
+            name: "standard input".into(),
+            file: io::stdin().as_fd().try_clone_to_owned()?.into(),
+        });
+    }
+    let name = path.display().to_string();
+    ensure!(
+        !path.is_dir(),
+        "{name} is a directory; recordings split over one (perf record --threads) are not supported"
+    );
+    let file = File::open(path).map_err(|error| match error.kind() {
+        io::ErrorKind::PermissionDenied => {
+            anyhow::anyhow!("only its owner may read it; run as that user, or chown it")
+        }
+        _ => error.into(),
+    });
+    Ok(Input { file: file.with_context(|| format!("cannot open {name}"))?, name })
+}
+
+fn refuse_to_overwrite(inputs: &[Input], output: Option<&Path>) -> Result<()> {
+    let Some(output) =
+        output.and_then(|path| path.metadata().ok()).filter(|output| output.is_file())
+    else {
+        return Ok(());
+    };
+    let is_output = |input: &&Input| {
+        input
+            .file
+            .metadata()
+            .is_ok_and(|file| (file.dev(), file.ino()) == (output.dev(), output.ino()))
+    };
+    match inputs.iter().find(is_output) {
+        Some(input) => bad_usage!(
+            "-o would overwrite the recording {}; a recording is chosen with -i",
+            input.name
+        ),
+        None => Ok(()),
+    }
+}
+
+/// By its whole name, or by the name without its modifiers.
+fn find_event(profile: &Profile, wanted: &str) -> Result<usize> {
+    let names: Vec<&str> = profile.events.iter().map(|event| &*event.name).collect();
+    let is_wanted = |name: &str| name.eq_ignore_ascii_case(wanted.trim());
+    let bare = || {
+        names.iter().position(|name| name.rsplit_once(':').is_some_and(|(bare, _)| is_wanted(bare)))
+    };
+    match names.iter().position(|name| is_wanted(name)).or_else(bare) {
+        Some(index) => Ok(index),
+        None => {
+            bad_usage!("the recording has no event '{wanted}'; it has {}", text::listed(&names))
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Narrows a profile. Every view then reads what is left, so they all agree.
+
+use std::ops::Range;
+
+use regex_lite::Regex;
+
+use super::{Caller, Cost, Frame, Location, LocationId, Profile, Stack, StackId, Thread};
+use crate::intern::Interner;
+use crate::recording::record::Pid;
+
+/// Stands for a stack of which every frame is hidden.
+const HIDDEN: &str = "[hidden]";
+
+/// An empty list, like `None`, lets everything through.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub comms: Vec<String>,
+    pub pids: Vec<Pid>,
+    pub tids: Vec<Pid>,
+    pub cpus: Vec<u32>,
+    pub time: Option<TimeRange>,
+    /// By the binary of the sampled instruction.
+    pub binaries: Vec<String>,
+    /// Keeps the stacks that have a matching function.
+    pub focus: Option<Regex>,
+    /// Drops the stacks that have a matching function.
+    pub ignore: Option<Regex>,
+    /// Takes matching functions out of the stacks, which leaves their cost with their callers.
+    pub hide: Option<Regex>,
+}
+
+/// In nanoseconds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TimeRange {
+    SinceFirstSample(Range<u64>),
+    OnRecordingClock(Range<u64>),
+}
+
+fn allows<T: PartialEq<U>, U>(list: &[T], value: U) -> bool {
+    list.is_empty() || list.iter().any(|wanted| *wanted == value)
+}
+
+impl Filter {
+    /// The part that is decided before any name is known.
+    pub(super) fn accepts(
+        &self,
+        thread: &Thread,
+        cpu: Option<u32>,
+        time: u64,
+        first_time: u64,
+    ) -> bool {
+        let in_time = match &self.time {
+            None => true,
+            Some(TimeRange::SinceFirstSample(range)) => {
+                range.contains(&time.saturating_sub(first_time))
+            }
+            Some(TimeRange::OnRecordingClock(range)) => range.contains(&time),
+        };
+        in_time
+            && allows(&self.comms, &*thread.name)
+            && allows(&self.pids, thread.pid)
+            && allows(&self.tids, thread.tid)
+            && (self.cpus.is_empty() || cpu.is_some_and(|cpu| self.cpus.contains(&cpu)))
+    }
+
+    /// The rest. It also works out each event's cost from what is left.
+    pub(super) fn apply(&self, profile: &mut Profile) {
+        if !self.binaries.is_empty() {
+            let binary_of = |stack: StackId| {
+                profile.locations[profile.stacks[stack as usize].location as usize].binary
+            };
+            profile.buckets.retain(|bucket| {
+                allows(&self.binaries, &*profile.strings[binary_of(bucket.key.stack) as usize])
+            });
+        }
+        for (pattern, wanted) in [(&self.focus, true), (&self.ignore, false)] {
+            if let Some(pattern) = pattern {
+                let matching = matching_stacks(profile, pattern);
+                profile.buckets.retain(|bucket| matching[bucket.key.stack as usize] == wanted);
+            }
+        }
+        if let Some(pattern) = &self.hide {
+            hide(profile, pattern);
+        }
+        profile.events.iter_mut().for_each(|event| event.cost = Cost::default());
+        for bucket in &profile.buckets {
+            profile.events[bucket.key.event as usize].cost += bucket.cost;
+        }
+    }
+}
+
+fn matching_strings(profile: &Profile, pattern: &Regex) -> Vec<bool> {
+    profile.strings.iter().map(|text| pattern.is_match(text)).collect()
+}
+
+fn matching_stacks(profile: &Profile, pattern: &Regex) -> Vec<bool> {
+    let (names, mut stacks) = (matching_strings(profile, pattern), Vec::<bool>::new());
+    for &Stack { caller, location } in profile.stacks.iter() {
+        let above = matches!(caller, Caller::Stack(caller) if stacks[caller as usize]);
+        stacks.push(
+            above || profile.frames(location).iter().any(|frame| names[frame.function as usize]),
+        );
+    }
+    stacks
+}
+
+fn hide(profile: &mut Profile, pattern: &Regex) {
+    let hidden = matching_strings(profile, pattern);
+    let old_frames = std::mem::take(&mut profile.frames);
+    for location in &mut profile.locations {
+        let start = profile.frames.len();
+        profile.frames.extend(
+            old_frames[location.frames.clone()]
+                .iter()
+                .filter(|frame| !hidden[frame.function as usize]),
+        );
+        location.frames = start..profile.frames.len();
+    }
+    let nothing_left = profile.locations.len() as LocationId;
+    let name = profile.strings.intern(HIDDEN.into());
+    profile.frames.push(Frame { function: name, line: None });
+    profile.locations.push(Location {
+        binary: name,
+        frames: profile.frames.len() - 1..profile.frames.len(),
+        ..Location::default()
+    });
+
+    let (mut stacks, mut became) = (Interner::default(), Vec::<Caller>::new());
+    for &Stack { caller, location } in profile.stacks.iter() {
+        let caller = if let Caller::Stack(old) = caller { became[old as usize] } else { caller };
+        let is_gone = profile.frames(location).is_empty();
+        became.push(if is_gone {
+            caller
+        } else {
+            Caller::Stack(stacks.intern(Stack { caller, location }))
+        });
+    }
+    for bucket in &mut profile.buckets {
+        bucket.key.stack = match became[bucket.key.stack as usize] {
+            Caller::Stack(stack) => stack,
+            caller => stacks.intern(Stack { caller, location: nothing_left }),
+        };
+    }
+    profile.stacks = stacks;
+}

@@ -1,0 +1,148 @@
+//! The change between two profiles, as a table or as JSON.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::table::{self, Cell, Kind, column};
+use super::terminal::Terminal;
+use super::text::printable;
+use super::{SCHEMA, number, write_json};
+use crate::profile::Event;
+use crate::profile::difference::{Change, Difference};
+
+const DEFAULT_ROWS: usize = 25;
+/// The least change that a short table shows, as a percentage of the whole before.
+const DEFAULT_LIMIT: f64 = 0.2;
+
+fn amount(event: &Event, period: u64) -> String {
+    if event.is_clock { number::duration(period) } else { number::grouped(period) }
+}
+
+/// "+120 ms" and "+12.0%"
+pub(super) fn signed(event: &Event, change: Change) -> (String, String) {
+    let sign = if change.amount() < 0 { '-' } else { '+' };
+    let relative = match change.fraction() {
+        None => "new".into(),
+        Some(_) if change.after.period == 0 => "gone".into(),
+        Some(fraction) => format!("{:+.1}%", 100.0 * fraction),
+    };
+    (format!("{sign}{}", amount(event, change.amount().unsigned_abs() as u64)), relative)
+}
+
+/// "cpu-clock: 1.00 s before, 1.12 s after: +120 ms (+12.0%)"
+pub fn summary(difference: &Difference) -> String {
+    let (event, whole) = (difference.sides[0].described(), difference.whole);
+    let (absolute, relative) = signed(event, whole);
+    let [before, after] = [whole.before, whole.after].map(|cost| amount(event, cost.period));
+    let doubt = if whole.exceeds_noise() { "" } else { ", within sampling noise" };
+    format!(
+        "{}: {before} before, {after} after: {absolute} ({relative}){doubt}",
+        printable(&event.name)
+    )
+}
+
+fn reaching<'d>(
+    difference: &'d Difference,
+    limit: f64,
+) -> impl Iterator<Item = &'d (&'d str, Change)> {
+    let least = difference.whole.before.period as f64 * limit / 100.0;
+    difference
+        .functions
+        .iter()
+        .filter(move |(_, change)| change.amount().unsigned_abs() as f64 >= least)
+}
+
+pub fn write_table(
+    out: &mut dyn Write,
+    difference: &Difference,
+    limit: Option<f64>,
+    terminal: Terminal,
+) -> io::Result<()> {
+    let event = difference.sides[0].described();
+    let shown = reaching(difference, limit.unwrap_or(DEFAULT_LIMIT))
+        .take(limit.map_or(DEFAULT_ROWS, |_| usize::MAX));
+    let rows = shown.map(|&(function, change)| {
+        let (absolute, relative) = signed(event, change);
+        let [before, after] = [change.before, change.after]
+            .map(|cost| if cost.samples == 0 { "-".into() } else { amount(event, cost.period) });
+        let doubt = if change.exceeds_noise() { "" } else { "noise" };
+        [before, after, absolute, relative, doubt.into(), function.into()].map(Cell::from).into()
+    });
+    let rows: Vec<Vec<Cell>> = rows.collect();
+    writeln!(out, "{}", summary(difference))?;
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let numbers = ["Before", "After", "Change", ""].map(|title| column(title, Kind::Number));
+    let columns: Vec<_> = numbers
+        .into_iter()
+        .chain([column("", Kind::Label), column("Function", Kind::Function)])
+        .collect();
+    writeln!(out)?;
+    table::write(out, &columns, &rows, terminal)
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    events: Vec<EventEntry<'a>>,
+    notes: &'a [String],
+}
+
+#[derive(Serialize)]
+struct EventEntry<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    figures: Figures,
+    rows: Vec<Row<'a>>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    symbol: &'a str,
+    #[serde(flatten)]
+    figures: Figures,
+}
+
+#[derive(Serialize)]
+struct Figures {
+    before: u64,
+    after: u64,
+    change: Option<f64>,
+    noise: u64,
+    verdict: &'static str,
+}
+
+impl From<Change> for Figures {
+    fn from(change: Change) -> Self {
+        let verdict = match change.amount() {
+            _ if !change.exceeds_noise() => "no-difference",
+            ..0 => "lower",
+            _ => "higher",
+        };
+        Self {
+            before: change.before.period,
+            after: change.after.period,
+            change: change.fraction(),
+            noise: change.noise() as u64,
+            verdict,
+        }
+    }
+}
+
+pub fn write_document(
+    out: &mut dyn Write,
+    differences: &[Difference],
+    limit: Option<f64>,
+    notes: &[String],
+) -> io::Result<()> {
+    let events = differences.iter().map(|difference| EventEntry {
+        name: &difference.sides[0].described().name,
+        figures: difference.whole.into(),
+        rows: reaching(difference, limit.unwrap_or(0.0))
+            .map(|&(symbol, change)| Row { symbol, figures: change.into() })
+            .collect(),
+    });
+    write_json(out, &Document { schema: SCHEMA, events: events.collect(), notes })
+}

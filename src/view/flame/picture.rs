@@ -1,0 +1,191 @@
+//! A flame graph as a static SVG, with the roots at the top and the costliest calls on the left.
+
+use std::io::{self, Write};
+
+use foldhash::HashMap;
+
+use super::escaped;
+use crate::intern::Interner;
+use crate::profile::Cost;
+use crate::profile::breakdown::{Breakdown, Key};
+use crate::profile::difference::{Change, Difference, Side};
+use crate::profile::tree::Branch;
+use crate::view::names::shorten_function;
+use crate::view::report::{heading, label};
+use crate::view::text::paragraph;
+use crate::view::{diff, number};
+
+const WIDTH: f64 = 1200.0;
+const MARGIN: f64 = 10.0;
+const ROW_HEIGHT: usize = 17;
+const HEADER_HEIGHT: usize = 50;
+/// Of the 12-pixel monospace font.
+const CHARACTER_WIDTH: f64 = 7.3;
+const LEAST_WIDTH: f64 = 0.5;
+const STYLE: &str = include_str!("picture.css");
+
+/// How a frame is painted, and what its tooltip adds.
+type Paint<'a> = &'a dyn Fn(usize, &Branch) -> (String, String);
+
+pub fn write(
+    out: &mut dyn Write,
+    breakdown: &Breakdown,
+    event: usize,
+    notes: &[String],
+) -> io::Result<()> {
+    let paint = |_, branch: &Branch| {
+        let binary = label(breakdown, branch.row, Key::Dso).to_string();
+        let is_kernel = breakdown
+            .code(branch.row)
+            .and_then(|code| code.binary)
+            .is_some_and(|binary| breakdown.profile.is_kernel(binary));
+        // A name has one shade wherever it appears.
+        let shade =
+            crc32fast::hash(label(breakdown, branch.row, Key::Symbol).to_string().as_bytes()) % 4;
+        let class = match (breakdown.code(branch.row), is_kernel, branch.inlined) {
+            (None, ..) => "neutral".into(),
+            (_, true, _) => "kernel".into(),
+            (_, _, true) => "inlined".into(),
+            _ => format!("user{shade}"),
+        };
+        (class, format!("{binary}{}", if branch.inlined { ", inlined" } else { "" }))
+    };
+    let side = Side { breakdown, event };
+    let legend = [("user1", "function"), ("inlined", "inlined"), ("kernel", "kernel")];
+    draw(out, side, &visible_branches(side), &heading(side.described()), &legend, &paint, notes)
+}
+
+/// The shape is that of the later profile, and the colour is each frame's change in total cost.
+pub fn write_difference(
+    out: &mut dyn Write,
+    difference: &Difference,
+    notes: &[String],
+) -> io::Result<()> {
+    let [before, after] = difference.sides;
+    let mut paths = Interner::default();
+    let mut totals = [before, after].map(|_| HashMap::<u32, Cost>::default());
+    for (side, totals) in [before, after].into_iter().zip(&mut totals) {
+        let mut path_of: Vec<u32> = Vec::new();
+        for node in &side.breakdown.trees[side.event].nodes {
+            let caller = node.parent.map(|parent| path_of[parent as usize]);
+            path_of.push(
+                paths.intern((caller, label(side.breakdown, node.row, Key::Symbol).to_string())),
+            );
+            *totals.entry(path_of[path_of.len() - 1]).or_default() += node.total;
+        }
+    }
+    let (branches, mut ancestors) = (visible_branches(after), Vec::new());
+    let changes = branches.iter().map(|branch| {
+        ancestors.truncate(branch.depth);
+        let path = paths.intern((
+            ancestors.last().copied(),
+            label(after.breakdown, branch.row, Key::Symbol).to_string(),
+        ));
+        ancestors.push(path);
+        let [before, after] =
+            totals.each_ref().map(|totals| totals.get(&path).copied().unwrap_or_default());
+        Change { before, after }
+    });
+    let changes: Vec<_> = changes.collect();
+    let paint = |index: usize, _: &Branch| {
+        let change = changes[index];
+        let (absolute, relative) = diff::signed(after.described(), change);
+        let strength =
+            if change.fraction().is_none_or(|fraction| fraction.abs() >= 0.25) { 2 } else { 1 };
+        match change.amount() {
+            _ if !change.exceeds_noise() => {
+                ("neutral".into(), format!("{absolute} ({relative}), within sampling noise"))
+            }
+            amount => (
+                format!("{}{strength}", if amount < 0 { "lower" } else { "higher" }),
+                format!("{absolute} ({relative})"),
+            ),
+        }
+    };
+    let legend = [("higher2", "grew"), ("lower2", "shrank"), ("neutral", "within noise")];
+    draw(out, after, &branches, &diff::summary(difference), &legend, &paint, notes)
+}
+
+fn visible_branches(side: Side) -> Vec<Branch> {
+    let least_period = side.described().cost.period as f64 * LEAST_WIDTH / WIDTH;
+    side.breakdown.trees[side.event]
+        .callees(least_period.ceil() as u64, &side.breakdown.alphabetical_order())
+}
+
+fn draw(
+    out: &mut dyn Write,
+    side: Side,
+    branches: &[Branch],
+    title: &str,
+    legend: &[(&str, &str)],
+    paint: Paint,
+    notes: &[String],
+) -> io::Result<()> {
+    let columns = ((WIDTH - 2.0 * MARGIN) / CHARACTER_WIDTH) as usize;
+    let notes: String =
+        notes.iter().map(|note| paragraph("note: ", note, columns) + "\n").collect();
+    let graph_end = HEADER_HEIGHT
+        + ROW_HEIGHT * branches.iter().map(|branch| branch.depth + 1).max().unwrap_or(0);
+    let height = graph_end + ROW_HEIGHT * (notes.lines().count() + 1);
+    writeln!(
+        out,
+        r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}">"#
+    )?;
+    writeln!(out, r#"<style>{STYLE}</style><rect class="paper" width="100%" height="100%"/>"#)?;
+    writeln!(out, r#"<text class="ink title" x="{MARGIN}" y="20">{}</text>"#, escaped(title))?;
+    for (index, (class, meaning)) in legend.iter().enumerate() {
+        let x = MARGIN + 120.0 * index as f64;
+        writeln!(
+            out,
+            r#"<rect class="{class}" x="{x}" y="30" width="11" height="11"/><text class="ink" x="{}" y="40">{meaning}</text>"#,
+            x + 16.0
+        )?;
+    }
+
+    // Where the next frame starts at each depth.
+    let (whole, mut next_x) = (side.described().cost, vec![MARGIN]);
+    for (index, branch) in branches.iter().enumerate() {
+        let share = branch.cost.total.percent_of(whole);
+        let (x, y, width) = (
+            next_x[branch.depth],
+            HEADER_HEIGHT + ROW_HEIGHT * branch.depth,
+            share / 100.0 * (WIDTH - 2.0 * MARGIN),
+        );
+        next_x.truncate(branch.depth);
+        next_x.extend([x + width, x]);
+        let (name, (class, detail)) =
+            (label(side.breakdown, branch.row, Key::Symbol).to_string(), paint(index, branch));
+        let samples = number::counted(branch.cost.total.samples, "sample");
+        write!(
+            out,
+            "<g><title>{}\n{}, {samples}\n{}</title>",
+            escaped(&name),
+            escaped(&number::percent(share)),
+            escaped(&detail)
+        )?;
+        write!(
+            out,
+            r#"<rect class="{class}" x="{x:.1}" y="{y}" width="{:.1}" height="16" rx="2"/>"#,
+            (width - 0.5).max(LEAST_WIDTH)
+        )?;
+        if let room @ 4.. = ((width - 6.0) / CHARACTER_WIDTH) as usize {
+            write!(
+                out,
+                r#"<text x="{:.1}" y="{}">{}</text>"#,
+                x + 3.0,
+                y + 12,
+                escaped(&shorten_function(&name, room, "…"))
+            )?;
+        }
+        writeln!(out, "</g>")?;
+    }
+    for (index, line) in notes.lines().enumerate() {
+        writeln!(
+            out,
+            r#"<text class="ink" x="{MARGIN}" y="{}">{}</text>"#,
+            graph_end + ROW_HEIGHT * (index + 1),
+            escaped(line)
+        )?;
+    }
+    writeln!(out, "</svg>")
+}

@@ -1,0 +1,226 @@
+//! The profile in pprof's format, a gzipped `profile.proto` message.
+
+use std::io::{self, Write};
+
+use prost::Message;
+
+use crate::intern::Interner;
+use crate::profile::{self, LocationId};
+
+#[derive(Message)]
+struct Profile {
+    #[prost(message, repeated, tag = "1")]
+    sample_type: Vec<ValueType>,
+    #[prost(message, repeated, tag = "2")]
+    sample: Vec<Sample>,
+    #[prost(message, repeated, tag = "3")]
+    mapping: Vec<Mapping>,
+    #[prost(message, repeated, tag = "4")]
+    location: Vec<Location>,
+    #[prost(message, repeated, tag = "5")]
+    function: Vec<Function>,
+    #[prost(string, repeated, tag = "6")]
+    string_table: Vec<String>,
+    #[prost(int64, tag = "10")]
+    duration_nanos: i64,
+    #[prost(int64, repeated, tag = "13")]
+    comment: Vec<i64>,
+    #[prost(int64, tag = "14")]
+    default_sample_type: i64,
+}
+
+#[derive(Message)]
+struct ValueType {
+    #[prost(int64, tag = "1")]
+    name: i64,
+    #[prost(int64, tag = "2")]
+    unit: i64,
+}
+
+#[derive(Message)]
+struct Sample {
+    #[prost(uint64, repeated, tag = "1")]
+    location_id: Vec<u64>,
+    #[prost(int64, repeated, tag = "2")]
+    value: Vec<i64>,
+    #[prost(message, repeated, tag = "3")]
+    label: Vec<Label>,
+}
+
+#[derive(Message)]
+struct Label {
+    #[prost(int64, tag = "1")]
+    key: i64,
+    #[prost(int64, tag = "2")]
+    text: i64,
+}
+
+#[derive(Message)]
+struct Mapping {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(uint64, tag = "3")]
+    memory_limit: u64,
+    #[prost(int64, tag = "5")]
+    filename: i64,
+    #[prost(int64, tag = "6")]
+    build_id: i64,
+    #[prost(bool, tag = "7")]
+    has_functions: bool,
+    #[prost(bool, tag = "8")]
+    has_filenames: bool,
+    #[prost(bool, tag = "9")]
+    has_line_numbers: bool,
+    #[prost(bool, tag = "10")]
+    has_inline_frames: bool,
+}
+
+#[derive(Message)]
+struct Location {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(uint64, tag = "2")]
+    mapping_id: u64,
+    #[prost(uint64, tag = "3")]
+    address: u64,
+    #[prost(message, repeated, tag = "4")]
+    line: Vec<Line>,
+}
+
+#[derive(Message)]
+struct Line {
+    #[prost(uint64, tag = "1")]
+    function_id: u64,
+    #[prost(int64, tag = "2")]
+    line: i64,
+}
+
+#[derive(Message)]
+struct Function {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(int64, tag = "2")]
+    name: i64,
+    #[prost(int64, tag = "4")]
+    filename: i64,
+}
+
+#[derive(Default)]
+struct Tables {
+    strings: Interner<String>,
+    /// Name and file.
+    functions: Interner<(i64, i64)>,
+}
+
+impl Tables {
+    fn string(&mut self, text: &str) -> i64 {
+        self.strings.intern(text.to_owned()).into()
+    }
+
+    fn line(&mut self, function: &str, file: &str, line: u32) -> Line {
+        let key = (self.string(function), self.string(file));
+        Line { function_id: id(self.functions.intern(key)), line: line.into() }
+    }
+}
+
+/// pprof keeps 0 for "none".
+fn id(index: u32) -> u64 {
+    u64::from(index) + 1
+}
+
+/// Each event has two values, its samples and its period. Each binary is mapped whole at address 0, so
+/// an address is a file offset.
+pub fn write(
+    out: &mut dyn Write,
+    source: &profile::Profile,
+    inlined: bool,
+    notes: &[String],
+) -> io::Result<()> {
+    let (mut tables, mut message) = (Tables::default(), Profile::default());
+    tables.string("");
+    for event in &source.events {
+        let types = [
+            (format!("{}-samples", event.name), "count"),
+            (event.name.clone(), if event.is_clock { "nanoseconds" } else { "count" }),
+        ];
+        message.sample_type.extend(types.map(|(name, unit)| ValueType {
+            name: tables.string(&name),
+            unit: tables.string(unit),
+        }));
+    }
+    add_code(&mut message, &mut tables, source, inlined);
+
+    let truncated = id(source.locations.len() as LocationId);
+    let line = vec![tables.line(super::labels::TRUNCATED, "", 0)];
+    message.location.push(Location { id: truncated, line, ..Location::default() });
+    for bucket in &source.buckets {
+        let (stack, thread) = (bucket.key.stack, &source.threads[bucket.key.thread as usize]);
+        let mut value = vec![0; message.sample_type.len()];
+        let figures = [bucket.cost.samples, bucket.cost.period]
+            .map(|figure| figure.try_into().unwrap_or(i64::MAX));
+        value[2 * bucket.key.event as usize..][..2].copy_from_slice(&figures);
+        let labels = [
+            ("comm", thread.name.to_string()),
+            ("pid", thread.pid.to_string()),
+            ("tid", thread.tid.to_string()),
+        ];
+        message.sample.push(Sample {
+            location_id: source
+                .locations_of(stack)
+                .map(id)
+                .chain(source.is_truncated(stack).then_some(truncated))
+                .collect(),
+            value,
+            label: labels
+                .map(|(key, text)| Label { key: tables.string(key), text: tables.string(&text) })
+                .into(),
+        });
+    }
+
+    let runs = source.sources.iter().filter_map(|source| source.run.as_ref());
+    message.duration_nanos = runs.fold(0, |sum, run| sum.saturating_add_unsigned(run.wall_time));
+    message.comment = notes.iter().map(|note| tables.string(note)).collect();
+    message.default_sample_type =
+        source.first_sampled_event().map_or(0, |event| message.sample_type[2 * event + 1].name);
+    message.function = (0..)
+        .zip(tables.functions.iter())
+        .map(|(index, &(name, filename))| Function { id: id(index), name, filename })
+        .collect();
+    message.string_table = tables.strings.into_values();
+    let mut gzip = flate2::write::GzEncoder::new(out, flate2::Compression::default());
+    gzip.write_all(&message.encode_to_vec())?;
+    gzip.try_finish()
+}
+
+fn add_code(message: &mut Profile, tables: &mut Tables, source: &profile::Profile, inlined: bool) {
+    // The flags keep pprof from replacing our names with what it finds at these paths today.
+    message.mapping.extend((0..).zip(&source.modules).map(|(index, module)| Mapping {
+        id: id(index),
+        memory_limit: 0,
+        filename: tables.string(&String::from_utf8_lossy(&module.path)),
+        build_id: tables.string(&module.build_id().map(ToString::to_string).unwrap_or_default()),
+        has_functions: true,
+        has_filenames: true,
+        has_line_numbers: true,
+        has_inline_frames: true,
+    }));
+    for (index, location) in (0..).zip(&source.locations) {
+        let frames = source.frames(index);
+        let shown = frames.iter().skip(if inlined { 0 } else { frames.len().saturating_sub(1) });
+        let line = shown.map(|frame| {
+            let (file, number) =
+                frame.line.map_or(("", 0), |line| (source.string(line.file), line.number));
+            tables.line(source.string(frame.function), file, number)
+        });
+        if let Some(module) = location.module {
+            let limit = &mut message.mapping[module as usize].memory_limit;
+            *limit = location.offset.saturating_add(1).max(*limit);
+        }
+        message.location.push(Location {
+            id: id(index),
+            mapping_id: location.module.map_or(0, id),
+            address: location.offset,
+            line: line.collect(),
+        });
+    }
+}

@@ -1,0 +1,235 @@
+//! Filters, exports, flame graphs, `annotate` and `diff`.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::harness::needs::{self, perf_events, tool};
+use crate::harness::{Lab, Run, assert_near};
+
+fn recorded(program: &str, flags: &str, arguments: &str) -> Lab {
+    let lab = Lab::new();
+    lab.build(program, flags).record(&format!("./{program} {arguments}"));
+    lab
+}
+
+#[test]
+fn filters_divide_the_profile_without_losing_any_of_it() {
+    need!(perf_events());
+    let lab = recorded("family", "-pthread", "");
+    let whole = lab.report("").remove(0);
+    let period = |filter: &str| lab.report(filter)[0].period;
+    assert_eq!(period("--focus ^in_fork$"), whole.row("in_fork").total);
+    assert_eq!(
+        period("--focus in_fork|in_exec") + period("--ignore in_fork|in_exec"),
+        whole.period
+    );
+    assert_eq!(period("--time ..100ms") + period("--time 0.1s.."), whole.period);
+    assert_eq!(period("--comm worker") + period("--comms family"), whole.period);
+    let threads = lab.report("--sort tid").remove(0).rows;
+    assert_eq!(period(&format!("--tid {}", threads[0].tid)), threads[0].own);
+    assert_eq!(
+        period("--dso family"),
+        whole.rows.iter().filter(|row| row.dso == "family").map(|row| row.own).sum::<u64>()
+    );
+
+    let hidden = lab.report("--hide ^(work|spin)$").remove(0);
+    assert!(hidden.period == whole.period && hidden.rows.iter().all(|row| row.symbol != "spin"));
+    assert!(hidden.row("in_fork").own > whole.row("in_fork").total / 2);
+    assert_eq!(lab.report("--hide .")[0].row("[hidden]").own, whole.period);
+
+    lab.perfmon("report --focus in_fork").run().succeeds().says("the filters keep");
+    lab.perfmon("report --comm nobody").run().succeeds().says("no sample passes");
+    lab.perfmon("report --time 1..2s").run().exits(2).says("both ends a unit");
+}
+
+#[test]
+fn script_has_perfs_samples_and_the_reports_stacks() {
+    need!(perf_events(), tool("perf"));
+    let lab = recorded("split", "", "100");
+    let headers = |text: String| -> Vec<Vec<String>> {
+        let lines = text.lines().filter(|line| line.starts_with("split"));
+        lines.map(|line| line.split_whitespace().map(Into::into).collect()).collect()
+    };
+    let ours = lab.perfmon("script").run().succeeds().stdout;
+    assert_eq!(
+        ours.matches(" mix (inlined)\n").count() as u64,
+        lab.stacks("")
+            .iter()
+            .filter(|(stack, _)| stack.contains(&"mix".into()))
+            .map(|(_, weight)| weight / 1_001_001)
+            .sum::<u64>()
+    );
+    assert_eq!(headers(ours), headers(lab.sh("perf script -i perfmon.data --no-inline").stdout));
+}
+
+#[test]
+fn go_tool_pprof_finds_the_same_functions_lines_and_costs() {
+    need!(perf_events(), tool("go"));
+    let lab = recorded("split", "", "200");
+    lab.perfmon("report -o profile.pb.gz").run().succeeds();
+    let pprof = |options: &str| {
+        lab.sh(&format!("HOME=$PWD go tool pprof -unit ns -nodefraction 0 {options} profile.pb.gz"))
+            .stdout
+    };
+    let (ours, top) = (lab.report("").remove(0), pprof("-top"));
+    for function in ["mix (inline)", "heavy", "main"] {
+        let columns: Vec<_> = top
+            .lines()
+            .find(|line| line.ends_with(&format!(" {function}")))
+            .unwrap()
+            .split_whitespace()
+            .collect();
+        let row = ours.row(columns[5]);
+        assert_eq!(
+            [0, 3].map(|column| columns[column].trim_end_matches("ns").parse::<u64>().unwrap()),
+            [row.own, row.total]
+        );
+    }
+    assert!(pprof("-top -lines").contains("split.c:10"));
+    assert!(pprof("-raw").contains(lab.path("split").to_str().unwrap()));
+}
+
+fn recorded_with_markup() -> Lab {
+    let lab = Lab::new();
+    let mut rename = lab.build("split", "").command("objcopy");
+    rename.args(["--redefine-sym", "heavy=</script><img id>&\"", "split"]).run().succeeds();
+    lab.record("./split 300");
+    lab
+}
+
+fn rendered(lab: &Lab, address: &str) -> String {
+    let mut browser = lab.command("chromium");
+    browser.args([
+        "--headless",
+        "--disable-gpu",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]);
+    browser
+        .args(needs::is_root().then_some("--no-sandbox"))
+        .arg(format!("--user-data-dir={}", lab.path("browser").display()));
+    browser
+        .arg("--dump-dom")
+        .arg(format!("file://{}", lab.path(address).display()))
+        .run()
+        .succeeds()
+        .stdout
+}
+
+#[test]
+fn the_page_shows_the_reports_figures_and_keeps_markup_as_text() {
+    need!(perf_events(), tool("chromium"));
+    let lab = recorded_with_markup();
+    lab.perfmon("report -o flame.html").run().succeeds();
+    let event = lab.report("").remove(0);
+    let page = rendered(&lab, "flame.html#search=medium&direction=callers");
+    assert!(page.contains(&format!(">{} samples", event.samples)), "{page}");
+    let matched = page.split("% matched<").next().unwrap().rsplit('>').next().unwrap();
+    assert_near("the matched share", matched.parse().unwrap(), event.share("medium"), 0.051);
+
+    let page = rendered(&lab, "flame.html#search=img&range=0-50");
+    assert!(page.contains("<td>&lt;/script&gt;&lt;img") && !page.contains("<img id="), "{page}");
+    assert!(!page.contains(&format!(">{} samples", event.samples)));
+}
+
+#[test]
+fn the_picture_is_well_formed_and_its_widths_are_the_shares() {
+    need!(perf_events(), tool("chromium"));
+    let lab = recorded_with_markup();
+    lab.perfmon("report -o flame.svg").run().succeeds();
+    let picture = rendered(&lab, "flame.svg");
+    assert!(
+        !picture.contains("parsererror") && picture.contains("<title>&lt;/script&gt;"),
+        "{picture}"
+    );
+    let after_title = picture.split_once("<title>medium\n").unwrap().1;
+    let width: f64 =
+        after_title.split_once("width=\"").unwrap().1.split('"').next().unwrap().parse().unwrap();
+    assert_near("medium's width", width / 11.8, lab.report("")[0].share("medium"), 0.1);
+}
+
+/// Self and total of the line that holds `text`.
+fn annotated(listing: &str, text: &str) -> [f64; 2] {
+    let line = listing
+        .lines()
+        .find(|line| line.contains(text) && line.contains("% "))
+        .unwrap_or_else(|| panic!("no {text} in {listing}"));
+    [&line[..6], &line[8..14]]
+        .map(|figure| figure.trim().trim_end_matches('%').parse().unwrap_or(0.0))
+}
+
+#[test]
+fn annotate_puts_each_cost_on_its_line() {
+    need!(perf_events(), tool("objdump"));
+    let lab = recorded("split", "", "300");
+    let event = lab.report("").remove(0);
+    let annotate = |arguments: &str| lab.perfmon(&format!("annotate {arguments}")).run().succeeds();
+    assert_near(
+        "the loop",
+        annotated(&annotate("").stdout, "while (steps--)")[1],
+        event.share("mix"),
+        0.06,
+    );
+    assert!(annotated(&annotate("HEAV").stdout, "void heavy")[0] > 40.0);
+    let [own, total] = annotated(&annotate("main").stdout, "medium();");
+    assert!(own < 1.0);
+    assert_near("the call", total, event.share("medium"), 1.0);
+
+    let instructions = annotate("--asm medium").says("split.c:15").stdout;
+    let costs = instructions
+        .lines()
+        .skip(4)
+        .filter_map(|line| line.get(8..14)?.trim().strip_suffix('%')?.parse::<f64>().ok());
+    assert_near("the instructions together", costs.sum(), event.share("medium"), 0.6);
+
+    lab.perfmon("annotate absent").run().exits(2).says("no sampled function");
+    lab.sh("mkdir moved; mv split.c moved");
+    annotate("heavy").says("--source-map");
+    let remapped = format!("--source-map {}=moved heavy", lab.path("").display());
+    assert!(!annotate(&remapped).says("void heavy").stdout.contains("has changed"));
+    lab.sh("touch -d '1 minute' moved/split.c");
+    annotate(&remapped).says("has changed since the recording");
+}
+
+#[test]
+fn diff_finds_what_grew_and_not_what_only_lost_share() {
+    need!(perf_events());
+    let lab = Lab::new();
+    // Page faults make this exact, where time would vary from run to run.
+    let record = || lab.perfmon("record -e page-faults -c 20 ./faults").run().succeeds();
+    lab.build("faults", "");
+    record();
+    lab.sh("sed -i 's/touch(10000)/touch(20000)/; s/300000000/1/' faults.c; cc -O2 -g -o faults faults.c");
+    record();
+
+    let document: Value = serde_json::from_str(
+        &lab.perfmon("diff --no-inline --format json").run().succeeds().stdout,
+    )
+    .unwrap();
+    let rows = document["events"][0]["rows"].as_array().unwrap();
+    assert_eq!((&rows[0]["symbol"], &rows[0]["verdict"]), (&"touch_few".into(), &"higher".into()));
+    assert_near("the change", rows[0]["change"].as_f64().unwrap(), 1.0, 0.02);
+    assert_eq!(
+        rows.iter().find(|row| row["symbol"] == "touch_many").unwrap()["verdict"],
+        "no-difference"
+    );
+
+    lab.perfmon("diff --no-inline --max-regression 10%")
+        .run()
+        .exits(3)
+        .says("what grew most is touch_few");
+    lab.perfmon("diff --max-regression 30%").run().succeeds();
+    lab.perfmon("diff perfmon.data perfmon.data.old --max-regression 0").run().succeeds();
+    lab.perfmon("diff -o change.svg").run().succeeds();
+    let picture = fs::read_to_string(lab.path("change.svg")).unwrap();
+    let class_of = |function: &str| {
+        picture.split_once(&format!("<title>{function}\n")).unwrap().1.split('"').nth(1).unwrap()
+    };
+    assert_eq!([class_of("touch_few"), class_of("touch_many")], ["higher2", "neutral"]);
+
+    lab.record("./faults");
+    lab.perfmon("diff").run().exits(1).says("share no event");
+}
