@@ -90,6 +90,13 @@ pub enum Caveat {
         asked: u64,
         limit: u64,
     },
+    PeriodRaised {
+        least: u64,
+    },
+    /// The named event was given a privilege level that cannot mean what it seems to.
+    ModeIgnored {
+        event: String,
+    },
     /// This kernel cannot read a group at each sample in threads and children.
     MainThreadOnly,
     /// Locked memory allowed less than was asked for.

@@ -14,8 +14,6 @@ use crate::view::stat::{self, Interval, Measurement, Request};
 use crate::view::text::listed;
 use crate::view::{dry_run, notes};
 
-const BUDGET_BROKEN: u8 = 3;
-
 pub fn run(args: &StatArgs) -> Result<u8> {
     let backend = args.measure.backend.selection().backend()?;
     if let Some(event) = args.latency_event()? {
@@ -94,7 +92,7 @@ fn verdict(checks: &[Check]) -> Result<u8> {
             listed(names)
         );
     }
-    Ok(if checks.iter().any(is_broken) { BUDGET_BROKEN } else { 0 })
+    Ok(if checks.iter().any(is_broken) { super::LIMIT_BROKEN } else { 0 })
 }
 
 fn is_broken(check: &Check) -> bool {

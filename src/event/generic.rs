@@ -1,6 +1,6 @@
 //! The event names that mean the same on every CPU, with their perf_event encodings.
 
-use crate::recording::attr::kind;
+use crate::recording::attr::{Attr, flag, kind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Generic {
@@ -117,6 +117,11 @@ pub fn with_encoding(kind: u32, config: u64) -> Option<Generic> {
 /// Whether an event counts nanoseconds.
 pub fn is_clock(kind: u32, config: u64) -> bool {
     kind == kind::SOFTWARE && config <= 1
+}
+
+/// Whether an event's samples should add up to the CPU time, or with `:u` to the user time.
+pub fn is_cpu_time(attr: &Attr) -> bool {
+    is_clock(attr.kind, attr.config) && attr.period > 0 && !attr.has(flag::EXCLUDE_USER)
 }
 
 #[cfg(test)]

@@ -42,6 +42,7 @@ pub fn merge(
             events.push(Event {
                 name,
                 is_clock: generic::is_clock(attr.kind, attr.config),
+                is_cpu_time: generic::is_cpu_time(attr),
                 is_machine_wide: attr.kind == kind::DEVICE,
                 excludes_kernel: attr.has(flag::EXCLUDE_KERNEL),
                 // A leader comes before its members, and follows nothing itself.

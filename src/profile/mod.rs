@@ -70,6 +70,8 @@ pub struct Event {
     pub name: String,
     /// Whether its periods are nanoseconds.
     pub is_clock: bool,
+    /// Whether they should add up to the CPU time.
+    pub is_cpu_time: bool,
     pub excludes_kernel: bool,
     pub has_stacks: bool,
     /// Whether it counted the whole machine, and was sampled by stopping the command.

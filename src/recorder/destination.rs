@@ -27,6 +27,9 @@ impl Destination {
                     "a recording needs a regular file, because its header is updated as it grows",
                 ));
             }
+            Err(_) if path.is_symlink() => {
+                return Err(io::Error::other("it is a link that leads nowhere"));
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => path.to_owned(),
             Err(error) => return Err(error),
         };

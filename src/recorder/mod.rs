@@ -21,7 +21,7 @@ use crate::recording::appendix::Run;
 use crate::recording::bytes::ByteOrder;
 use crate::recording::tally::Tally;
 use crate::recording::writer::Writer;
-use crate::scope::{Schedule, Scope, Watch};
+use crate::scope::{Schedule, Scope, Subject, Watch};
 use destination::Destination;
 use pipeline::Pipeline;
 
@@ -48,6 +48,10 @@ pub struct Summary {
     pub changed_credentials: bool,
     pub caveats: Vec<Caveat>,
     pub tally: Tally,
+    /// The sum of each event's periods.
+    pub periods: Vec<u64>,
+    /// As in [`Run`].
+    pub cpu_times: Option<(u64, u64)>,
     pub file_bytes: u64,
 }
 
@@ -79,17 +83,24 @@ pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
         Ok((sampled?, worker.join().map_err(|_| anyhow!("the unwinding thread failed"))?))
     })?;
 
+    // They can be set against the samples only if those are of the whole command.
+    let is_whole = options.scope.subject == Subject::Command
+        && !options.scope.starts_paused
+        && options.schedule.control.is_none();
+    let cpu_times = sampled
+        .outcome
+        .usage
+        .filter(|_| is_whole)
+        .map(|usage| (usage.user_time.as_nanos() as u64, usage.system_time.as_nanos() as u64));
     let run = Run {
         command: match options.scope.subject.name() {
             Some(subject) => subject.split(' ').map(str::to_owned).collect(),
             None => options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
         },
         wall_time: sampled.outcome.wall_time.as_nanos() as u64,
-        cpu_times: sampled
-            .outcome
-            .usage
-            .map(|usage| (usage.user_time.as_nanos() as u64, usage.system_time.as_nanos() as u64)),
+        cpu_times,
     };
+    let periods = pipeline.periods.clone();
     let (tally, file_bytes) = written.and_then(|()| pipeline.finish(run)).with_context(|| {
         format!(
             "cannot finish {}, though what it holds so far can be reported",
@@ -104,6 +115,8 @@ pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
         changed_credentials,
         caveats: sampled.caveats,
         tally,
+        periods,
+        cpu_times,
         file_bytes,
     })
 }

@@ -41,6 +41,8 @@ pub struct Pipeline {
     frames: Vec<CodeAddress>,
     started: SystemTime,
     tally: Tally,
+    /// The sum of each event's periods.
+    pub periods: Vec<u64>,
 }
 
 impl Pipeline {
@@ -61,6 +63,7 @@ impl Pipeline {
             frames: Vec::new(),
             started: SystemTime::now() - FILE_TIME_SLACK,
             tally: Tally::default(),
+            periods: vec![0; events.len()],
         }
     }
 
@@ -96,6 +99,8 @@ impl Pipeline {
         }
         chain::mark_if_cut(&mut sample.chain, self.kernel_frame_limit);
         self.tally.add_sample(sample);
+        let periods = &mut self.periods[sample.stamp.event];
+        *periods = periods.saturating_add(sample.period);
 
         chain::frames(&sample.chain, sample.mode, sample.ip, &mut self.frames);
         let maps = self.spaces.maps(sample.stamp.pid);

@@ -30,7 +30,7 @@ pub struct Appendix {
 pub struct Run {
     pub command: Vec<String>,
     pub wall_time: u64,
-    /// User and system time; unknown if the command outlived the recording.
+    /// User and system time; unknown unless the recording is of the whole command and nothing else.
     pub cpu_times: Option<(u64, u64)>,
 }
 

@@ -8,10 +8,11 @@ pub fn file_name(path: &str) -> &str {
 
 /// Drops parameters, then template arguments, then leading scopes, and only then plain characters.
 pub fn shorten_function(name: &str, width: usize, ellipsis: &str) -> String {
-    let steps: [&dyn Fn(&str) -> String; 3] = [
+    let steps: [&dyn Fn(&str) -> String; 4] = [
         &|name| collapse(name, ('(', ')'), ellipsis),
         &|name| collapse(name, ('<', '>'), ellipsis),
         &|name| without_trait(name),
+        &|name| name.replace(&format!("::<{ellipsis}>"), ""),
     ];
     let mut name = name.to_owned();
     for step in steps {
@@ -40,7 +41,7 @@ fn collapse(name: &str, (open, close): (char, char), ellipsis: &str) -> String {
     let (mut short, mut inside, mut depth) = (String::new(), String::new(), 0);
     for c in name.chars() {
         let follows_name = short
-            .ends_with(|last: char| last.is_alphanumeric() || "_>)".contains(last))
+            .ends_with(|last: char| last.is_alphanumeric() || "_>):".contains(last))
             && !short.ends_with("operator");
         if c == open && (depth > 0 || follows_name) {
             depth += 1;

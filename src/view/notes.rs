@@ -13,7 +13,7 @@ use crate::recording::tally::Tally;
 /// Below this percentage, something missing cannot change a conclusion.
 pub(super) const NOTEWORTHY_PERCENT: f64 = 0.5;
 
-pub(super) const NO_SAMPLES: &str = "there are no samples: the command ended, or slept, before the first overflow; \
+pub(super) const NO_SAMPLES: &str = "there are no samples: the command ended, slept, or left its work to a background process; \
     give it more work, or record with a higher frequency (-F) or a shorter period (-c)";
 
 pub fn write(out: &mut dyn Write, notes: &[String], terminal: Terminal) -> io::Result<()> {
@@ -58,6 +58,8 @@ pub fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
             Caveat::FrequencyLowered { asked, limit } => {
                 format!("sampled at {limit} Hz instead of {asked}, which is above kernel.perf_event_max_sample_rate")
             }
+            Caveat::PeriodRaised { least } => format!("a clock's period is in nanoseconds, and was raised to the kernel's least, {least}"),
+            Caveat::ModeIgnored { event } => format!("{event} does not divide by mode: the clocks run in every mode, and switches happen in the kernel"),
             Caveat::MainThreadOnly => {
                 "only the command's main thread was sampled: reading a group (:S) in other threads and \
                  children needs Linux 6.12; without :S they are all followed"
@@ -131,16 +133,38 @@ pub(super) fn of_early_end(runs: usize, planned: u32) -> String {
     )
 }
 
-/// What sampling only user mode has left out. The times are user and system nanoseconds.
-pub(super) fn of_unsampled_kernel((user, system): (u64, u64)) -> Option<String> {
-    let share = 100.0 * system as f64 / user.saturating_add(system).max(1) as f64;
-    (share >= NOTEWORTHY_PERCENT).then(|| {
+/// The CPU time that the samples leave out, given the user and system nanoseconds that were spent.
+/// `sampled_time` is what the samples of a clock add up to, if there is one and none was lost.
+pub(super) fn of_coverage(
+    (user, system): (u64, u64),
+    user_only: bool,
+    sampled_time: Option<u64>,
+) -> Vec<String> {
+    /// The kernel divides time between user and system only roughly.
+    const LEAST_COVERED: f64 = 0.85;
+    const LEAST_MISSING_NANOSECONDS: u64 = 30_000_000;
+    let all = user.saturating_add(system);
+    let in_kernel = 100.0 * system as f64 / all.max(1) as f64;
+    let kernel_note = (user_only && in_kernel >= NOTEWORTHY_PERCENT).then(|| {
         format!(
             "the samples leave out {} spent in the kernel, {} of the CPU time",
             number::duration(system),
-            percent(share)
+            percent(in_kernel)
         )
-    })
+    });
+    let due = if user_only { user } else { all };
+    let is_short = |&sampled: &u64| {
+        (sampled as f64) < LEAST_COVERED * due as f64 && due - sampled > LEAST_MISSING_NANOSECONDS
+    };
+    let short_note = sampled_time.filter(is_short).map(|sampled| {
+        format!(
+            "the samples cover only {} of {} of CPU time: a thread or process that lives for less than a \
+             period gets none, and so is missing here; record at a higher rate (-F)",
+            number::duration(sampled),
+            number::duration(due)
+        )
+    });
+    kernel_note.into_iter().chain(short_note).collect()
 }
 
 pub(super) fn of_tally(tally: &Tally) -> Vec<String> {
@@ -186,14 +210,14 @@ fn of_stack_ends(tally: &Tally) -> Vec<String> {
             StackEnd::Completed => {
                 notes.push(format!(
                     "{} of stacks were deeper than their copy, and their outer frames are inferred from \
-                     what else was seen of the thread (--no-stack-completion turns that off)",
+                     what else was seen of the thread (--no-stack-completion leaves them out)",
                     share(count)
                 ));
                 continue;
             }
             StackEnd::BeyondCopy => "went beyond the copied part of the stack".into(),
             StackEnd::NoUnwindInfo => {
-                "met code with neither unwind tables nor frame pointers".into()
+                "met code without unwind tables or frame pointers, or whose file is missing".into()
             }
             StackEnd::BadFrame => "met unwind tables that led nowhere".into(),
             StackEnd::TooDeep => format!(
@@ -213,6 +237,11 @@ fn of_stack_ends(tally: &Tally) -> Vec<String> {
             .collect::<Vec<_>>()
             .join("; "),
     };
-    notes.insert(0, format!("{} of stacks did not reach their root, so their callers' totals are too low: {reasons}", share(truncated)));
+    let matters = 100.0 * truncated as f64 >= NOTEWORTHY_PERCENT * tally.samples as f64;
+    let effect = if matters { ", so their callers' totals are too low" } else { "" };
+    notes.insert(
+        0,
+        format!("{} of stacks did not reach their root{effect}: {reasons}", share(truncated)),
+    );
     notes
 }

@@ -6,6 +6,7 @@ use super::terminal::Terminal;
 use super::text::{printable, shell_words};
 use super::{notes, number};
 use crate::backend::Caveat;
+use crate::event::generic::is_cpu_time;
 use crate::recorder::Summary;
 use crate::recording::attr::flag;
 
@@ -23,13 +24,11 @@ pub fn write_summary(
         all.push(notes::of_early_end(summary.runs as usize, summary.planned_runs));
     }
     all.extend(notes::of_caveats(&summary.caveats));
-    if let Some(usage) =
-        outcome.usage.filter(|_| events.iter().all(|event| event.attr.has(flag::EXCLUDE_KERNEL)))
-    {
-        all.extend(notes::of_unsampled_kernel((
-            usage.user_time.as_nanos() as u64,
-            usage.system_time.as_nanos() as u64,
-        )));
+    if let Some(times) = summary.cpu_times {
+        let user_only = events.iter().all(|event| event.attr.has(flag::EXCLUDE_KERNEL));
+        let clock =
+            events.iter().position(|event| is_cpu_time(&event.attr)).filter(|_| tally.lost() == 0);
+        all.extend(notes::of_coverage(times, user_only, clock.map(|clock| summary.periods[clock])));
     }
     all.extend(notes::of_tally(tally));
     if tally.samples == 0 && !summary.caveats.contains(&Caveat::NeverEnabled) {

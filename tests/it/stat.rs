@@ -152,6 +152,13 @@ fn in_a_sandbox_stat_gives_what_accounting_knows_and_record_names_the_remedy() {
 }
 
 #[test]
+fn a_mode_that_a_count_cannot_be_divided_by_is_pointed_out() {
+    need!(perf_events());
+    let run = Lab::new().perfmon("stat -e task-clock:u,cs:u,faults:u true").run().succeeds();
+    assert_eq!(run.stderr.matches("does not divide by mode").count(), 2, "{}", run.stderr);
+}
+
+#[test]
 fn a_breakpoint_counts_each_write() {
     need!(
         perf_events(),

@@ -243,6 +243,9 @@ impl Counters for Attached<'_> {
                     thread.counts.push(counter.count(total(&[values], measured)));
                 }
             }
+            if counter.event.ignores_its_mode() {
+                caveats.push(Caveat::ModeIgnored { event: event.clone() });
+            }
             if counter.is_restricted() {
                 caveats.push(Caveat::UserOnly { paranoid: self.backend.sysfs.paranoid() });
             }

@@ -81,6 +81,13 @@ impl Event {
         matches!(self.attr.kind, kind::HARDWARE | kind::CACHE | kind::RAW)
     }
 
+    /// Whether it names a privilege level, by which its count cannot be divided.
+    pub fn ignores_its_mode(&self) -> bool {
+        let is_clock = generic::is_clock(self.attr.kind, self.attr.config);
+        (is_clock && self.attr.has(flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL))
+            || (self.is_kernel_only() && self.attr.has(flag::EXCLUDE_KERNEL))
+    }
+
     /// Whether it happens only inside the kernel, so that a user-mode count would always be 0.
     pub fn is_kernel_only(&self) -> bool {
         let in_scheduler = matches!(

@@ -62,7 +62,7 @@ impl<'b> Plan<'b> {
                     let is_tracepoint = event.attr.kind == kind::TRACEPOINT;
                     let usual = if is_tracepoint { Rate::Period(1) } else { Rate::default() };
                     let rate = event.rate.or(request.rate).unwrap_or(usual);
-                    event.rate = Some(within_limit(backend, rate, &mut caveats));
+                    event.rate = Some(within_limits(backend, &event.attr, rate, &mut caveats));
                 }
                 Group {
                     cores: resolve::core_types(&backend.sysfs, &events),
@@ -317,8 +317,14 @@ impl<'b> Plan<'b> {
     }
 }
 
-fn within_limit(backend: &PerfEvent, rate: Rate, caveats: &mut Vec<Caveat>) -> Rate {
+fn within_limits(backend: &PerfEvent, attr: &Attr, rate: Rate, caveats: &mut Vec<Caveat>) -> Rate {
+    /// The kernel's timer goes no faster, but would still report the period that it was asked for.
+    const LEAST_CLOCK_PERIOD: u64 = 10_000;
     match (rate, backend.sysfs.max_sample_rate()) {
+        (Rate::Period(..LEAST_CLOCK_PERIOD), _) if generic::is_clock(attr.kind, attr.config) => {
+            caveats.push(Caveat::PeriodRaised { least: LEAST_CLOCK_PERIOD });
+            Rate::Period(LEAST_CLOCK_PERIOD)
+        }
         (Rate::Frequency(asked), Some(limit)) if asked > limit => {
             caveats.push(Caveat::FrequencyLowered { asked, limit });
             Rate::Frequency(limit)

@@ -59,12 +59,21 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
     if profile.events.iter().any(|event| event.is_machine_wide) {
         all.push("these counts are machine-wide, and each sample is where the command was stopped some time after \
                   an overflow, so its address has skid; [other] is what was counted while the command could not run".into());
-    } else if profile.events.iter().all(|event| event.excludes_kernel) {
+    } else {
+        let user_only = profile.events.iter().all(|event| event.excludes_kernel);
+        let clock =
+            profile.events.iter().find(|event| event.is_cpu_time).filter(|_| tally.lost() == 0);
         let times = profile.sources.iter().map(|source| source.run.as_ref()?.cpu_times);
         let sum = |(user, system): (u64, u64), next: Option<(u64, u64)>| {
             Some((user.checked_add(next?.0)?, system.checked_add(next?.1)?))
         };
-        all.extend(times.into_iter().try_fold((0, 0), sum).and_then(notes::of_unsampled_kernel));
+        if let Some(times) = times.into_iter().try_fold((0, 0), sum) {
+            all.extend(notes::of_coverage(
+                times,
+                user_only,
+                clock.map(|clock| clock.unfiltered_cost.period),
+            ));
+        }
     }
     all.extend(notes::of_tally(&tally));
 
