@@ -17,7 +17,7 @@ use crate::usage::bad_usage;
 
 /// How long to go on trying for a moment in which a process starts no thread.
 const ATTACH_PATIENCE: Duration = Duration::from_millis(500);
-const MOST_ATTEMPTS: usize = 8;
+const MOST_ATTEMPTS: usize = 32;
 
 /// Calls `open` with the targets of `subject`, and again if they changed meanwhile.
 ///
@@ -60,11 +60,15 @@ fn open_on_processes<T>(
     let (started, mut attempts) = (Instant::now(), 0);
     loop {
         let known = threads();
-        let opened = open(&known.iter().copied().map(Target::task).collect::<Vec<_>>())?;
-        let uncertain = threads().difference(&known).count();
+        let opened = open(&known.iter().copied().map(Target::task).collect::<Vec<_>>());
         attempts += 1;
-        if uncertain == 0 || attempts == MOST_ATTEMPTS || started.elapsed() > ATTACH_PATIENCE {
-            return Ok((opened, (uncertain > 0).then_some(Caveat::ThreadsMissed(uncertain))));
+        let is_last = attempts == MOST_ATTEMPTS || started.elapsed() > ATTACH_PATIENCE;
+        match (opened, threads().difference(&known).count()) {
+            (Ok(opened), 0) => return Ok((opened, None)),
+            (Ok(opened), new) if is_last => return Ok((opened, Some(Caveat::ThreadsMissed(new)))),
+            (Err(error), _) if is_last => return Err(error),
+            // A new thread, however brief, can also make the kernel refuse a group's next member.
+            _ => {}
         }
     }
 }
