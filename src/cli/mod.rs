@@ -1,5 +1,8 @@
 //! The command line. Help, man pages and completions all derive from these definitions.
-#![allow(rustdoc::broken_intra_doc_links, reason = "the comments here are help text, with its brackets")]
+#![allow(
+    rustdoc::broken_intra_doc_links,
+    reason = "the comments here are help text, with its brackets"
+)]
 
 mod annotate;
 mod backend;
