@@ -141,18 +141,8 @@ fn runs(text: &str) -> Result<u64, String> {
 }
 
 fn budget(text: &str) -> Result<Duration, String> {
-    let lower = text.trim().to_lowercase();
-    let (number, unit) = lower.split_at(lower.trim_end_matches(char::is_alphabetic).len());
-    let seconds = match unit {
-        "ms" => Some(1e-3),
-        "" | "s" | "sec" => Some(1.0),
-        "m" | "min" => Some(60.0),
-        "h" => Some(3600.0),
-        _ => None,
-    };
-    let seconds = seconds.zip(number.trim().parse::<f64>().ok()).map(|(unit, count)| unit * count);
-    seconds
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .filter(|time| !time.is_zero())
-        .ok_or_else(|| format!("'{text}' is not a time such as 500ms, 1.5s or 2m"))
+    match quantity::duration(text, "s")? {
+        Duration::ZERO => Err("that leaves no time; for a fixed number of runs, use --runs".into()),
+        time => Ok(time),
+    }
 }
