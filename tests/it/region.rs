@@ -86,12 +86,15 @@ fn the_cost_of_measuring_is_taken_off() {
     need!(perf_events());
     let mut counters = Counters::open("task-clock,instructions:u").unwrap();
     assert!(counters.overhead().get("task-clock") > Some(0.0));
-    // A reading that includes the reading itself is never zero. Half of these should be.
-    let is_zero = |_| {
+    // Left in, the overhead would be the least that a span could cost. How much a span costs varies
+    // with the machine's load, so the calibration gets several tries.
+    let leaves_little = |_| {
         let mut counters = Counters::open("task-clock").unwrap();
-        counters.measure(|| ()).unwrap().1.get("task-clock") == Some(0.0)
+        let half = counters.overhead().get("task-clock").map(|overhead| overhead / 2.0);
+        (0..100).any(|_| counters.measure(|| ()).unwrap().1.get("task-clock") < half)
     };
-    assert!((0..200).any(is_zero));
+    let tries = (0..21).map(leaves_little);
+    assert!(tries.filter(|&holds| holds).count() > 10);
 
     match counters.measure(|| ()).unwrap().1.get("instructions:u") {
         Some(instructions) => assert_near("instructions in nothing", instructions, 0.0, 20.0),
