@@ -770,7 +770,7 @@ _perfmon() {
             return 0
             ;;
         perfmon__subcmd__record)
-            opts="-e -p -t -a -C -G -D -F -c -g -o -m -q -h --event --dry-run --pid --tid --all-cpus --cpu --cgroup --delay --duration --control --backend --device --cpu-model --freq --count --call-graph --output --mmap-pages --repeat --no-compress --quiet --debug-dir --debuginfod --no-stack-completion --no-symbols --help"
+            opts="-e -p -t -a -C -G -D -F -c -g -o -m -q -h --event --dry-run --pid --tid --all-cpus --cpu --cgroup --delay --duration --control --backend --device --cpu-model --freq --count --wall --call-graph --output --mmap-pages --repeat --no-compress --quiet --debug-dir --debuginfod --no-stack-completion --no-symbols --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -108,6 +108,7 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l repeat -d 'Ru
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l debug-dir -d 'Look for debug files in DIR as well as in /usr/lib/debug' -r -f -a "(__fish_complete_directories)"
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l dry-run -d 'Print what would be programmed, and run nothing'
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s a -l all-cpus -d 'Measure everything on all CPUs'
+complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l wall -d 'Sample elapsed time, so as to see where threads wait as well as where they run'
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s g -d 'Take stacks, as is done anyway; unlike in perf, this means dwarf'
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l no-compress -d 'Do not compress the recording'
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s q -l quiet -d 'Print nothing unless something fails'

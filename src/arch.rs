@@ -56,6 +56,15 @@ impl Arch {
         }
     }
 
+    /// The stack pointer and the program counter alone, which come in that order.
+    pub fn least_registers(self) -> u64 {
+        let is_needed = |&number: &u32| {
+            number == self.perf_program_counter()
+                || self.slot_of_perf_register(number) == Some(self.stack_pointer_slot())
+        };
+        (0..64).filter(is_needed).map(|number| 1 << number).sum()
+    }
+
     /// The program counter's number in perf's numbering.
     pub fn perf_program_counter(self) -> u32 {
         match self {

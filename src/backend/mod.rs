@@ -47,6 +47,13 @@ pub trait Backend {
 
     fn plan_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>>;
 
+    /// Samples elapsed time: that of threads off the CPU as well as on it.
+    fn plan_wall_sampling(&self, _request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>> {
+        bad_usage!(
+            "--wall needs the scheduler's records of switches, which only --backend perf-event has"
+        )
+    }
+
     /// Opens counters for spans of our own code.
     fn open_meter(&self, groups: &[EventGroup]) -> Result<Box<dyn Meter + '_>>;
 

@@ -23,6 +23,7 @@ Examples:
   perfmon record -F 10k -o fast.data -- python3 script.py
   perfmon record -e page-faults -c 100 ./prog
   perfmon record -e '{cycles,cache-misses}:S' -c 10000 ./prog
+  perfmon record --wall ./prog
   perfmon record -p 1234 --duration 10
   perfmon record --repeat 200 -F 10k ./short
 
@@ -40,6 +41,17 @@ pub struct RecordArgs {
     /// Take a sample every N events (for the clocks, nanoseconds) [default for tracepoints: 1]
     #[arg(short = 'c', long = "count", value_name = "N", value_parser = period)]
     period: Option<Rate>,
+
+    /// Sample elapsed time, so as to see where threads wait as well as where they run
+    ///
+    /// Time off the CPU is charged to the stack that left it, under a last frame of [waiting], or
+    /// [preempted] if the thread could have gone on. -F and -c then go by each thread's elapsed time.
+    #[arg(long)]
+    #[allow(
+        rustdoc::broken_intra_doc_links,
+        reason = "the brackets are part of the frames' names"
+    )]
+    pub wall: bool,
 
     /// How to take stacks: dwarf[,BYTES], fp or none
     ///

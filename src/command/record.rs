@@ -23,7 +23,10 @@ pub fn run(args: &RecordArgs) -> Result<u8> {
         call_graph: args.call_graph,
         buffer_bytes: args.buffer_bytes,
     };
-    let plan = backend.plan_sampling(&request)?;
+    let plan = match args.wall {
+        true => backend.plan_wall_sampling(&request)?,
+        false => backend.plan_sampling(&request)?,
+    };
     if args.measure.dry_run {
         let steps = plan.describe()?;
         return Output::stdout()?.write(|out, _| dry_run::write(out, &steps)).map(|()| 0);

@@ -18,6 +18,7 @@ use crate::recording::bytes::ByteOrder;
 use crate::recording::chain::{self, CodeAddress};
 use crate::recording::record::{Mapping, Mode, Record, Sample, Sideband, Stamp};
 use crate::recording::tally::Tally;
+use crate::recording::wait::Wait;
 use crate::recording::writer::{SampledFile, Writer};
 use crate::space::{Module, ModuleId, ModuleKind, Place, Spaces};
 use crate::symbols::{self, Job, Source};
@@ -90,17 +91,18 @@ impl Pipeline {
 
     fn sample(&mut self, sample: &mut Sample) -> io::Result<()> {
         let attr = &self.attrs[sample.stamp.event];
-        if let Some(unwinder) = self
-            .unwinder
-            .as_mut()
-            .filter(|_| attr.samples(field::STACK_USER) && sample.mode != Mode::Foreign)
-        {
-            unwinder.unwind(sample, attr.user_registers, &self.spaces, &mut self.binaries);
+        if let (Some(unwinder), Some(mask)) = (&mut self.unwinder, register_mask(sample, attr)) {
+            unwinder.unwind(sample, mask, &self.spaces, &mut self.binaries);
+        }
+        if !attr.samples(field::CALLCHAIN) {
+            sample.chain.clear();
         }
         chain::mark_if_cut(&mut sample.chain, self.kernel_frame_limit);
-        self.tally.add_sample(sample);
         let periods = &mut self.periods[sample.stamp.event];
         *periods = periods.saturating_add(sample.period);
+        // A wait is unwound once, and written once for each period that it lasted.
+        let copies = Wait::of(sample).map_or(1, |_| (sample.period / attr.clock_period()).max(1));
+        sample.period /= copies;
 
         chain::frames(&sample.chain, sample.mode, sample.ip, &mut self.frames);
         let maps = self.spaces.maps(sample.stamp.pid);
@@ -119,7 +121,10 @@ impl Pipeline {
                 }
             }
         }
-        self.writer.sample(sample)
+        (0..copies).try_for_each(|_| {
+            self.tally.add_sample(sample);
+            self.writer.sample(sample)
+        })
     }
 
     fn sideband(&mut self, stamp: &Stamp, mut sideband: Sideband) -> io::Result<()> {
@@ -172,4 +177,16 @@ impl Pipeline {
         let files: Vec<_> = files.collect();
         Ok((self.tally, self.writer.finish(&files, appendix.as_ref(), crate::host::clocks())?))
     }
+}
+
+/// Which registers a sample holds, if it is one to unwind.
+fn register_mask(sample: &Sample, attr: &Attr) -> Option<u64> {
+    let mask = match (Wait::of(sample), sample.registers.len()) {
+        (Some(_), 0) => None,
+        // All that `/proc` tells of a blocked thread.
+        (Some(_), 2) => Arch::host().map(Arch::least_registers),
+        (None, _) if sample.mode == Mode::Foreign => None,
+        _ => Some(attr.user_registers),
+    };
+    mask.filter(|_| attr.samples(field::STACK_USER))
 }

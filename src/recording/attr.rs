@@ -41,6 +41,7 @@ pub mod flag {
     pub const MMAP2: u64 = 1 << 23;
     pub const COMM_EXEC: u64 = 1 << 24;
     pub const USE_CLOCKID: u64 = 1 << 25;
+    pub const CONTEXT_SWITCH: u64 = 1 << 26;
     pub const BUILD_ID: u64 = 1 << 34;
 }
 
@@ -108,6 +109,12 @@ impl Attr {
 
     pub fn samples(&self, field: u64) -> bool {
         self.sample_type & field != 0
+    }
+
+    /// The nanoseconds between the samples of a clock.
+    pub fn clock_period(&self) -> u64 {
+        let period = self.period.max(1);
+        if self.has(flag::FREQ) { (1_000_000_000 / period).max(1) } else { period }
     }
 
     /// Reads an attribute of any version, which states its own length.

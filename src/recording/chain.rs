@@ -10,7 +10,7 @@
 
 use super::record::Mode;
 
-const HYPERVISOR: u64 = -32i64 as u64;
+pub(super) const HYPERVISOR: u64 = -32i64 as u64;
 pub const KERNEL: u64 = -128i64 as u64;
 pub const USER: u64 = -512i64 as u64;
 const LOWEST_MARKER: u64 = -4095i64 as u64;
@@ -96,7 +96,9 @@ pub const USUAL_KERNEL_LIMIT: usize = 127;
 
 /// Marks a chain that the kernel made, and cut at its `limit`.
 pub fn mark_if_cut(chain: &mut Vec<u64>, limit: usize) {
-    let frames = || chain.iter().filter(|&&entry| entry < LOWEST_MARKER).count();
+    // The frame that marks a wait is ours, and did not count towards the limit.
+    let own = if chain.first() == Some(&HYPERVISOR) { 2 } else { 0 };
+    let frames = || chain.iter().skip(own).filter(|&&entry| entry < LOWEST_MARKER).count();
     if chain.len() >= limit && frames() == limit && StackEnd::of(chain).is_none() {
         StackEnd::TooDeep.append_to(chain);
     }

@@ -19,6 +19,7 @@ mod sideband;
 pub mod sorter;
 pub mod tally;
 pub mod tracing_data;
+pub mod wait;
 pub mod writer;
 
 #[cfg(test)]

@@ -17,6 +17,7 @@ pub(super) mod kind {
     pub const SAMPLE: u32 = 9;
     pub const MMAP2: u32 = 10;
     pub const LOST_SAMPLES: u32 = 13;
+    pub const SWITCH: u32 = 14;
     pub const ATTR: u32 = 64;
     pub const TRACING_DATA: u32 = 66;
     pub const BUILD_ID: u32 = 67;
@@ -183,6 +184,11 @@ pub enum Sideband {
     LostRecords(u64),
     /// The kernel paused sampling because it took too much time.
     Throttle,
+    /// The thread left its CPU.
+    SwitchOut {
+        preempted: bool,
+    },
+    SwitchIn,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -8,6 +8,8 @@ use super::sample::decode_cpu;
 const MISC_MMAP_DATA: u16 = 1 << 13;
 const MISC_COMM_EXEC: u16 = 1 << 13;
 const MISC_MMAP_BUILD_ID: u16 = 1 << 14;
+const MISC_SWITCH_OUT: u16 = 1 << 13;
+const MISC_SWITCH_PREEMPTED: u16 = 1 << 14;
 const PROT_READ: u32 = 1;
 const PROT_EXEC: u32 = 4;
 const MAP_PRIVATE: u32 = 2;
@@ -18,7 +20,7 @@ const TRAILER_FIELDS: u64 =
 
 pub fn is_known(kind: u32) -> bool {
     use kind::*;
-    matches!(kind, MMAP | MMAP2 | COMM | FORK | EXIT | LOST | LOST_SAMPLES | THROTTLE)
+    matches!(kind, MMAP | MMAP2 | COMM | FORK | EXIT | LOST | LOST_SAMPLES | THROTTLE | SWITCH)
 }
 
 /// How many bytes from the end of a record its event id starts, if it has one.
@@ -66,6 +68,8 @@ pub fn decode(
             Sideband::LostRecords(count)
         }
         kind::LOST_SAMPLES => Sideband::LostSamples(body.u64()?),
+        kind::SWITCH if header.misc & MISC_SWITCH_OUT == 0 => Sideband::SwitchIn,
+        kind::SWITCH => Sideband::SwitchOut { preempted: header.misc & MISC_SWITCH_PREEMPTED != 0 },
         _ => Sideband::Throttle,
     };
     if attr.has(flag::SAMPLE_ID_ALL) {
@@ -129,6 +133,10 @@ pub fn encode(out: &mut Encoder, attr: &Attr, id: u64, stamp: &Stamp, sideband: 
         Sideband::LostSamples(_) => (kind::LOST_SAMPLES, 0),
         Sideband::LostRecords(_) => (kind::LOST, 0),
         Sideband::Throttle => (kind::THROTTLE, 0),
+        Sideband::SwitchOut { preempted } => {
+            (kind::SWITCH, MISC_SWITCH_OUT | if *preempted { MISC_SWITCH_PREEMPTED } else { 0 })
+        }
+        Sideband::SwitchIn => (kind::SWITCH, 0),
     };
     let Stamp { pid, tid, time, cpu, .. } = *stamp;
     out.record(kind, misc, |out| {
@@ -142,6 +150,7 @@ pub fn encode(out: &mut Encoder, attr: &Attr, id: u64, stamp: &Stamp, sideband: 
             Sideband::LostSamples(count) => out.u64(count),
             Sideband::LostRecords(count) => out.u64(id).u64(count),
             Sideband::Throttle => out.u64(time).u64(id).u64(id),
+            Sideband::SwitchOut { .. } | Sideband::SwitchIn => &mut *out,
         };
         out.i32(pid).i32(tid).u64(time).u32(cpu.unwrap_or(u32::MAX)).u32(0);
         if attr.samples(field::IDENTIFIER) {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::chain::StackEnd;
 use super::record::{OTHER_PID, Sample, Sideband};
+use super::wait::Wait;
 
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
@@ -12,6 +13,12 @@ pub struct Tally {
     /// Of unknown kind, so perhaps mappings.
     pub lost_records: u64,
     pub throttles: u64,
+    /// The nanoseconds that samples off the CPU stand for.
+    pub waited: u64,
+    /// The part of them for which a stack was wanted and none could be had.
+    pub waited_without_stack: u64,
+    /// The samples in that part.
+    pub stackless_waits: u64,
     /// Samples by how their walk ended, for those that were unwound.
     pub stack_ends: BTreeMap<StackEnd, u64>,
 }
@@ -19,11 +26,21 @@ pub struct Tally {
 impl Tally {
     pub fn add_sample(&mut self, sample: &Sample) {
         self.samples += 1;
+        if let Some(wait) = Wait::of(sample) {
+            let lacks_stack = wait.lacks_stack(sample);
+            self.stackless_waits += u64::from(lacks_stack);
+            self.add_waits(sample.period, if lacks_stack { sample.period } else { 0 });
+        }
         // What has no stack to take is not missing any of it.
         let stackless = (sample.stamp.pid == OTHER_PID).then_some(StackEnd::Root);
         if let Some(end) = StackEnd::of(&sample.chain).or(stackless) {
             *self.stack_ends.entry(end).or_default() += 1;
         }
+    }
+
+    fn add_waits(&mut self, all: u64, without_stack: u64) {
+        self.waited = self.waited.saturating_add(all);
+        self.waited_without_stack = self.waited_without_stack.saturating_add(without_stack);
     }
 
     pub fn add_sideband(&mut self, sideband: &Sideband) {
@@ -42,6 +59,8 @@ impl Tally {
     pub fn merge(&mut self, other: &Self) {
         self.samples += other.samples;
         self.throttles += other.throttles;
+        self.stackless_waits += other.stackless_waits;
+        self.add_waits(other.waited, other.waited_without_stack);
         self.add_sideband(&Sideband::LostSamples(other.lost_samples));
         self.add_sideband(&Sideband::LostRecords(other.lost_records));
         for (&end, count) in &other.stack_ends {

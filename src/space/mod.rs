@@ -14,6 +14,7 @@ pub use module::{Module, ModuleId, ModuleKind, OTHER};
 use crate::intern::Interner;
 use crate::recording::chain::CodeAddress;
 use crate::recording::record::{Mapping, Mode, Pid, Sideband, Stamp};
+use crate::recording::wait::Wait;
 
 /// A task is sampled for a moment after its exit record, so this many of the dead are remembered.
 const REMEMBERED_EXITS: usize = 1024;
@@ -40,12 +41,16 @@ pub struct Spaces {
 
 impl Spaces {
     const UNMAPPED: ModuleId = ModuleId(0);
+    /// Those of the waits follow it, by their numbers.
     const OTHER: ModuleId = ModuleId(1);
 
     pub fn new() -> Self {
         let mut modules = Interner::default();
         modules.intern(Module::unmapped());
-        modules.intern(Module::other());
+        modules.intern(Module::other(OTHER));
+        for wait in Wait::ALL {
+            modules.intern(Module::other(wait.frame_name()));
+        }
         Self {
             kernel_image: ModuleId(modules.intern(Module::unmapped_kernel())),
             modules,
@@ -82,7 +87,10 @@ impl Spaces {
             Mode::User => (maps.find(code.address), Self::UNMAPPED),
             Mode::Kernel => (self.kernel.find(code.address), self.kernel_image),
             Mode::Foreign if code.address == 0 => (None, Self::OTHER),
-            Mode::Foreign => (None, Self::UNMAPPED),
+            Mode::Foreign => {
+                let of_wait = |wait| ModuleId(Self::OTHER.0 + wait as u32);
+                (None, Wait::at(code).map_or(Self::UNMAPPED, of_wait))
+            }
         };
         found.unwrap_or(Place { module: otherwise, offset: code.address })
     }
@@ -113,6 +121,7 @@ impl Spaces {
             }
             Sideband::Exit => self.exit(pid, tid),
             Sideband::LostSamples(_) | Sideband::LostRecords(_) | Sideband::Throttle => {}
+            Sideband::SwitchOut { .. } | Sideband::SwitchIn => {}
         }
         None
     }

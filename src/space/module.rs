@@ -46,7 +46,7 @@ pub enum ModuleKind {
     },
     KernelModule,
     Unmapped,
-    /// Whatever ran on the machine while the command did not.
+    /// No code of the command: whatever ran on the machine while it did not, or a wait.
     Other,
 }
 
@@ -90,8 +90,8 @@ impl Module {
         Self { path: b"[unknown]".into(), identity: Identity::Unknown, kind: ModuleKind::Unmapped }
     }
 
-    pub(super) fn other() -> Self {
-        Self { path: OTHER.into(), identity: Identity::Unknown, kind: ModuleKind::Other }
+    pub(super) fn other(name: &str) -> Self {
+        Self { path: name.into(), identity: Identity::Unknown, kind: ModuleKind::Other }
     }
 
     pub(super) fn unmapped_kernel() -> Self {

@@ -187,8 +187,22 @@ pub(super) fn of_tally(tally: &Tally) -> Vec<String> {
             "the kernel paused sampling {times} because the rate was too high; lower it (-F, -c)"
         ));
     }
+    notes.extend(of_stackless_waits(tally));
     notes.extend(of_stack_ends(tally));
     notes
+}
+
+fn of_stackless_waits(tally: &Tally) -> Option<String> {
+    let share = 100.0 * tally.waited_without_stack as f64 / tally.waited.max(1) as f64;
+    (share >= NOTEWORTHY_PERCENT).then(|| {
+        format!(
+            "{} of the time off the CPU ({}) has no stack, and is charged to its thread alone: unless the \
+             kernel samples a switch, only a thread that blocks for long has one; record as root, or with \
+             kernel.perf_event_paranoid=1",
+            number::duration(tally.waited_without_stack),
+            percent(share)
+        )
+    })
 }
 
 fn of_stack_ends(tally: &Tally) -> Vec<String> {

@@ -28,7 +28,8 @@ pub fn write_summary(
         let user_only = events.iter().all(|event| event.attr.has(flag::EXCLUDE_KERNEL));
         let clock =
             events.iter().position(|event| is_cpu_time(&event.attr)).filter(|_| tally.lost() == 0);
-        all.extend(notes::of_coverage(times, user_only, clock.map(|clock| summary.periods[clock])));
+        let on_cpu = clock.map(|clock| summary.periods[clock].saturating_sub(tally.waited));
+        all.extend(notes::of_coverage(times, user_only, on_cpu));
     }
     all.extend(notes::of_tally(tally));
     if tally.samples == 0 && !summary.caveats.contains(&Caveat::NeverEnabled) {

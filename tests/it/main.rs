@@ -20,3 +20,4 @@ mod scope;
 mod stacks;
 mod stat;
 mod views;
+mod wall;

@@ -1,5 +1,6 @@
 //! Empties the rings, and does nothing slower than that.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
@@ -9,6 +10,7 @@ use anyhow::{Context, Result};
 
 use super::ring::Ring;
 use super::syscall::{self, Kernel};
+use super::waits::Waits;
 use crate::backend::{Caveat, RecordSink, Sampled, Sampler};
 use crate::host;
 use crate::recording::EventDescription;
@@ -17,7 +19,7 @@ use crate::recording::bytes::ByteOrder;
 use crate::recording::decoder::Decoder;
 use crate::recording::record::{KERNEL_PID, Record, Sideband, Stamp};
 use crate::recording::sorter::Sorter;
-use crate::scope::Watch;
+use crate::scope::{Scope, Subject, Watch};
 
 /// Short, so that the recorder opens a short-lived process's binaries while they are still there.
 const PASS_INTERVAL: Duration = Duration::from_millis(20);
@@ -70,6 +72,7 @@ pub struct Drain<'k> {
     events: Vec<OpenEvent>,
     tracker: OpenEvent,
     merger: Merger,
+    waits: Option<Waits>,
     caveats: Vec<Caveat>,
 }
 
@@ -114,7 +117,16 @@ impl<'k> Drain<'k> {
             latest: Stamp::default(),
         };
         let census = Vec::new();
-        Ok(Self { kernel, ring_owners: owners, census, events, tracker, merger, caveats })
+        Ok(Self {
+            kernel,
+            ring_owners: owners,
+            census,
+            events,
+            tracker,
+            merger,
+            waits: None,
+            caveats,
+        })
     }
 
     /// For a subject that is already running, and has no exec to start its events.
@@ -122,6 +134,21 @@ impl<'k> Drain<'k> {
         self.tracker.switch(self.kernel, true)?;
         self.census = census();
         self.events.iter().filter(|_| !paused).try_for_each(|event| event.switch(self.kernel, true))
+    }
+
+    /// Makes the first event, a clock, stand for time off the CPU as well, and hides the others.
+    pub fn follow_waits(&mut self, scope: &Scope) {
+        let clock = &mut self.events[0].description;
+        clock.name = clock.name.replace("cpu-clock", "wall-clock");
+        let waits = self.waits.insert(Waits::new(&clock.attr, scope.starts_paused));
+        let time = host::monotonic_time();
+        for record in &self.census {
+            if let Record::Sideband(stamp, Sideband::Comm { .. }) = record
+                && !matches!(&scope.subject, Subject::Threads(tids) if !tids.contains(&stamp.tid))
+            {
+                waits.adopt_if_blocked(Stamp { time, ..*stamp });
+            }
+        }
     }
 }
 
@@ -198,7 +225,8 @@ impl Merger {
 
 impl Sampler for Drain<'_> {
     fn events(&self) -> Vec<EventDescription> {
-        self.events.iter().map(|event| event.description.clone()).collect()
+        let shown = if self.waits.is_some() { &self.events[..1] } else { &self.events };
+        shown.iter().map(|event| event.description.clone()).collect()
     }
 
     fn run(mut self: Box<Self>, watch: &mut Watch, sink: &mut dyn RecordSink) -> Result<Sampled> {
@@ -212,7 +240,14 @@ impl Sampler for Drain<'_> {
             );
         }
         sink.accept(std::mem::take(&mut self.census));
-        let switch = |on| self.events.iter().try_for_each(|event| event.switch(self.kernel, on));
+        let waits = self.waits.take().map(RefCell::new);
+        let switch = |on| {
+            if let Some(waits) = &waits {
+                waits.borrow_mut().switch(on, host::monotonic_time());
+            }
+            self.events.iter().try_for_each(|event| event.switch(self.kernel, on))
+        };
+        let mut previous_pass = 0;
         let mut wakers: Vec<_> = self.ring_owners.iter().map(|(_, file)| file.as_fd()).collect();
         loop {
             let outcome = watch.wait(&mut wakers, Some(PASS_INTERVAL))?;
@@ -225,7 +260,16 @@ impl Sampler for Drain<'_> {
             while let Some(sample) = sink.spare_sample() {
                 self.merger.decoder.recycle(sample);
             }
-            let records = self.merger.pass(&self.events, &self.tracker, outcome.is_some())?;
+            // The sorter holds back only what is newer than the pass before this one.
+            let complete_until = std::mem::replace(&mut previous_pass, host::monotonic_time());
+            let mut records = self.merger.pass(&self.events, &self.tracker, outcome.is_some())?;
+            if let Some(mut waits) = waits.as_ref().map(RefCell::borrow_mut) {
+                records = waits.convert(records, complete_until);
+                match outcome {
+                    Some(_) => records.extend(waits.finish(host::monotonic_time())),
+                    None => waits.copy_missing_stacks(host::monotonic_time),
+                }
+            }
             let accepted = sink.accept(records);
             match outcome {
                 Some(outcome) => return Ok(Sampled { outcome, caveats: self.caveats }),

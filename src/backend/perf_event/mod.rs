@@ -1,5 +1,6 @@
 //! Linux's perf_event interface; see perf_event_open(2).
 
+mod blocked;
 mod catalog;
 mod census;
 pub mod checkup;
@@ -19,6 +20,8 @@ mod sysfs;
 mod targets;
 mod user_page;
 mod vendor;
+mod waits;
+mod wall;
 
 #[cfg(test)]
 mod tests;
@@ -62,5 +65,11 @@ impl Backend for PerfEvent {
 
     fn plan_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>> {
         Ok(Box::new(sampling::Plan::new(self, request)?))
+    }
+
+    fn plan_wall_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>> {
+        let groups = wall::events(self, request)?;
+        let request = SamplingRequest { groups, scope: request.scope.clone(), ..*request };
+        Ok(Box::new(sampling::Plan::new(self, &request)?.with_waits()))
     }
 }

@@ -46,6 +46,7 @@ pub struct Plan<'b> {
     buffer_bytes: Option<u64>,
     cpus: Vec<u32>,
     caveats: Vec<Caveat>,
+    follows_waits: bool,
 }
 
 /// A refusal, and the label of the event that met it.
@@ -93,7 +94,13 @@ impl<'b> Plan<'b> {
             buffer_bytes: request.buffer_bytes,
             cpus,
             caveats,
+            follows_waits: false,
         })
+    }
+
+    /// For the events of [`super::wall`].
+    pub fn with_waits(self) -> Self {
+        Self { follows_waits: true, ..self }
     }
 
     fn samples_per_second(&self) -> u64 {
@@ -223,6 +230,7 @@ impl<'b> Plan<'b> {
         let is_machine = matches!(self.scope.subject, Subject::Machine { .. });
         let (clock, mut tracker) = (resolve::user_clock(), OpenEvent::default());
         tracker.description.attr = tracker_attr(&self.scope);
+        tracker.description.attr.flags |= if self.follows_waits { flag::CONTEXT_SWITCH } else { 0 };
         for (cpu, target) in self.spread(if is_machine { &everywhere } else { targets }) {
             match self.backend.open(&clock, tracker.description.attr.clone(), target, None) {
                 Ok(opened) => {
@@ -375,6 +383,9 @@ impl SamplingPlan for Plan<'_> {
         let mut drain = Drain::new(&*self.backend.kernel, events, tracker, buffers, caveats)?;
         if *subject != Subject::Command {
             drain.start(|| census::take(subject), self.scope.starts_paused)?;
+        }
+        if self.follows_waits {
+            drain.follow_waits(&self.scope);
         }
         Ok(Box::new(drain))
     }

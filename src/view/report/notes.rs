@@ -71,7 +71,7 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
             all.extend(notes::of_coverage(
                 times,
                 user_only,
-                clock.map(|clock| clock.unfiltered_cost.period),
+                clock.map(|clock| clock.unfiltered_cost.period.saturating_sub(clock.tally.waited)),
             ));
         }
     }
@@ -82,7 +82,8 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
         all.push("the recording has no call stacks, so callers are unknown; `perfmon record` takes them by default".into());
     }
     let unchecked = |event: &Event| {
-        event.has_stacks && event.tally.stack_ends.values().sum::<u64>() < event.tally.samples
+        let with_stack = event.tally.samples - event.tally.stackless_waits;
+        event.has_stacks && event.tally.stack_ends.values().sum::<u64>() < with_stack
     };
     if sampled().any(unchecked) {
         all.push("these call stacks were taken by the kernel or by another tool; where they follow frame pointers, \
