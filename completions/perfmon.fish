@@ -29,6 +29,7 @@ complete -c perfmon -n "__fish_perfmon_needs_command" -s V -l version -d 'Print 
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "stat" -d 'Run a command and count events'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "compare" -d 'Find out whether commands differ in time, memory or event counts'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "record" -d 'Run a command and sample where it spends an event'
+complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "top" -d 'Show where a command, a process or the machine is spending an event right now'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "report" -d 'Show where a recording\'s samples fell'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "annotate" -d 'Show a function\'s source with the cost of each line'
 complete -c perfmon -n "__fish_perfmon_needs_command" -f -a "diff" -d 'Show which functions cost more or less than they did'
@@ -116,6 +117,38 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l debuginfod -d
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l no-stack-completion -d 'Mark stacks deeper than their copy as truncated, and do not infer the rest'
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -l no-symbols -d 'Do not store names; the report will then need the binaries'
 complete -c perfmon -n "__fish_perfmon_using_subcommand record" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -s e -l event -d 'Events, separated by commas; see `perfmon list`' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -s p -l pid -d 'Attach to running processes, with all their threads, and leave them running' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -s t -l tid -d 'Attach to these threads alone' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -s C -l cpu -d 'Measure everything on these CPUs, such as 0,2-3' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -s G -l cgroup -d 'Measure the tasks of a cgroup, such as system.slice/nginx.service' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -s D -l delay -d 'Start measuring after MS milliseconds (or 1.5s); with -1, when --control says so' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l duration -d 'Stop after so many seconds (or 500ms, 2min); a command is then sent SIGTERM' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l control -d 'Take enable, disable and stop from a FIFO: fifo:CTL[,ACK] or fd:CTL[,ACK]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l backend -d 'Where the counters are [default: by --cpu-model, or else this system\'s own]' -r -f -a "perf-event\t''
+dev-perfmon\t''
+powerquicc\t''"
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l device -d 'The device of dev-perfmon or powerquicc [default: found on this machine]' -r -F
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l cpu-model -d 'The chip whose events and counters to assume [default: detected]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -s F -l freq -d 'Take about HZ samples a second of CPU time, or "max" [default: 999]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -s c -l count -d 'Take a sample every N events (for the clocks, nanoseconds) [default for tracepoints: 1]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l call-graph -d 'How to take stacks: dwarf[,BYTES], fp or none' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -s d -l refresh -d 'The time between refreshes, in seconds or with a unit (500ms)' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l source-map -d 'Look for source files that were compiled under FROM in TO' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l comms -l comm -d 'Keep only threads with these names, separated by commas' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l dsos -l dso -d 'Keep only samples taken in these binaries' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l focus -d 'Keep only stacks with a function that matches' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l ignore -d 'Drop stacks with a function that matches' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l hide -d 'Take functions that match out of the stacks, leaving their cost with their callers' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l debug-dir -d 'Look for debug files in DIR as well as in /usr/lib/debug' -r -f -a "(__fish_complete_directories)"
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l dry-run -d 'Print what would be programmed, and run nothing'
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -s a -l all-cpus -d 'Measure everything on all CPUs'
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -s g -d 'Take stacks, as is done anyway'
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l stdio -d 'Print tables even on a terminal'
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l no-inline -d 'Charge inlined functions to the function that holds their code'
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l debuginfod -d 'Download missing debug files from the servers in DEBUGINFOD_URLS'
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -l no-stack-completion -d 'Mark stacks deeper than their copy as truncated, and do not infer the rest'
+complete -c perfmon -n "__fish_perfmon_using_subcommand top" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s i -l input -d 'The recording, or - for standard input; repeat it to merge several [default: perfmon.data, or else perf.data]' -r -F
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s o -l output -d 'Write the report to FILE, whose extension picks the format' -r -F
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l format -d 'The format; svg and html are flame graphs [default: table]' -r -f -a "table\t''
@@ -134,6 +167,7 @@ tid\t''
 cpu\t''"
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s g -l call-graph -d 'Show a call tree: from the callers down (caller), or from the hot functions up (callee)' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l percent-limit -d 'Leave out what is below PERCENT [default: a short table, and everything in other formats]' -r
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l source-map -d 'With --tui, look for source files that were compiled under FROM in TO' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s e -l event -d 'Keep only this event' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s c -l comms -l comm -d 'Keep only threads with these names, separated by commas' -r
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l pid -d 'Keep only these processes' -r
@@ -151,6 +185,7 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l no-children -
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -s n -l show-nr-samples -d 'Add a column with the number of samples'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l show-total-period -d 'Add a column with the number of events'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l full-names -d 'Do not shorten names to fit the width'
+complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l tui -d 'Browse functions, their callers and callees, and their source on an interactive screen'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l stdio -d 'Print plain text, as is done anyway'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l no-inline -d 'Charge inlined functions to the function that holds their code'
 complete -c perfmon -n "__fish_perfmon_using_subcommand report" -l inline -d 'Give inlined functions rows of their own, as is done anyway'
@@ -235,14 +270,15 @@ complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -l debug-dir -d 
 complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -s j -l json -d 'Print one JSON document'
 complete -c perfmon -n "__fish_perfmon_using_subcommand doctor" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c perfmon -n "__fish_perfmon_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "stat" -d 'Run a command and count events'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "compare" -d 'Find out whether commands differ in time, memory or event counts'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "record" -d 'Run a command and sample where it spends an event'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "report" -d 'Show where a recording\'s samples fell'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "annotate" -d 'Show a function\'s source with the cost of each line'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "diff" -d 'Show which functions cost more or less than they did'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "script" -d 'Print every sample with its stack, as `perf script` does'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "list" -d 'List the events of this machine, and whether each opens'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "doctor" -d 'Say what works on this machine, and how to mend the rest'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "completions" -d 'Print a completion script for a shell'
-complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record report annotate diff script list doctor completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record top report annotate diff script list doctor completions help" -f -a "stat" -d 'Run a command and count events'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record top report annotate diff script list doctor completions help" -f -a "compare" -d 'Find out whether commands differ in time, memory or event counts'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record top report annotate diff script list doctor completions help" -f -a "record" -d 'Run a command and sample where it spends an event'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record top report annotate diff script list doctor completions help" -f -a "top" -d 'Show where a command, a process or the machine is spending an event right now'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record top report annotate diff script list doctor completions help" -f -a "report" -d 'Show where a recording\'s samples fell'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record top report annotate diff script list doctor completions help" -f -a "annotate" -d 'Show a function\'s source with the cost of each line'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record top report annotate diff script list doctor completions help" -f -a "diff" -d 'Show which functions cost more or less than they did'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record top report annotate diff script list doctor completions help" -f -a "script" -d 'Print every sample with its stack, as `perf script` does'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record top report annotate diff script list doctor completions help" -f -a "list" -d 'List the events of this machine, and whether each opens'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record top report annotate diff script list doctor completions help" -f -a "doctor" -d 'Say what works on this machine, and how to mend the rest'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record top report annotate diff script list doctor completions help" -f -a "completions" -d 'Print a completion script for a shell'
+complete -c perfmon -n "__fish_perfmon_using_subcommand help; and not __fish_seen_subcommand_from stat compare record top report annotate diff script list doctor completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -50,7 +50,7 @@ pub struct AnnotateArgs {
     pub profile: ProfileArgs,
 }
 
-fn source_map(text: &str) -> Result<(PathBuf, PathBuf), String> {
+pub(super) fn source_map(text: &str) -> Result<(PathBuf, PathBuf), String> {
     let (from, to) =
         text.split_once('=').ok_or("give the old folder and the new one, as in /build=src")?;
     Ok((from.into(), to.into()))

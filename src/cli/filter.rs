@@ -10,7 +10,7 @@ use crate::profile::{Filter, LoadOptions, TimeRange, Timing};
 use crate::quantity;
 use crate::recording::record::Pid;
 
-const FILTERS: &str = "Filters";
+pub(super) const FILTERS: &str = "Filters";
 
 #[derive(Debug, Args)]
 pub struct InputArgs {
@@ -103,12 +103,12 @@ impl ProfileArgs {
     }
 }
 
-fn trimmed(text: &str) -> Result<String, String> {
+pub(super) fn trimmed(text: &str) -> Result<String, String> {
     Ok(text.trim().to_owned())
 }
 
 /// A whole path stands for its file's name.
-fn file_name(text: &str) -> Result<String, String> {
+pub(super) fn file_name(text: &str) -> Result<String, String> {
     trimmed(text.rsplit('/').next().filter(|_| text.trim().starts_with('/')).unwrap_or(text))
 }
 

@@ -19,6 +19,7 @@ mod scope;
 mod script;
 mod search;
 mod stat;
+mod top;
 
 #[cfg(test)]
 mod generated;
@@ -35,6 +36,7 @@ pub use record::RecordArgs;
 pub use report::{Format, ReportArgs};
 pub use script::ScriptArgs;
 pub use stat::StatArgs;
+pub use top::TopArgs;
 
 pub const DEFAULT_RECORDING: &str = "perfmon.data";
 
@@ -61,6 +63,7 @@ pub enum Command {
     Stat(StatArgs),
     Compare(CompareArgs),
     Record(RecordArgs),
+    Top(TopArgs),
     Report(ReportArgs),
     Annotate(AnnotateArgs),
     Diff(DiffArgs),

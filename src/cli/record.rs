@@ -107,18 +107,18 @@ fn positive(text: &str) -> Result<u64, String> {
     }
 }
 
-fn frequency(text: &str) -> Result<Rate, String> {
+pub(super) fn frequency(text: &str) -> Result<Rate, String> {
     match text.trim().to_lowercase().trim_end_matches("hz") {
         "max" => Ok(Rate::HighestFrequency),
         number => positive(number).map(Rate::Frequency),
     }
 }
 
-fn period(text: &str) -> Result<Rate, String> {
+pub(super) fn period(text: &str) -> Result<Rate, String> {
     positive(text).map(Rate::Period)
 }
 
-fn call_graph(text: &str) -> Result<CallGraph, String> {
+pub(super) fn call_graph(text: &str) -> Result<CallGraph, String> {
     let text = text.to_lowercase();
     let (mode, size) =
         text.split_once(',').map_or((&*text, None), |(mode, size)| (mode, Some(size)));

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum, ValueHint};
 
+use super::annotate::source_map;
 use super::filter::{InputArgs, ProfileArgs};
 use crate::profile::breakdown::Key;
 use crate::quantity;
@@ -20,6 +21,7 @@ use crate::view::report::{Options, Ranking};
 #[command(after_long_help = "\
 Examples:
   perfmon report
+  perfmon report --tui
   perfmon report -g
   perfmon report -g callee --percent-limit 5
   perfmon report --sort comm,dso -n
@@ -75,6 +77,14 @@ pub struct ReportArgs {
     /// Do not shorten names to fit the width
     #[arg(long)]
     pub full_names: bool,
+
+    /// Browse functions, their callers and callees, and their source on an interactive screen
+    #[arg(long, conflicts_with_all = ["output", "format", "sort", "call_graph", "percent_limit", "show_total_period", "full_names", "stdio"])]
+    pub tui: bool,
+
+    /// With --tui, look for source files that were compiled under FROM in TO
+    #[arg(long, value_name = "FROM=TO", value_parser = source_map, requires = "tui")]
+    pub source_map: Vec<(PathBuf, PathBuf)>,
 
     /// Print plain text, as is done anyway
     #[arg(long)]

@@ -136,7 +136,7 @@ fn start(text: &str) -> Result<Start, String> {
     Ok(if delay.is_zero() { Start::AtOnce } else { Start::After(delay) })
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
     let duration = quantity::duration(text, "s")?;
     if duration.is_zero() { Err("it must be longer than 0".into()) } else { Ok(duration) }
 }

@@ -1,6 +1,8 @@
 //! The subcommands, and the one place where an error becomes a message and an exit status.
 
 mod annotate;
+#[cfg(feature = "tui")]
+mod browse;
 mod compare;
 mod completions;
 mod diff;
@@ -12,7 +14,9 @@ mod output;
 mod record;
 mod report;
 mod script;
+mod sources;
 mod stat;
+mod top;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -39,6 +43,7 @@ pub fn run() -> ExitCode {
         Command::Stat(args) => (stat::run(&args), OWN_FAILURE),
         Command::Compare(args) => (compare::run(&args), FAILURE),
         Command::Record(args) => (record::run(&args), OWN_FAILURE),
+        Command::Top(args) => (top::run(&args), OWN_FAILURE),
         Command::Report(args) => (report::run(&args).map(|()| 0), FAILURE),
         Command::Annotate(args) => (annotate::run(&args).map(|()| 0), FAILURE),
         Command::Diff(args) => (diff::run(&args), FAILURE),

@@ -15,6 +15,12 @@ use crate::view::terminal::Terminal;
 use crate::view::{flame, notes};
 
 pub fn run(args: &ReportArgs) -> Result<()> {
+    if args.tui {
+        #[cfg(feature = "tui")]
+        return super::browse::recording(args);
+        #[cfg(not(feature = "tui"))]
+        bad_usage!("this perfmon was built without the `tui` feature");
+    }
     let path = args.output.as_deref();
     let format = args.format.or(format_by_extension(path)).unwrap_or(Format::Table);
     if format == Format::Pprof && path.is_none() && io::stdout().is_terminal() {

@@ -5,24 +5,18 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
-use super::buckets::Buckets;
-use super::events::{self, Seen};
-use super::locations::Locations;
-use super::{
-    Bucket, BucketKey, Caller, Cost, Filter, Profile, Source, Stack, StackId, Thread, Timing,
-};
+use super::events::Seen;
+use super::loader::Loader;
+use super::{BucketKey, Filter, Profile, Source, Timing, name_cache};
 use crate::arch::Arch;
 use crate::binary::{Binaries, Search};
 use crate::host;
 use crate::recording::Clocks;
 use crate::recording::attr::{field, flag};
-use crate::recording::chain::{self, CodeAddress, StackEnd};
+use crate::recording::chain;
 use crate::recording::reader::{Metadata, Reader};
-use crate::recording::record::{
-    BuildId, Growth, Identity, Mapping, Mode, OTHER_PID, Pid, Record, Sample, Sideband, Stamp,
-};
-use crate::space::{ModuleKind, OTHER, Spaces};
-use crate::unwind::{Completion, Settings, Unwinder};
+use crate::recording::record::{BuildId, Identity, Mapping, Mode, Record, Sideband};
+use crate::unwind::{Completion, Settings};
 
 const LINUX_CLOCK_MONOTONIC: i32 = 1;
 
@@ -45,13 +39,18 @@ pub fn load(inputs: Vec<Input>, options: &LoadOptions) -> Result<Profile> {
         add_recording(&mut profile, &name, file, options)
             .with_context(|| format!("cannot read {name}"))?;
     }
-    options.filter.apply(&mut profile);
+    finish(&mut profile, options);
+    Ok(profile)
+}
+
+/// Call once, when every sample is in.
+pub(super) fn finish(profile: &mut Profile, options: &LoadOptions) {
+    options.filter.apply(profile);
     // Stable, for single samples that have no times.
     profile.buckets.sort_by_key(|bucket| {
         let BucketKey { event, time, thread, cpu, stack } = bucket.key;
         (event, time, (options.timing != Timing::Exact).then_some((thread, cpu, stack)))
     });
-    Ok(profile)
 }
 
 fn add_recording(
@@ -69,19 +68,9 @@ fn add_recording(
     let recorded_at = reader.metadata().clocks.map(Clocks::moment).or(written);
     let (run, stored) =
         reader.take_appendix().map(|appendix| (appendix.run, appendix.binaries)).unzip();
-    let mut loader = Loader {
-        locations: Locations::new(profile, stored.unwrap_or_default()),
-        profile,
-        spaces: Spaces::new(),
-        binaries: Binaries::new(options.search.clone(), recorded_at),
-        unwinder: None,
-        seen: Vec::new(),
-        buckets: Buckets::new(options.timing),
-        filter: &options.filter,
-        first_time: None,
-        frames: Vec::new(),
-        previous: Previous::default(),
-    };
+    let binaries = Binaries::new(options.search.clone(), recorded_at);
+    let mut loader =
+        Loader::new(std::mem::take(profile), stored.unwrap_or_default(), binaries, options);
     // Process ids mean nothing on another machine, nor in an earlier boot.
     let is_elsewhere =
         reader.metadata().host_name.as_ref().is_some_and(|name| *name != host::describe().name);
@@ -118,20 +107,20 @@ fn add_recording(
                 loader.sample(&sample);
                 reader.recycle(sample);
             }
-            Record::Sideband(stamp, sideband) => loader.sideband(&stamp, sideband, metadata),
+            Record::Sideband(stamp, mut sideband) => {
+                if let Sideband::Mapping(mapping) = &mut sideband
+                    && !matches!(mapping.identity, Identity::BuildId(_))
+                    && let Some(id) = build_id_of(mapping, metadata)
+                {
+                    mapping.identity = Identity::BuildId(id);
+                }
+                loader.sideband(&stamp, &sideband);
+            }
         }
     }
 
-    let Loader { profile, spaces, mut binaries, locations, mut seen, buckets, .. } = loader;
     let metadata = reader.into_metadata();
-    seen.resize(metadata.events.len(), Seen::default());
-    let placed = events::merge(&mut profile.events, &metadata.events, &seen);
-    let (buckets, slice_nanoseconds) = buckets.finish();
-    profile.slice_nanoseconds = profile.slice_nanoseconds.max(slice_nanoseconds);
-    profile.buckets.extend(buckets.filter_map(|Bucket { key, cost }| {
-        Some(Bucket { key: BucketKey { event: placed[key.event as usize]? as u32, ..key }, cost })
-    }));
-    locations.name_all(profile, &spaces, &mut binaries);
+    *profile = loader.take_profile(&metadata.events, name_cache::look_up);
     let has_raw_stacks = metadata.events.iter().any(|event| event.attr.samples(field::STACK_USER));
     profile.sources.push(Source {
         name: name.to_owned(),
@@ -142,121 +131,6 @@ fn add_recording(
         not_unwound: metadata.arch.filter(|arch| has_raw_stacks && Arch::from_name(arch).is_none()),
     });
     Ok(())
-}
-
-struct Loader<'p> {
-    profile: &'p mut Profile,
-    spaces: Spaces,
-    binaries: Binaries,
-    unwinder: Option<Unwinder>,
-    locations: Locations,
-    /// These two go by the recording's own numbering of events.
-    seen: Vec<Seen>,
-    buckets: Buckets,
-    filter: &'p Filter,
-    first_time: Option<u64>,
-    frames: Vec<CodeAddress>,
-    previous: Previous,
-}
-
-/// The previous sample's stack. The next one usually starts the same way.
-#[derive(Default)]
-struct Previous {
-    /// Its process and its root. `None` once an address may have come to mean something else.
-    start: Option<(Pid, Caller)>,
-    /// From the root inwards. JIT code has no address here, as it can change with no record.
-    path: Vec<(Option<CodeAddress>, StackId)>,
-}
-
-impl Loader<'_> {
-    fn sideband(&mut self, stamp: &Stamp, mut sideband: Sideband, metadata: &Metadata) {
-        if let Sideband::Mapping(mapping) = &mut sideband
-            && !matches!(mapping.identity, Identity::BuildId(_))
-            && let Some(id) = build_id_of(mapping, metadata)
-        {
-            mapping.identity = Identity::BuildId(id);
-        }
-        self.seen[stamp.event].tally.add_sideband(&sideband);
-        self.spaces.apply(stamp, &sideband);
-        self.previous.start = None;
-        if let Some(unwinder) = &mut self.unwinder {
-            unwinder.observe(stamp, &sideband);
-        }
-    }
-
-    /// `settings` is `None` for an architecture that we cannot unwind.
-    fn unwind(&mut self, sample: &mut Sample, register_mask: u64, settings: Option<Settings>) {
-        let Some(settings) = settings else {
-            return StackEnd::NoUnwindInfo.append_to(&mut sample.chain);
-        };
-        let unwinder = self.unwinder.get_or_insert_with(|| Unwinder::new(settings));
-        unwinder.unwind(sample, register_mask, &self.spaces, &mut self.binaries);
-    }
-
-    fn sample(&mut self, sample: &Sample) {
-        let Stamp { event: leader, pid, tid, time, cpu } = sample.stamp;
-        let name = self.spaces.thread_name(pid, tid).cloned();
-        let name = name.unwrap_or_else(|| match pid {
-            0 => "swapper".into(),
-            OTHER_PID => OTHER.into(),
-            _ => format!(":{tid}").into(),
-        });
-        let (thread, first_time) =
-            (Thread { pid, tid, name }, *self.first_time.get_or_insert(time));
-        let is_kept = self.filter.accepts(&thread, cpu, time, first_time);
-        let kept = is_kept.then(|| (self.profile.threads.intern(thread), self.stack_of(sample)));
-        self.seen[leader].tally.add_sample(sample);
-
-        let own = [Growth { event: leader, amount: sample.period }];
-        let moved = sample.counters.iter().filter(|growth| growth.amount > 0);
-        for &Growth { event, amount } in
-            moved.chain(own.iter().filter(|_| sample.counters.is_empty()))
-        {
-            let cost = Cost { samples: 1, period: amount };
-            self.seen[event].cost += cost;
-            if let Some((thread, stack)) = kept {
-                self.buckets.add(
-                    BucketKey { event: event as u32, time, thread, cpu, stack },
-                    cost,
-                    first_time,
-                );
-            }
-        }
-        for growth in sample.counters.iter().filter(|growth| growth.event != leader) {
-            self.seen[growth.event].leader = Some(leader);
-        }
-    }
-
-    fn stack_of(&mut self, sample: &Sample) -> StackId {
-        chain::frames(&sample.chain, sample.mode, sample.ip, &mut self.frames);
-        let is_truncated = StackEnd::of(&sample.chain).is_some_and(StackEnd::is_truncated);
-        let mut caller = if is_truncated { Caller::Truncated } else { Caller::Root };
-        let Previous { start, path } = &mut self.previous;
-        if start.replace((sample.stamp.pid, caller)) != Some((sample.stamp.pid, caller)) {
-            path.clear();
-        }
-        let outermost_first = || self.frames.iter().rev();
-        let shared = path
-            .iter()
-            .zip(outermost_first())
-            .take_while(|(known, frame)| known.0 == Some(**frame))
-            .count();
-        path.truncate(shared);
-
-        let maps = self.spaces.maps(sample.stamp.pid);
-        for &frame in outermost_first().skip(shared) {
-            caller = path.last().map_or(caller, |known| Caller::Stack(known.1));
-            let place = self.spaces.locate(maps, frame);
-            let site = self.locations.site(place, sample.stamp.time, &self.spaces, &self.binaries);
-            let location = self.locations.id(place.module, site);
-            let is_jit = matches!(self.spaces.module(place.module).kind, ModuleKind::Jit { .. });
-            path.push((
-                (!is_jit).then_some(frame),
-                self.profile.stacks.intern(Stack { caller, location }),
-            ));
-        }
-        path.last().expect("a sample has at least its own address").1
-    }
 }
 
 /// perf keeps build ids in a table of their own, and none at all when it writes to a pipe.

@@ -9,14 +9,15 @@ use std::time::SystemTime;
 
 use foldhash::HashMap;
 
+use super::name_cache::Wanted;
 use super::{Frame, Location, LocationId, Profile, SourceLine};
 use crate::binary::Binaries;
 use crate::recording::appendix::NamedBinary;
 use crate::recording::names::{FunctionName, Gap, NameTable, Site};
 use crate::recording::record::Identity;
 use crate::space::{Module, ModuleId, ModuleKind, Place, Spaces};
+use crate::symbols::Source;
 use crate::symbols::jit::{self, JitCode};
-use crate::symbols::{self, Job, Source};
 
 pub struct Locations {
     /// The id of this recording's first location.
@@ -43,6 +44,13 @@ impl Locations {
             has_monotonic_clock: false,
             oldest_perf_map: None,
         }
+    }
+
+    /// For an empty profile. JIT code is read again, as there may be more by now.
+    pub fn start_afresh(&mut self) {
+        self.first_id = 0;
+        self.ids.clear();
+        self.jit_code.clear();
     }
 
     fn stored(&self, module: &Module) -> Option<&NameTable> {
@@ -73,7 +81,13 @@ impl Locations {
     }
 
     /// Takes names from the recording where it has them, and from the binaries where it does not.
-    pub fn name_all(&self, profile: &mut Profile, spaces: &Spaces, binaries: &mut Binaries) {
+    pub fn name_all(
+        &self,
+        profile: &mut Profile,
+        spaces: &Spaces,
+        binaries: &mut Binaries,
+        look_up: impl FnOnce(Vec<Wanted>) -> Vec<NameTable>,
+    ) {
         let mut by_module: BTreeMap<ModuleId, Vec<(Site, LocationId)>> = BTreeMap::new();
         for (&(module, site), &id) in &self.ids {
             by_module.entry(module).or_default().push((site, id));
@@ -89,15 +103,19 @@ impl Locations {
             })
         };
         let to_look_up: Vec<ModuleId> = by_module.keys().copied().filter(needs_lookup).collect();
-        let jobs = to_look_up.iter().map(|&id| {
+        let wanted = to_look_up.iter().map(|&id| {
             let source = match self.jit_code.get(&id) {
                 Some(code) => Source::Jit(code.clone()),
                 None => Source::of(id, spaces.module(id), binaries),
             };
-            Job::new(source, by_module[&id].iter().map(|(site, _)| site.offset).collect())
+            Wanted {
+                module: id,
+                source,
+                offsets: by_module[&id].iter().map(|(site, _)| site.offset).collect(),
+            }
         });
         let found: HashMap<ModuleId, NameTable> =
-            to_look_up.iter().copied().zip(symbols::resolve(&jobs.collect::<Vec<_>>())).collect();
+            to_look_up.iter().copied().zip(look_up(wanted.collect())).collect();
 
         profile.locations.resize(self.first_id + self.ids.len(), Location::default());
         let modules: Vec<&Module> = by_module.keys().map(|&id| spaces.module(id)).collect();

@@ -10,8 +10,11 @@ mod events;
 mod filter;
 pub mod gaps;
 pub mod hot_lines;
+mod live;
 mod load;
+mod loader;
 mod locations;
+mod name_cache;
 pub mod tree;
 
 use std::ops::{AddAssign, Range};
@@ -20,6 +23,7 @@ use std::time::SystemTime;
 
 pub use buckets::Timing;
 pub use filter::{Filter, TimeRange};
+pub use live::Live;
 pub use load::{Input, LoadOptions, load};
 
 use crate::intern::Interner;

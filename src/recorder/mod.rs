@@ -5,6 +5,7 @@
 
 mod destination;
 mod jit_files;
+pub mod live;
 mod pipeline;
 mod queue;
 

@@ -11,7 +11,7 @@ use crate::profile::{Cost, Event};
 
 /// Lines shown on each side of one that has a cost.
 const CONTEXT: usize = 5;
-const TAB_WIDTH: usize = 4;
+pub(super) const TAB_WIDTH: usize = 4;
 
 pub struct Listing {
     /// A source file or a binary.

@@ -1,6 +1,8 @@
 //! Everything that is printed: tables, machine formats and the notes that qualify them.
 
 pub mod annotate;
+#[cfg(feature = "tui")]
+pub mod browser;
 pub mod compare;
 pub mod diff;
 pub mod doctor;

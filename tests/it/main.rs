@@ -8,6 +8,7 @@ mod compare;
 mod dev_perfmon;
 mod doctor;
 mod foreign;
+mod interactive;
 mod launching;
 mod names;
 mod perf_reads_ours;

@@ -1,0 +1,77 @@
+//! `perfmon top`
+
+use std::sync::mpsc::Receiver;
+
+use anyhow::Result;
+
+use super::output::Output;
+use crate::backend::SamplingRequest;
+use crate::cli::TopArgs;
+use crate::profile::Profile;
+use crate::profile::breakdown::{Breakdown, Key};
+use crate::recorder::live::{self, Options};
+use crate::view::{dry_run, notes, report};
+
+pub fn run(args: &TopArgs) -> Result<u8> {
+    let backend = args.measure.backend.selection().backend()?;
+    let request = SamplingRequest {
+        groups: args.measure.event_groups()?,
+        scope: args.measure.scope.scope(),
+        rate: args.rate(),
+        call_graph: args.call_graph,
+        buffer_bytes: None,
+    };
+    let plan = backend.plan_sampling(&request)?;
+    if args.measure.dry_run {
+        let steps = plan.describe()?;
+        return Output::stdout()?.write(|out, _| dry_run::write(out, &steps)).map(|()| 0);
+    }
+
+    #[cfg(feature = "tui")]
+    let has_screen = !args.stdio && crate::view::browser::Screen::is_available();
+    #[cfg(not(feature = "tui"))]
+    let has_screen = false;
+    let options = Options {
+        command: args.measure.command.clone(),
+        is_silent: has_screen,
+        scope: request.scope,
+        schedule: args.measure.scope.schedule()?,
+        interval: args.refresh,
+        load: args.load_options()?,
+    };
+    let (sampled, ()) = live::follow(&*plan, &options, |profiles, _signals| {
+        #[cfg(feature = "tui")]
+        if has_screen {
+            let last = super::browse::live(args, &profiles, _signals)?;
+            return print_snapshot(&last, args).map(drop);
+        }
+        print_snapshots(&profiles, args)
+    })?;
+    let caveats = notes::of_caveats(&sampled.caveats);
+    Output::stderr()?.write(|out, terminal| notes::write(out, &caveats, terminal))?;
+    Ok(sampled.outcome.status.exit_code())
+}
+
+fn print_snapshots(profiles: &Receiver<Profile>, args: &TopArgs) -> Result<()> {
+    while let Ok(profile) = profiles.recv()
+        && print_snapshot(&profile, args)?
+    {}
+    Ok(())
+}
+
+/// Returns whether anyone is still reading.
+fn print_snapshot(profile: &Profile, args: &TopArgs) -> Result<bool> {
+    // Nothing was measured yet.
+    if profile.events.is_empty() {
+        return Ok(true);
+    }
+    let breakdown = Breakdown::new(profile, &[Key::Symbol, Key::Dso], !args.no_inline);
+    let mut is_read = false;
+    Output::stdout()?.write(|out, terminal| {
+        report::flat::write(out, &breakdown, &report::Options::default(), terminal)?;
+        notes::write_after_table(out, &report::notes::of(profile, false), terminal)?;
+        writeln!(out)?;
+        out.flush().inspect(|()| is_read = true)
+    })?;
+    Ok(is_read)
+}

@@ -1,0 +1,124 @@
+//! Samples without a file: the records become a profile for each interval.
+//!
+//! As when recording, the calling thread only collects. A second one unwinds and names, and a third
+//! shows the profiles, so that it can answer keys while a large binary is being read.
+
+use std::ffi::OsString;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread::Builder;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use nix::sys::signal::{Signal, raise};
+
+use super::queue;
+use crate::backend::{Caveat, Sampled, SamplingPlan};
+use crate::child::{HeldChild, Signals, Status};
+use crate::profile::{Live, LoadOptions, Profile};
+use crate::recording::appendix::Run;
+use crate::recording::record::Record;
+use crate::scope::{Schedule, Scope, Watch};
+
+/// As much as the main thread has, since naming recurses.
+const STACK_BYTES: usize = 8 << 20;
+
+pub struct Options {
+    /// Empty if the subject alone says how long to go on.
+    pub command: Vec<OsString>,
+    /// Whether the command is kept away from the terminal.
+    pub is_silent: bool,
+    pub scope: Scope,
+    pub schedule: Schedule,
+    pub interval: Duration,
+    pub load: LoadOptions,
+}
+
+/// The profiles end when the run does. If `show` returns before that, the run is brought to an end.
+pub fn follow<T: Send>(
+    plan: &dyn SamplingPlan,
+    options: &Options,
+    show: impl FnOnce(Receiver<Profile>, &Signals) -> Result<T> + Send,
+) -> Result<(Sampled, T)> {
+    let Options { command, scope, schedule, interval, load, .. } = options;
+    let signals = Signals::catch()?;
+    let held = match options.is_silent && !command.is_empty() {
+        true => Some(HeldChild::spawn_silent(command, &signals)?),
+        false => HeldChild::spawn_if_any(command, &signals)?,
+    };
+    let sampler = plan.attach(held.as_ref().map(HeldChild::pid))?;
+    let events = sampler.events();
+    let title: Vec<String> = match scope.subject.name() {
+        Some(subject) => subject.split(' ').map(str::to_owned).collect(),
+        None => command.iter().map(|word| word.to_string_lossy().into()).collect(),
+    };
+    let is_running = AtomicBool::new(true);
+
+    std::thread::scope(|threads| {
+        let ((mut sender, records), (publisher, profiles)) = (queue::new(), mpsc::sync_channel(1));
+        let build =
+            move || publish(Live::new(events, load), &records, &publisher, &title, *interval);
+        let builder = Builder::new().name("perfmon-unwind".into()).stack_size(STACK_BYTES);
+        builder.spawn_scoped(threads, build).context("cannot start a thread")?;
+        let mut child = held.map(HeldChild::release).transpose()?;
+        let viewer = Builder::new().name("perfmon-show".into()).spawn_scoped(threads, || {
+            let shown = show(profiles, &signals);
+            let ends_run = is_running.load(Ordering::Relaxed) && signals.stop_request().is_none();
+            // Nothing else wakes a sampler whose subject is idle.
+            (shown, ends_run && raise(Signal::SIGTERM).is_ok())
+        });
+
+        let mut watch = Watch::of(child.as_mut(), &signals, &scope.subject, schedule);
+        let viewer = viewer.context("cannot start a thread").inspect_err(|_| watch.request_stop());
+        let sampled = sampler.run(&mut watch, &mut sender);
+        is_running.store(false, Ordering::Relaxed);
+        drop(sender);
+        let (shown, ended_run) = viewer?.join().map_err(|_| anyhow!("the display failed"))?;
+        let mut sampled = sampled?;
+        sampled.caveats.extend(Caveat::of_timing(&mut watch));
+        // A command that ends because we told it to has not failed.
+        let terminated = Status::Killed(Signal::SIGTERM as i32);
+        if ended_run && sampled.outcome.status.exit_code() == terminated.exit_code() {
+            sampled.outcome.status = Status::Exited(0);
+        }
+        Ok((sampled, shown?))
+    })
+}
+
+fn publish(
+    mut live: Live,
+    records: &queue::Receiver,
+    profiles: &SyncSender<Profile>,
+    title: &[String],
+    interval: Duration,
+) {
+    let mut since = Instant::now();
+    loop {
+        // Counted from now, so that slow naming leaves time to catch up with the sampler.
+        let is_last = !gather(&mut live, records, interval);
+        let wall_time = std::mem::replace(&mut since, Instant::now()).elapsed().as_nanos() as u64;
+        let profile =
+            live.take_profile(Run { command: title.to_vec(), wall_time, cpu_times: None });
+        if profiles.send(profile).is_err() || is_last {
+            return;
+        }
+    }
+}
+
+/// Returns false once the sampler is done.
+fn gather(live: &mut Live, records: &queue::Receiver, interval: Duration) -> bool {
+    let started = Instant::now();
+    while let Some(left) = interval.checked_sub(started.elapsed()) {
+        let Some(batch) = records.next(left) else { return false };
+        for record in batch {
+            match record {
+                Record::Sample(mut sample) => {
+                    live.sample(&mut sample);
+                    records.hand_back(sample);
+                }
+                Record::Sideband(stamp, sideband) => live.sideband(&stamp, sideband),
+            }
+        }
+    }
+    true
+}

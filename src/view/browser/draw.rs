@@ -1,0 +1,190 @@
+//! Lays a page out on a screen of any size.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::{Color, Style};
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use super::scene::{Entry, Order, Subject};
+use super::{Browser, Scene};
+use crate::profile::Cost;
+use crate::view::names::{shorten, shorten_end, shorten_function};
+use crate::view::terminal::Terminal;
+use crate::view::text::{printable, shell_words};
+use crate::view::{number, report};
+
+/// Two lines of title and the column heads above, a note and the keys below.
+const FRAMING_LINES: usize = 5;
+/// Self, Total and Samples, with their gaps.
+const FIGURES_WIDTH: usize = 26;
+/// On a narrower screen the function has all the room.
+const LEAST_WIDTH_FOR_PLACES: usize = 72;
+const HOT_PERCENT: f64 = 5.0;
+const WARM_PERCENT: f64 = 0.5;
+
+#[derive(Clone, Copy)]
+pub struct Look {
+    has_colour: bool,
+    ellipsis: &'static str,
+}
+
+impl Look {
+    pub fn of_environment() -> Self {
+        Self {
+            has_colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            ellipsis: Terminal::behind(std::io::stdout()).ellipsis(),
+        }
+    }
+}
+
+pub fn all(frame: &mut Frame, browser: &mut Browser, scene: &Scene, look: Look) {
+    let area = frame.area();
+    let (width, height) =
+        (usize::from(area.width), usize::from(area.height).saturating_sub(FRAMING_LINES).max(1));
+    browser.height = height;
+    let page = &mut browser.page;
+    let latest_start = page.cursor.min(page.entries.len().saturating_sub(height));
+    page.first_shown =
+        page.first_shown.min(latest_start).max((page.cursor + 1).saturating_sub(height));
+
+    let (page, bold) = (&browser.page, Style::new().bold());
+    let whole = scene.profile.events.get(browser.event).map(|event| event.cost);
+    let table = Table { look, width, whole: whole.unwrap_or_default() };
+    let fitted = |text: String| shorten_end(&printable(&text), width, look.ellipsis);
+    let mut lines = vec![
+        Line::styled(fitted(title(browser, scene)), bold),
+        Line::raw(fitted(status(browser, scene))),
+        Line::styled(table.heads(&page.subject), bold.underlined()),
+    ];
+    for index in page.first_shown..page.first_shown + height {
+        let line = |entry| table.line(entry, index == page.cursor);
+        lines.push(page.entries.get(index).map(line).unwrap_or_default());
+    }
+    lines.push(Line::raw(fitted(match &*page.notes {
+        [] => String::new(),
+        [note] => format!("note: {note}"),
+        [first, ..] => format!("note 1 of {}: {first}", page.notes.len()),
+    })));
+    lines.push(Line::styled(fitted(prompt(browser)), bold));
+    for (line, y) in lines.into_iter().zip(area.top()..area.bottom()) {
+        frame.render_widget(line, Rect { y, height: 1, ..area });
+    }
+}
+
+fn title(browser: &Browser, scene: &Scene) -> String {
+    let run = scene.profile.sources.iter().find_map(|source| source.run.as_ref());
+    match (&browser.page.subject, run) {
+        (Subject::Functions, Some(run)) => format!("Profile of {}", shell_words(&run.command)),
+        (Subject::Functions, None) => "Profile".into(),
+        (Subject::Calls(function), _) => format!("Callers and callees of {}", function.name),
+        (Subject::Source(function), _) => format!("Source of {}", function.name),
+        (Subject::Help, _) => "Help".into(),
+    }
+}
+
+fn status(browser: &Browser, scene: &Scene) -> String {
+    let Some(event) = scene.profile.events.get(browser.event) else {
+        return if browser.is_live { "waiting for the first samples" } else { "no events" }.into();
+    };
+    let mut text = report::heading(event);
+    if let Some(run) = scene
+        .profile
+        .sources
+        .iter()
+        .find_map(|source| source.run.as_ref())
+        .filter(|_| browser.is_live)
+    {
+        text += &format!(", in the last {}", number::duration(run.wall_time));
+    }
+    if browser.page.subject == Subject::Functions {
+        text += match browser.order {
+            Order::Own => "; by self cost",
+            Order::Total => "; by total cost",
+            Order::Name => "; by name",
+        };
+    }
+    text + if browser.is_frozen { "; frozen" } else { "" }
+}
+
+fn prompt(browser: &Browser) -> String {
+    let search = &browser.page.search;
+    match &browser.page.subject {
+        _ if browser.is_typing => format!("/{search}_"),
+        _ if !search.is_empty() => format!("/{search}  Esc clear  Enter calls  a source  q quit"),
+        Subject::Functions => {
+            "Enter calls  a source  / search  s sort  ? help and notes  q quit".into()
+        }
+        Subject::Calls(_) => "Enter follow  a source  / search  Esc back  ? help  q quit".into(),
+        Subject::Source(_) => "n next cost  Enter calls  / search  Esc back  ? help  q quit".into(),
+        Subject::Help => "Esc back  q quit".into(),
+    }
+}
+
+struct Table {
+    look: Look,
+    width: usize,
+    whole: Cost,
+}
+
+impl Table {
+    fn heads(&self, subject: &Subject) -> String {
+        let rest = match subject {
+            Subject::Help => return String::new(),
+            Subject::Source(_) => "Source".into(),
+            Subject::Functions | Subject::Calls(_) => self.names("Function", "Binary", "Source"),
+        };
+        format!("{:>6}  {:>6}  {:>8}  {rest}", "Self", "Total", "Samples")
+    }
+
+    fn line(&self, entry: &Entry, is_selected: bool) -> Line<'static> {
+        let style = if is_selected { Style::new().reversed() } else { Style::new() };
+        let text = match entry {
+            Entry::Heading(text) => {
+                let text = shorten(&printable(text), self.width, self.look.ellipsis);
+                return Line::styled(text, style.bold());
+            }
+            Entry::Prose(text) => return Line::styled(printable(text).into_owned(), style),
+            Entry::Text { text, .. } => printable(text).into_owned(),
+            Entry::Function { function, hottest_line, .. } => {
+                self.names(&function.name, &function.binary, hottest_line)
+            }
+        };
+        let cost = entry.cost();
+        let samples =
+            if cost.own.samples == 0 { String::new() } else { number::grouped(cost.own.samples) };
+        let shares = [cost.own, cost.total]
+            .map(|cost| self.share(cost, self.look.has_colour && !is_selected));
+        let rest = Span::raw(format!("{samples:>8}  {text}"));
+        Line::from_iter(shares.into_iter().chain([rest])).style(style)
+    }
+
+    fn share(&self, cost: Cost, has_colour: bool) -> Span<'static> {
+        let percent = cost.percent_of(self.whole);
+        let text = if cost.samples == 0 { String::new() } else { format!("{percent:.1}%") };
+        let style = match percent {
+            HOT_PERCENT.. if has_colour => Style::new().fg(Color::Red),
+            WARM_PERCENT.. if has_colour => Style::new().fg(Color::Green),
+            _ => Style::new(),
+        };
+        Span::styled(format!("{text:>6}  "), style)
+    }
+
+    fn names(&self, function: &str, binary: &str, line: &str) -> String {
+        let (room, ellipsis) = (self.width.saturating_sub(FIGURES_WIDTH), self.look.ellipsis);
+        let function = |width| shorten_function(&printable(function), width, ellipsis);
+        if self.width < LEAST_WIDTH_FOR_PLACES {
+            return function(room);
+        }
+        let place = |text, width| padded(shorten(&printable(text), width, ellipsis), width);
+        let (binary_width, line_width) = (room / 5, room / 4);
+        let width = room - binary_width - line_width - 4;
+        [padded(function(width), width), place(binary, binary_width), place(line, line_width)]
+            .join("  ")
+    }
+}
+
+fn padded(text: String, width: usize) -> String {
+    let padding = " ".repeat(width.saturating_sub(text.width()));
+    text + &padding
+}

@@ -1,0 +1,179 @@
+//! What each page holds, for one profile.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use crate::profile::breakdown::{Breakdown, Key};
+use crate::profile::hot_lines::HotLines;
+use crate::profile::tree::{Node, RowCost, RowId};
+use crate::profile::{Profile, StringId};
+use crate::view::annotate::{Listing, TAB_WIDTH};
+use crate::view::report::{self, TRUNCATED, short_line};
+
+/// The source of a function for an event, and notes on the files.
+type Annotate<'p> = &'p dyn Fn(usize, StringId) -> (Vec<Listing>, Vec<String>);
+
+/// By name, which stays the same from one profile to the next.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Function {
+    pub name: Arc<str>,
+    pub binary: Arc<str>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Subject {
+    Functions,
+    Calls(Function),
+    Source(Function),
+    Help,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    Own,
+    Total,
+    Name,
+}
+
+pub enum Entry {
+    Heading(String),
+    Prose(String),
+    Function {
+        cost: RowCost,
+        function: Function,
+        hottest_line: String,
+    },
+    /// A line of source, or the callers that truncated stacks lack.
+    Text {
+        cost: RowCost,
+        text: String,
+    },
+}
+
+impl Entry {
+    pub fn cost(&self) -> RowCost {
+        match self {
+            Self::Function { cost, .. } | Self::Text { cost, .. } => *cost,
+            Self::Heading(_) | Self::Prose(_) => RowCost::default(),
+        }
+    }
+
+    pub fn function(&self) -> Option<&Function> {
+        match self {
+            Self::Function { function, .. } => Some(function),
+            _ => None,
+        }
+    }
+
+    /// `wanted` is in lower case.
+    pub fn matches(&self, wanted: &str) -> bool {
+        let holds = |text: &str| text.to_lowercase().contains(wanted);
+        match self {
+            Self::Heading(_) => true,
+            Self::Prose(text) | Self::Text { text, .. } => holds(text),
+            Self::Function { function, .. } => holds(&function.name) || holds(&function.binary),
+        }
+    }
+}
+
+pub struct Scene<'p> {
+    pub profile: &'p Profile,
+    pub notes: Vec<String>,
+    breakdown: Breakdown<'p>,
+    hot_lines: HotLines,
+    annotate: Annotate<'p>,
+}
+
+impl<'p> Scene<'p> {
+    pub fn new(profile: &'p Profile, inlined_rows: bool, annotate: Annotate<'p>) -> Self {
+        let breakdown = Breakdown::new(profile, &[Key::Symbol, Key::Dso], inlined_rows);
+        let notes =
+            if profile.events.is_empty() { Vec::new() } else { report::notes::of(profile, true) };
+        Self { profile, notes, hot_lines: HotLines::new(&breakdown), breakdown, annotate }
+    }
+
+    pub(super) fn functions(&self, event: usize, order: Order) -> Vec<Entry> {
+        let rows = self.breakdown.rows().filter(|&row| self.breakdown.code(row).is_some());
+        self.ranked(rows.map(|row| (row, self.breakdown.cost(event, row))), order)
+    }
+
+    /// Each cost is that of the calls between the two functions.
+    pub(super) fn calls(&self, event: usize, function: &Function) -> Vec<Entry> {
+        let is_it = |&row: &RowId| self.function(row).as_ref() == Some(function);
+        let Some(row) = self.breakdown.rows().find(is_it) else { return unsampled() };
+        let tree = &self.breakdown.trees[event];
+        let neighbours = |other_end: &dyn Fn(&Node, &Node) -> Option<RowId>| {
+            let costs = tree.costs_by(self.breakdown.rows().count(), |id| {
+                let callee = &tree.nodes[id as usize];
+                other_end(&tree.nodes[callee.parent? as usize], callee)
+            });
+            self.ranked((0..).zip(costs), Order::Total)
+        };
+        let sections = [
+            ("Function", vec![self.entry(row, self.breakdown.cost(event, row))]),
+            ("Callers", neighbours(&|caller, callee| (callee.row == row).then_some(caller.row))),
+            ("Callees", neighbours(&|caller, callee| (caller.row == row).then_some(callee.row))),
+        ];
+        let sections = sections.into_iter().filter(|(_, entries)| !entries.is_empty());
+        sections
+            .flat_map(|(title, entries)| [Entry::Heading(title.into())].into_iter().chain(entries))
+            .collect()
+    }
+
+    /// With notes on the files.
+    pub(super) fn source(&self, event: usize, function: &Function) -> (Vec<Entry>, Vec<String>) {
+        let Some(name) = self.profile.strings.find(&function.name) else {
+            return (unsampled(), Vec::new());
+        };
+        let (listings, notes) = (self.annotate)(event, name);
+        let mut entries = Vec::new();
+        for Listing { title, lines } in listings {
+            let width = lines.iter().map(|line| line.place.len()).max().unwrap_or(0);
+            entries.push(Entry::Heading(title));
+            entries.extend(lines.into_iter().map(|line| {
+                let text = line.text.replace('\t', &" ".repeat(TAB_WIDTH));
+                Entry::Text { cost: line.cost, text: format!("{:>width$}  {text}", line.place) }
+            }));
+        }
+        if entries.is_empty() {
+            entries.push(Entry::Prose(
+                "No sample has a source line here; those need a build with -g.".into(),
+            ));
+        }
+        (entries, notes)
+    }
+
+    fn function(&self, row: RowId) -> Option<Function> {
+        let code = self.breakdown.code(row)?;
+        let text = |id: StringId| self.profile.strings[id as usize].clone();
+        Some(Function { name: text(code.function?), binary: text(code.binary?) })
+    }
+
+    fn entry(&self, row: RowId, cost: RowCost) -> Entry {
+        let Some(function) = self.function(row) else {
+            return Entry::Text { cost, text: TRUNCATED.into() };
+        };
+        let line = self.hot_lines.of_row(&self.breakdown, row);
+        let hottest_line = line.map(|line| short_line(self.profile, line)).unwrap_or_default();
+        Entry::Function { cost, function, hottest_line }
+    }
+
+    fn ranked(&self, rows: impl Iterator<Item = (RowId, RowCost)>, order: Order) -> Vec<Entry> {
+        let sampled = rows.filter(|(_, cost)| cost.total.samples > 0);
+        let mut entries: Vec<_> = sampled.map(|(row, cost)| self.entry(row, cost)).collect();
+        entries.sort_by_cached_key(|entry| {
+            let RowCost { own, total } = entry.cost();
+            let periods = match order {
+                Order::Own => (own.period, total.period),
+                Order::Total => (total.period, own.period),
+                Order::Name => (0, 0),
+            };
+            (Reverse(periods), entry.function().cloned())
+        });
+        entries
+    }
+}
+
+fn unsampled() -> Vec<Entry> {
+    vec![Entry::Prose("This function has no samples at the moment.".into())]
+}

@@ -1,0 +1,109 @@
+//! `top`, and the screen that it shares with `report --tui`, driven through tmux.
+
+use crate::harness::needs::perf_events;
+use crate::harness::{Lab, Run};
+
+#[test]
+fn top_prints_snapshots_until_their_reader_goes_away() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("split", "");
+    let top = format!("{} top -e cpu-clock -F 200 -d 200ms", lab.perfmon_path().display());
+    // By the third snapshot the addresses have been named before.
+    let shown = lab.sh(&format!("{top} ./split 1000000 | grep -m 3 'in heavy'")).stdout;
+    assert_eq!(shown.matches("split.c:14").count(), 3, "{shown}");
+    lab.perfmon("top -e cpu-clock sh -c").arg("exit 7").run().exits(7);
+    lab.perfmon("top -e cpu-clock ./absent").run().exits(127);
+}
+
+#[cfg(feature = "tui")]
+mod screen {
+    use super::*;
+    use crate::harness::needs::tool;
+    use crate::harness::wait_until;
+
+    /// Runs perfmon, and then says how it ended and whether the terminal's modes are as before.
+    struct Tmux<'l>(&'l Lab);
+
+    impl<'l> Tmux<'l> {
+        fn start(lab: &'l Lab, arguments: &str) -> Self {
+            let script = format!(
+                "before=$(stty -g)
+                 sh -c 'echo $$ > pid; exec {} {arguments}'
+                 status=$?
+                 [ \"$before\" = \"$(stty -g)\" ] && echo \"restored after $status\"
+                 read line",
+                lab.perfmon_path().display()
+            );
+            std::fs::write(lab.path("session.sh"), script).unwrap();
+            let tmux = Self(lab);
+            tmux.ask("-f /dev/null new-session -d -x 100 -y 40 sh session.sh");
+            tmux
+        }
+
+        fn ask(&self, arguments: &str) -> String {
+            self.0.sh(&format!("tmux -S socket {arguments}")).stdout
+        }
+
+        fn press(&self, keys: &str) -> &Self {
+            self.ask(&format!("send-keys {keys}"));
+            self
+        }
+
+        #[track_caller]
+        fn shows(&self, texts: &[&str]) -> String {
+            let mut screen = String::new();
+            wait_until(&format!("the screen shows {texts:?}"), || {
+                screen = self.ask("capture-pane -p");
+                texts.iter().all(|text| screen.contains(text))
+            });
+            screen
+        }
+
+        #[track_caller]
+        fn is_restored_after(&self, status: u8) {
+            self.shows(&[&format!("restored after {status}")]);
+            assert_eq!(self.ask("display -p '#{alternate_on} #{cursor_flag}'").trim(), "0 1");
+        }
+    }
+
+    impl Drop for Tmux<'_> {
+        fn drop(&mut self) {
+            self.0.command("tmux").args(["-S", "socket", "kill-server"]).run();
+        }
+    }
+
+    #[test]
+    fn a_recording_is_searched_and_followed_to_its_source() {
+        need!(perf_events(), tool("tmux"));
+        let lab = Lab::new();
+        lab.build("split", "").record("./split 200");
+        lab.perfmon("report --tui").run().exits(2).says("needs a terminal");
+        let tmux = Tmux::start(&lab, "report --tui");
+        tmux.shows(&["by self cost", "mix", "heavy", "medium"]);
+        tmux.press("s").shows(&["by total cost"]);
+        let found = tmux.press("/ HEAV Enter").shows(&["/HEAV  Esc clear", "heavy"]);
+        assert!(!found.contains("medium"), "{found}");
+        tmux.press("Enter").shows(&["Callers and callees of heavy", "main", "mix"]);
+        tmux.press("a").shows(&["Source of heavy", "void heavy(void)"]);
+
+        tmux.ask("resize-window -x 2 -y 2");
+        tmux.press("End PageUp h");
+        tmux.ask("resize-window -x 100 -y 40");
+        tmux.shows(&["Callers and callees of heavy"]);
+        lab.sh("kill -TERM $(cat pid)");
+        tmux.is_restored_after(0);
+    }
+
+    #[test]
+    fn quitting_top_ends_its_command_and_leaves_the_last_table() {
+        need!(perf_events(), tool("tmux"));
+        let lab = Lab::new();
+        lab.build("split", "");
+        let tmux = Tmux::start(&lab, "top -e cpu-clock -F 200 -d 300ms ./split 1000000");
+        tmux.shows(&["in the last", "heavy"]);
+        tmux.press("Space").shows(&["frozen"]);
+        tmux.press("q").is_restored_after(0);
+        tmux.shows(&["Profile of ./split"]);
+    }
+}
