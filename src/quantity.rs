@@ -96,7 +96,8 @@ fn scaled(text: &str, suffixes: &[(&str, u64)]) -> Result<u64, Problem> {
         .checked_mul(up)
         .and_then(|n| n.checked_mul((*factor).into()))
         .ok_or(Problem::TooLarge)?;
-    if product % down != 0 {
+    // No decimal fraction of a binary unit comes out whole, and nobody means the odd part of a byte.
+    if product % down != 0 && !(*factor > 1 && factor.is_power_of_two()) {
         return Err(Problem::Fraction);
     }
     u64::try_from(product / down).map_err(|_| Problem::TooLarge)

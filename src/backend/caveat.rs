@@ -118,6 +118,8 @@ pub enum Caveat {
     /// The schedule ended the command, rather than the command itself.
     CommandStopped,
     UnknownRequest(String),
+    /// A counter's start trigger never fired, in the backend's own words.
+    NeverTriggered(String),
     /// Something particular to one device, in the backend's own words.
     Device(String),
 }

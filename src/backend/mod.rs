@@ -45,6 +45,11 @@ pub trait Backend {
     /// With no `groups`, the backend's default set.
     fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>>;
 
+    /// Whether these events mean the same when they are counted in separate runs.
+    fn are_independent(&self, _groups: &[EventGroup]) -> bool {
+        true
+    }
+
     fn plan_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>>;
 
     /// Samples elapsed time: that of threads off the CPU as well as on it.

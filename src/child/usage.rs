@@ -76,6 +76,14 @@ impl Usage {
         }
     }
 
+    /// Whether the peak may be the launcher's, since the kernel's high-water mark survives exec.
+    pub fn peak_is_a_bound(&self) -> bool {
+        /// What a launcher can still touch between noting its size and replacing itself: up to 1 MiB
+        /// has been seen, as the kernel maps code in large pieces.
+        const LAUNCHER_GROWTH_BYTES: u64 = 1536 << 10;
+        self.peak_rss_bytes <= self.launcher_rss_bytes + LAUNCHER_GROWTH_BYTES
+    }
+
     pub fn cpu_time(&self) -> Duration {
         self.user_time + self.system_time
     }

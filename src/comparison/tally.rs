@@ -8,9 +8,6 @@ use crate::statistics::{Change, Summary, Verdict};
 
 pub const WALL_TIME: &str = "wall-time";
 pub const BYTES: &str = "bytes";
-/// What a launcher can still touch between noting its size and replacing itself: up to 1 MiB
-/// has been seen, as the kernel maps code in large pieces.
-const LAUNCHER_GROWTH_BYTES: u64 = 1536 << 10;
 
 /// From the best to the worst. A series is as good as its worst run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -57,10 +54,7 @@ impl Tally {
         };
         let usage = outcome.usage;
         let (peak, mut peak_quality) = accounted(usage.map(|usage| usage.peak_rss_bytes.into()));
-        // The kernel's high-water mark survives exec.
-        if usage
-            .is_some_and(|it| it.peak_rss_bytes <= it.launcher_rss_bytes + LAUNCHER_GROWTH_BYTES)
-        {
+        if usage.is_some_and(|usage| usage.peak_is_a_bound()) {
             peak_quality = Quality::UpperBound;
         }
         let always = [

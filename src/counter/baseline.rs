@@ -18,6 +18,7 @@ const SCHEDULING: [&str; 2] = ["context-switches", "cpu-migrations"];
 
 #[derive(Deserialize)]
 struct Document {
+    exit_code: Option<u8>,
     events: Vec<Entry>,
 }
 
@@ -45,6 +46,11 @@ impl Baseline {
                 "{name} is no baseline ({error}); `perfmon stat --json -o {name} COMMAND` writes one"
             ),
         };
+        if let Some(code @ 1..) = document.exit_code {
+            bad_usage!(
+                "{name} is of a run that failed with status {code}; write the baseline again"
+            );
+        }
         let measured = |Entry { name, value }| Some((name, value?));
         let figures = document.events.into_iter().filter_map(measured).collect();
         Ok(Self { path: name.to_string(), figures, allowance })

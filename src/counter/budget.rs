@@ -24,7 +24,7 @@ pub struct Budget {
 enum Figure {
     Event(EventSpec),
     /// By its name in machine output.
-    Metric(String),
+    Metric(String, EventGroup),
     WallTime,
     UserTime,
     SystemTime,
@@ -103,7 +103,9 @@ impl Figure {
             "system-time" => Self::SystemTime,
             "cpu-time" => Self::CpuTime,
             "peak-rss" | "peak-memory" => Self::PeakMemory,
-            metric if metric == "ipc" || metric.ends_with("-miss-rate") => Self::Metric(normal),
+            metric if metric == "ipc" || metric.ends_with("-miss-rate") => {
+                Self::Metric(normal.clone(), sides_of(metric)?)
+            }
             _ => {
                 let groups = event::parse(name).map_err(|error| error.0)?;
                 let mut events = groups.into_iter().flat_map(|group| group.members);
@@ -117,18 +119,35 @@ impl Figure {
     fn amount(&self, text: &str) -> Result<f64, String> {
         let is_time = match self {
             Self::PeakMemory => return Ok(quantity::bytes(text)? as f64),
-            Self::Metric(_) if text.contains('%') => return Ok(quantity::percent(text)? / 100.0),
-            Self::Metric(_) => false,
+            Self::Metric(..) if text.contains('%') => return Ok(quantity::percent(text)? / 100.0),
+            Self::Metric(..) => false,
             Self::Event(spec) => main_name(spec).is_some_and(|name| name.ends_with("-clock")),
             Self::WallTime | Self::UserTime | Self::SystemTime | Self::CpuTime => true,
         };
         let fraction = text.trim().parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
         match (quantity::count(text), fraction) {
+            // In a time, m is minutes and not millions.
+            _ if is_time && text.trim_end().ends_with('m') => {
+                Ok(quantity::duration(text, "ns")?.as_nanos() as f64)
+            }
             (Ok(count), _) => Ok(count as f64),
             _ if is_time => Ok(quantity::duration(text, "ns")?.as_nanos() as f64),
             (Err(problem), fraction) => fraction.ok_or(problem),
         }
     }
+}
+
+/// The two events of a ratio, as a group so that multiplexing cannot skew it.
+fn sides_of(ratio: &str) -> Result<EventGroup, String> {
+    let sides = match ratio.strip_suffix("-miss-rate") {
+        None => ["cycles".into(), "instructions".into()],
+        Some("cache") => ["cache-references".into(), "cache-misses".into()],
+        Some(access) => [metrics::plural(access), format!("{access}-misses")],
+    };
+    let names =
+        sides.iter().map(|side| Some(generic::find(side)?.name)).collect::<Option<Vec<_>>>();
+    let names = names.ok_or_else(|| format!("there is no ratio '{ratio}'; there are ipc, branch-miss-rate, cache-miss-rate, and others like L1-dcache-load-miss-rate"))?;
+    Ok(event::parse(&format!("{{{}}}", names.join(","))).map_err(|error| error.0)?.remove(0))
 }
 
 fn main_name(spec: &EventSpec) -> Option<String> {
@@ -147,12 +166,22 @@ fn position_of(wanted: &EventSpec, groups: &[EventGroup]) -> Option<usize> {
 }
 
 impl Budget {
-    /// Adds its event to `groups`, unless they have it.
+    /// Adds its events to `groups`, unless they have them.
     pub fn require_in(&self, groups: &mut Vec<EventGroup>) {
-        if let Figure::Event(spec) = &self.figure
-            && position_of(spec, groups).is_none()
-        {
-            groups.push(EventGroup { members: vec![spec.clone()] });
+        let has = |spec: &EventSpec| {
+            groups
+                .iter()
+                .flat_map(|group| &group.members)
+                .any(|own| main_name(own) == main_name(spec))
+        };
+        match &self.figure {
+            Figure::Event(spec) if position_of(spec, groups).is_none() => {
+                groups.push(EventGroup { members: vec![spec.clone()] })
+            }
+            Figure::Metric(_, sides) if !sides.members.iter().all(has) => {
+                groups.push(sides.clone())
+            }
+            _ => {}
         }
     }
 
@@ -167,7 +196,7 @@ impl Budget {
                 }
                 None => (None, ""),
             },
-            Figure::Metric(wanted) => {
+            Figure::Metric(wanted, _) => {
                 let of_run = series.summary(|run| {
                     let metric =
                         |count| metrics::for_count(count, &run.counts, run.outcome.wall_time);
@@ -184,6 +213,9 @@ impl Budget {
         };
         let value = summary.filter(|_| series.saw_the_command()).map(|summary| summary.mean);
         let (relation, limit) = (self.relation, self.limit);
+        // An upper bound decides nothing about a limit below it.
+        let is_bound = matches!(self.figure, Figure::PeakMemory) && series.peak_memory_is_a_bound();
+        let value = value.filter(|&value| !is_bound || value < limit);
         Check { name, unit: unit.to_owned(), value, relation, limit, baseline: None }
     }
 }
@@ -200,14 +232,24 @@ mod tests {
             ("Task-Clock<=1.5s", Relation::AtMost, 1.5e9),
             ("wall_time > 20 ms", Relation::Above, 2e7),
             ("peak-rss<=2M", Relation::AtMost, 2_097_152.0),
+            ("wall-time<=5m", Relation::AtMost, 3e11),
+            ("peak-rss<=1.2G", Relation::AtMost, 1_288_490_188.0),
             ("IPC>=1.5", Relation::AtLeast, 1.5),
             ("branch-miss-rate<2%", Relation::Below, 0.02),
         ] {
             let budget: Budget = text.parse().unwrap();
             assert_eq!((budget.relation, budget.limit), (relation, limit), "{text}");
         }
-        for text in ["cycles", "cycles<=", "<=5", "cycles<=5ms", "a,b<1", "cycles<nan", "cycles<-1"]
-        {
+        for text in [
+            "foo-miss-rate<2%",
+            "cycles",
+            "cycles<=",
+            "<=5",
+            "cycles<=5ms",
+            "a,b<1",
+            "cycles<nan",
+            "cycles<-1",
+        ] {
             assert!(text.parse::<Budget>().is_err(), "{text}");
         }
     }

@@ -49,7 +49,7 @@ pub fn count(
             break;
         }
     }
-    let mut whole_runs = 0;
+    let (mut whole_runs, ended_in_warmup) = (0, !runs.is_empty());
     while whole_runs < options.runs && !runner.repetition.is_broken() {
         let counted = runner.run_each(passes)?;
         // A run that was cut short would only skew the mean of the others.
@@ -65,6 +65,7 @@ pub fn count(
         planned_runs: options.runs,
         passes: passes.len(),
         was_cut_short,
+        ended_in_warmup,
         status: runner.repetition.status(was_cut_short),
         changed_credentials: runner.changed_credentials,
     })

@@ -46,6 +46,12 @@ impl<'b> Passes<'b> {
     /// Each group joins the first pass that has room. Unless `may_try` lets the hardware be asked,
     /// only what the backend knows beforehand is taken into account.
     pub fn exact(backend: &'b dyn Backend, groups: &[EventGroup], may_try: bool) -> Result<Self> {
+        if !backend.are_independent(groups) {
+            let single = Self::single(backend, groups);
+            return single.map_err(|error| {
+                error.context("these events depend on each other, so they must fit one run")
+            });
+        }
         let fitting =
             |groups| Pass::new(backend, groups).ok().filter(|pass| !may_try || pass.plan.fits());
         let mut passes = Vec::from_iter(fitting(placed(groups)));

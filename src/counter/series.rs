@@ -15,6 +15,8 @@ pub struct Series {
     /// How many runs of the command each of `runs` was put together from.
     pub passes: usize,
     pub was_cut_short: bool,
+    /// Whether the only run here is a warm-up that failed.
+    pub ended_in_warmup: bool,
     pub status: Status,
     pub changed_credentials: bool,
 }
@@ -27,15 +29,26 @@ impl Series {
             planned_runs: 1,
             passes: 1,
             was_cut_short: false,
+            ended_in_warmup: false,
             changed_credentials: false,
         }
     }
 
     /// Whether its figures are about the command at all, and so can be held against a limit.
     pub fn saw_the_command(&self) -> bool {
-        let caveats = &self.runs[0].caveats;
-        !caveats.contains(&Caveat::NeverEnabled)
-            && (!self.changed_credentials || caveats.contains(&Caveat::MachineWide))
+        let is_partial = |caveat: &Caveat| {
+            matches!(
+                caveat,
+                Caveat::NeverEnabled | Caveat::CommandStopped | Caveat::NeverTriggered(_)
+            )
+        };
+        !self.runs.iter().flat_map(|run| &run.caveats).any(is_partial)
+            && (!self.changed_credentials || self.runs[0].caveats.contains(&Caveat::MachineWide))
+    }
+
+    /// Whether the peak memory may be the launcher's, and the command's own less.
+    pub fn peak_memory_is_a_bound(&self) -> bool {
+        self.runs.iter().filter_map(|run| run.outcome.usage).any(|usage| usage.peak_is_a_bound())
     }
 
     /// Of a figure, over the runs that have it.

@@ -71,15 +71,19 @@ pub fn for_count(count: &Count, all: &[Count], wall_time: Duration) -> Option<Me
         Some(name @ ("stalled-cycles-frontend" | "stalled-cycles-backend")) => {
             share_of("cycles", &format!("{name}-share"))
         }
-        Some(name) => name.strip_suffix("-misses").and_then(|access| {
-            let plural = if access.ends_with("ch") { "es" } else { "s" };
-            share_of(&format!("{access}{plural}"), &format!("{access}-miss-rate"))
-        }),
+        Some(name) => name
+            .strip_suffix("-misses")
+            .and_then(|access| share_of(&plural(access), &format!("{access}-miss-rate"))),
         None => None,
     };
     specific.or_else(|| {
         over(clock.filter(|_| count.unit.is_empty())?, 1e9, "per-cpu-second", Form::PerCpuSecond)
     })
+}
+
+/// The event that counts every such access: "branches", "LLC-loads".
+pub fn plural(access: &str) -> String {
+    format!("{access}{}", if access.ends_with("ch") { "es" } else { "s" })
 }
 
 #[cfg(test)]

@@ -203,7 +203,9 @@ impl<'w, 's> Watch<'w, 's> {
         }
         // A command that ends because we told it to has not failed.
         let terminated = Status::Killed(Signal::SIGTERM as i32);
-        if self.is_stopping && outcome.status.exit_code() == terminated.exit_code() {
+        if self.is_stopping
+            && [terminated, Status::Exited(terminated.exit_code())].contains(&outcome.status)
+        {
             outcome.status = Status::Exited(0);
         }
         outcome

@@ -76,7 +76,7 @@ pub fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
             Caveat::NeverEnabled => "nothing was measured: the run ended before the delay (-D) had passed or an enable had come".into(),
             Caveat::CommandStopped => "the command was still running when the measurement ended, and was sent SIGTERM".into(),
             Caveat::UnknownRequest(text) => format!("the control request '{text}' was ignored; there are enable, disable, stop and ping"),
-            Caveat::Device(note) => note.clone(),
+            Caveat::Device(note) | Caveat::NeverTriggered(note) => note.clone(),
             Caveat::NoUnwinder => "stacks come from the kernel, as perfmon has no unwinder for this architecture".into(),
         };
         if !notes.contains(&note) {

@@ -159,6 +159,27 @@ fn a_mode_that_a_count_cannot_be_divided_by_is_pointed_out() {
 }
 
 #[test]
+fn no_budget_passes_on_a_command_that_was_cut_short_or_against_a_bad_baseline() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.perfmon("stat --budget wall-time<=100s --duration 0.1 sleep 30").run().exits(125);
+    lab.perfmon("stat --budget peak-rss<100K true").run().exits(125).says("at most");
+    lab.perfmon("stat --dry-run -e faults --budget LLC-load-miss-rate<2%")
+        .run()
+        .succeeds()
+        .says("LLC-loads");
+    lab.perfmon("stat --json -o failed.json false").run().exits(1);
+    lab.perfmon("stat --baseline failed.json --max-regression 1% true")
+        .run()
+        .exits(2)
+        .says("failed with status 1");
+    lab.perfmon("stat --json -o failed.json --baseline failed.json --max-regression 1% true")
+        .run()
+        .exits(2)
+        .says("would overwrite");
+}
+
+#[test]
 fn a_breakpoint_counts_each_write() {
     need!(
         perf_events(),

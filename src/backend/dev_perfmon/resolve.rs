@@ -130,7 +130,9 @@ fn base(model: Model, name: &str, terms: &[&Term]) -> Result<Base> {
             )
         };
         let row = row_of_code(model, raw.event)?;
-        let edge = raw.edge || plain_control(model, raw.event, row).edge;
+        // A word that has its flags byte filled in means what it says.
+        let is_bare = digits.trim_start_matches('0').len() <= 4;
+        let edge = raw.edge || (is_bare && plain_control(model, raw.event, row).edge);
         return Ok(Base { control: Control { edge, ..raw }, row });
     }
     if normalise(name) == "cpu" {
@@ -279,6 +281,9 @@ fn check_control(model: Model, label: &str, control: Control, row: Option<&Row>)
         if control.event > P5_HIGHEST_CODE {
             bad_usage!("{label} is beyond a P5's event codes, which end at {P5_HIGHEST_CODE:#04x}");
         }
+    }
+    if control.invert && control.counter_mask == 0 {
+        bad_usage!("in {label}, inv has nothing to invert; give a cmask too");
     }
     if let Some(row) = row.filter(|row| row.masks_combine)
         && control.unit_mask & selecting_bits(row) == 0

@@ -96,7 +96,7 @@ impl<'l, R: Registers> Block<'l, R> {
         self.claim.read(placed.high_word().unwrap_or(placed.low_word())) & TOP_BIT != 0
     }
 
-    fn note_on_triggers(&self, placed: &Placed) -> Option<String> {
+    fn note_on_triggers(&self, placed: &Placed) -> Option<Caveat> {
         let unfired = |trigger: Option<Trigger>| {
             let Trigger { source, count } = trigger?;
             let (seen, needed) = (self.tallies[source].total, count.unwrap_or(1));
@@ -105,8 +105,8 @@ impl<'l, R: Registers> Block<'l, R> {
         };
         let label = &placed.request.label;
         let never = |what, why| format!("{label} was never {what}: {why}");
-        (unfired(placed.start).map(|why| never("started", why)))
-            .or_else(|| unfired(placed.stop).map(|why| never("stopped", why)))
+        (unfired(placed.start).map(|why| Caveat::NeverTriggered(never("started", why))))
+            .or_else(|| unfired(placed.stop).map(|why| Caveat::Device(never("stopped", why))))
     }
 
     fn note_on_freezing(&self) -> Option<String> {
@@ -142,7 +142,10 @@ impl<'l, R: Registers> Block<'l, R> {
 
 impl<R: Registers> Bank for Block<'_, R> {
     fn start(&mut self) -> Result<()> {
-        self.release();
+        // The end of a pause must not undo a freeze that ended the count.
+        if !self.found_frozen || self.program.samples() {
+            self.release();
+        }
         (self.running, self.last_read) = (true, Instant::now());
         Ok(())
     }
@@ -216,7 +219,7 @@ impl<R: Registers> Bank for Block<'_, R> {
     fn caveats(&self) -> Vec<Caveat> {
         let events = &self.program.layout.events;
         let of_triggers = events.iter().filter_map(|placed| self.note_on_triggers(placed));
-        let notes = self.notes.iter().cloned().chain(of_triggers).chain(self.note_on_freezing());
-        notes.map(Caveat::Device).collect()
+        let notes = self.notes.iter().cloned().chain(self.note_on_freezing());
+        notes.map(Caveat::Device).chain(of_triggers).collect()
     }
 }

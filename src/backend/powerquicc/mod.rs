@@ -38,7 +38,7 @@ use super::device::{counting, meter, sampling};
 use super::{
     Availability, Backend, CountingPlan, ListedEvent, SamplingPlan, SamplingRequest, Sweep,
 };
-use crate::event::{self, EventGroup, EventSpec};
+use crate::event::{self, EventGroup, EventSpec, Selector, Term};
 use crate::usage::{UsageError, bad_usage};
 
 pub const MODEL_NAMES: &[&str] = &["mpc8540", "mpc8555"];
@@ -106,6 +106,15 @@ impl Backend for PowerQuicc {
         let groups = or_default(groups, self.default_events())?;
         let setup = BlockSetup::new(&self.0, self.requests(&groups)?)?;
         Ok(Box::new(timed::Plan(counting::Plan(setup))))
+    }
+
+    /// A freeze ends every count of its run, and a trigger may name another event of the list.
+    fn are_independent(&self, groups: &[EventGroup]) -> bool {
+        let ties = |term: &Term| {
+            ["freeze", "start", "stop"].iter().any(|name| term.name.eq_ignore_ascii_case(name))
+        };
+        let is_tied = |spec: &EventSpec| matches!(&spec.selector, Selector::Named { terms, .. } if terms.iter().any(ties));
+        !groups.iter().flat_map(|group| &group.members).any(is_tied)
     }
 
     fn open_meter(&self, groups: &[EventGroup]) -> Result<Box<dyn super::Meter + '_>> {

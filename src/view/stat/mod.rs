@@ -85,7 +85,15 @@ impl Measurement<'_> {
         let Series { runs, status, changed_credentials, .. } = self.series;
         let caveats = &runs[0].caveats;
         let mut all = notes::of_run(*status, *changed_credentials, caveats);
-        all.extend(notes::of_caveats(caveats));
+        let of_every_run: Vec<_> = runs.iter().flat_map(|run| &run.caveats).collect();
+        let is_new = |&(index, caveat): &(usize, &&Caveat)| !of_every_run[..index].contains(caveat);
+        let distinct: Vec<_> = of_every_run
+            .iter()
+            .enumerate()
+            .filter(is_new)
+            .map(|(_, &caveat)| caveat.clone())
+            .collect();
+        all.extend(notes::of_caveats(&distinct));
         if !caveats.contains(&Caveat::NeverEnabled)
             && !self.series.runs[0].outcome.wall_time.is_zero()
         {
@@ -126,7 +134,13 @@ impl Measurement<'_> {
         let wall_time = self.series.of_wall_time();
         let time = |nanoseconds: f64| number::duration(nanoseconds as u64);
         let all = [
-            was_cut_short.then(|| notes::of_early_end(runs.len(), planned_runs)),
+            was_cut_short.then(|| match self.series.ended_in_warmup {
+                true => {
+                    "the runs ended early, in the warm-up: these are the figures of its last run"
+                        .into()
+                }
+                false => notes::of_early_end(runs.len(), planned_runs),
+            }),
             (passes > 1).then(|| {
                 format!(
                     "the events were divided among {passes} runs of the command so that each had a \

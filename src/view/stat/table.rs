@@ -103,11 +103,13 @@ fn event_cells(row: &Row, measurement: &Measurement) -> Vec<Cell> {
 /// What is known of a run without counters.
 fn run_cells(measurement: &Measurement) -> Vec<Vec<Cell>> {
     let series = measurement.series;
+    let peak_label =
+        if series.peak_memory_is_a_bound() { "peak memory, at most" } else { "peak memory" };
     let figures = [
         (series.of_wall_time(), NANOSECONDS_PER_MS, "ms", "wall time"),
         (series.of_time(|usage| usage.user_time), NANOSECONDS_PER_MS, "ms", "user time"),
         (series.of_time(|usage| usage.system_time), NANOSECONDS_PER_MS, "ms", "system time"),
-        (series.of_peak_memory(), BYTES_PER_MIB, "MiB", "peak memory"),
+        (series.of_peak_memory(), BYTES_PER_MIB, "MiB", peak_label),
     ];
     let figures = figures.into_iter().filter_map(|(summary, divisor, unit, label)| {
         let value = number::grouped_with_hundredths(summary?.mean / divisor);

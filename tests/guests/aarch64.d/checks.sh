@@ -106,6 +106,17 @@ whole_machine() {
     says heavy perf report -i perfmon.data --stdio --no-inline
 }
 
+# The first figure under a heading of the library's example.
+region_figure() { region instructions:u | awk -v heading="$1" 'found { print $1; exit } index($0, heading) == 1 { found = 1 }'; }
+
+library() {
+    by_system_call=$(region_figure Sorting)
+    near "an empty region's instructions" "$(region_figure Nothing)" 0 30
+    echo 1 >/proc/sys/kernel/perf_user_access
+    near "the same, read directly," "$(region_figure Nothing)" 0 30
+    near "a sort's instructions, read directly," "$(region_figure Sorting)" "$by_system_call" 50
+}
+
 privileges() {
     rm -f perfmon.data perfmon.data.old
     echo 2 >/proc/sys/kernel/perf_event_paranoid
@@ -126,6 +137,7 @@ pmu)
     stacks
     kernel_module
     whole_machine
+    library
     privileges
     ;;
 no-pmu)
