@@ -94,6 +94,8 @@ whole_machine() {
     near "the whole machine's instructions around the loop" "$(counts -a -e instructions:u loop)" $LOOP $((LOOP / 50))
     near "one CPU's instructions around the loop" "$(counts -C 0 -e instructions:u loop)" $LOOP $((LOOP / 50))
 
+    # Cgroups get the perf_event controller only once some controller has been enabled for them.
+    echo +pids >/sys/fs/cgroup/cgroup.subtree_control
     mkdir /sys/fs/cgroup/box
     boxed='loop; echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec loop'
     near "a cgroup's instructions" "$(counts -a -e instructions:u -G box sh -c "$boxed")" $LOOP $((LOOP / 50))
@@ -107,7 +109,7 @@ whole_machine() {
 }
 
 # The first figure under a heading of the library's example.
-region_figure() { region instructions:u | awk -v heading="$1" 'found { print $1; exit } index($0, heading) == 1 { found = 1 }'; }
+region_figure() { region instructions:u | awk -v heading="$1" 'found { print $1 } { found = index($0, heading) == 1 }'; }
 
 library() {
     by_system_call=$(region_figure Sorting)
