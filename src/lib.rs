@@ -35,6 +35,7 @@ mod progress;
 mod quantity;
 mod recorder;
 mod region;
+mod resolve;
 mod space;
 mod statistics;
 mod symbols;

@@ -62,6 +62,10 @@ pub enum Refusal {
     WholeMachineOnly,
     #[error("the kernel tells it only for a whole command, at its end; task-clock always counts")]
     NeedsCommand,
+    #[error(
+        "following a process's threads but not its children needs Linux 5.13; leave out --no-inherit"
+    )]
+    CannotLeaveOutChildren,
     #[error("the kernel rejects its settings; check its terms and modifiers")]
     Invalid,
     #[error("{0}")]
@@ -81,7 +85,7 @@ impl Refusal {
             | Self::Denied => Reason::NotPermitted,
             Self::NoKernelSupport => Reason::NoKernelSupport,
             Self::WholeMachineOnly | Self::NeedsCommand => Reason::WrongScope,
-            Self::Invalid | Self::CannotSample => Reason::Invalid,
+            Self::Invalid | Self::CannotSample | Self::CannotLeaveOutChildren => Reason::Invalid,
             Self::Busy => Reason::NoFreeCounter,
             Self::Gone | Self::TooManyFiles | Self::Other(_) => Reason::Other,
         }
@@ -139,7 +143,7 @@ pub enum Caveat {
     },
     /// So many threads started during attaching, and may or may not have inherited the events.
     ThreadsMissed(usize),
-    /// These children of an attached process were there before the events, so inherited none.
+    /// These descendants of an attached process belong to another user.
     ChildrenLeftOut(Vec<Pid>),
     /// The run ended before the events were ever switched on.
     NeverEnabled,

@@ -216,8 +216,30 @@ pub trait Sampler {
     /// The events that records refer to by index.
     fn events(&self) -> Vec<EventDescription>;
 
+    /// `None` if its records do not follow threads on and off the CPU.
+    fn switch_tracking(&self) -> Option<SwitchTracking> {
+        None
+    }
+
     /// Samples until the run is over, and hands the records to `sink` in time order.
     fn run(self: Box<Self>, watch: &mut Watch, sink: &mut dyn RecordSink) -> Result<Sampled>;
+}
+
+/// What the records of switches are for. The first event is then a clock.
+#[derive(Clone)]
+pub struct SwitchTracking {
+    pub scope: Scope,
+    /// Whether each thread counts towards its own samples, so that its shortfall can be told.
+    pub has_clock_per_thread: bool,
+    /// Whether time off the CPU is wanted.
+    pub follows_waits: bool,
+    /// Whether two more events take stacks at switches: at each that there is room for, and at some.
+    pub samples_switches: bool,
+}
+
+impl SwitchTracking {
+    /// The index of the second of those events.
+    pub const SOME_SWITCHES: usize = 2;
 }
 
 pub struct Sampled {

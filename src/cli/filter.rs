@@ -119,7 +119,12 @@ impl ProfileArgs {
             ..self.code.filter()
         };
         let search = self.search.search(self.symfs.clone())?;
-        Ok(LoadOptions { search, complete_stacks: !self.search.no_stack_completion, filter, grain })
+        Ok(LoadOptions {
+            search,
+            keeps_inferred_frames: !self.search.no_stack_completion,
+            filter,
+            grain,
+        })
     }
 }
 

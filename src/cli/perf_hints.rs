@@ -33,7 +33,7 @@ pub const HINTS: &[Hint] = &[
 
     (MEASURING, "<COMMAND>...", "name a command to run, a running process with -p PID, or the whole machine with -a"),
     (MEASURING, "-v --verbose", "--dry-run prints what would be programmed"),
-    (MEASURING, "-i --no-inherit", "descendants are always measured; `perfmon report --comms NAME` keeps one program's samples"),
+    (MEASURING, "-i", "to leave out the command's children, write --no-inherit"),
     (MEASURING, "--all-user --all-kernel", "give the events a modifier, as in -e cycles:u or -e cycles:k"),
     (MEASURING, "--group", "braces make a group, as in -e '{cycles,instructions}'"),
     (MEASURING, "--filter --exclude-perf", "tracepoints cannot be filtered by their fields; leave it out to take every hit, or use perf"),

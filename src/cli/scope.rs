@@ -21,9 +21,9 @@ pub const SUBJECT: &str = "subject";
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new(SUBJECT).multiple(true))]
 pub struct ScopeArgs {
-    /// Attach to running processes, such as 1234,1240, and leave them running
+    /// Attach to running processes, such as 1234,1240, and to their descendants
     ///
-    /// Measuring ends with the processes, at Ctrl-C or after --duration. With this option and the
+    /// They are left running. Measuring ends with the named processes, at Ctrl-C or after --duration. With this option and the
     /// four below, a command is not itself measured, but says how long to go on: -p 1234 sleep 5.
     #[arg(short, long, value_name = "PIDS", value_parser = running_ids, group = SUBJECT, conflicts_with_all = ["tid", "all_cpus", "cpu", "cgroup"], help_heading = WHAT)]
     pid: Vec<Ids>,
@@ -31,6 +31,10 @@ pub struct ScopeArgs {
     /// Attach to these threads alone
     #[arg(short, long, value_name = "TIDS", value_parser = running_ids, group = SUBJECT, conflicts_with_all = ["all_cpus", "cpu", "cgroup"], help_heading = WHAT)]
     tid: Vec<Ids>,
+
+    /// Measure the command or the processes of -p with their threads, but not their children
+    #[arg(long, conflicts_with_all = ["all_cpus", "cpu", "cgroup"], help_heading = WHAT, hide_short_help = true)]
+    no_inherit: bool,
 
     /// Measure everything on all CPUs
     #[arg(short, long, group = SUBJECT, help_heading = WHAT)]
@@ -73,7 +77,7 @@ impl ScopeArgs {
             Subject::Command
         };
         let starts_paused = self.delay.is_some_and(|start| start != Start::AtOnce);
-        Scope { subject, per_thread: false, starts_paused }
+        Scope { subject, per_thread: false, starts_paused, leaves_out_children: self.no_inherit }
     }
 
     /// This opens the control FIFOs.

@@ -19,10 +19,9 @@ pub struct SearchArgs {
     #[arg(long, hide_short_help = true)]
     debuginfod: bool,
 
-    /// Mark stacks deeper than their copy as truncated, and do not infer the rest
+    /// Leave out the callers that perfmon 0.1 inferred for stacks deeper than their copy
     ///
-    /// By default the outer frames of such a stack are inferred from the same thread's earlier
-    /// samples and running stack, unless those show more than one way in.
+    /// Newer recordings have none: such a stack is marked as truncated.
     #[arg(long, hide_short_help = true)]
     pub no_stack_completion: bool,
 }

@@ -62,7 +62,7 @@ impl TopArgs {
     pub fn load_options(&self) -> anyhow::Result<LoadOptions> {
         Ok(LoadOptions {
             search: self.search.search(None)?,
-            complete_stacks: !self.search.no_stack_completion,
+            keeps_inferred_frames: false,
             filter: self.code.filter(),
             grain: Grain::Stacks,
         })

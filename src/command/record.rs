@@ -31,7 +31,6 @@ pub fn run(args: &RecordArgs) -> Result<u8> {
         output: args.output.clone(),
         compress: !args.no_compress,
         store_symbols: !args.no_symbols,
-        complete_stacks: !args.search.no_stack_completion,
         search: args.search.search(None)?,
     };
     let summary = recorder::record(&*plan, &options)?;

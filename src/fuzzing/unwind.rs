@@ -60,7 +60,7 @@ pub fn unwind(input: &[u8]) {
     let input = Input { name: name.into(), file: File::open(recording.path()).unwrap() };
     let options = LoadOptions {
         search: Search::default(),
-        complete_stacks: true,
+        keeps_inferred_frames: true,
         filter: Filter::default(),
         grain: Grain::Stacks,
     };

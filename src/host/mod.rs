@@ -3,6 +3,7 @@
 pub mod descriptors;
 pub mod hypervisor;
 pub mod kernel;
+pub mod memory;
 pub mod program;
 pub mod tasks;
 pub mod timestamp;

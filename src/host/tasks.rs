@@ -1,9 +1,11 @@
 //! The processes and threads that Linux's `/proc` shows. Any of them may be gone a moment later.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::PathBuf;
 use std::str::FromStr;
+
+use foldhash::HashMap;
 
 use crate::recording::record::Pid;
 
@@ -19,11 +21,26 @@ pub fn process_of(tid: Pid) -> Option<Pid> {
     Status::of(tid)?.field("Tgid:")
 }
 
-/// The live children of any of `parents`.
-pub fn children_of(parents: &[Pid]) -> Vec<Pid> {
-    let parent = |pid| Pid::try_from(Stat::of(pid)?.number(Stat::PARENT)?).ok();
-    let is_child = |&pid: &Pid| parent(pid).is_some_and(|parent| parents.contains(&parent));
-    processes().into_iter().filter(is_child).filter(|&pid| process_lives(pid)).collect()
+/// Followed by their descendants, apart from ourselves and ours.
+pub fn with_descendants(mut tree: Vec<Pid>) -> Vec<Pid> {
+    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::default();
+    let is_new = |pid: &Pid| !tree.contains(pid) && *pid != std::process::id() as Pid;
+    for pid in processes().into_iter().filter(is_new) {
+        if let Some(parent) = Stat::of(pid).and_then(|stat| stat.number(Stat::PARENT)) {
+            children.entry(parent as Pid).or_default().push(pid);
+        }
+    }
+    let mut visited = 0;
+    while let Some(parent) = tree.get(visited) {
+        tree.extend(children.remove(parent).unwrap_or_default());
+        visited += 1;
+    }
+    tree
+}
+
+/// Whether the kernel keeps us from looking into the process, as it does for another user's.
+pub fn is_closed_to_us(pid: Pid) -> bool {
+    fs::read_link(program(pid)).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
 }
 
 pub fn name(tid: Pid) -> Option<Vec<u8>> {
@@ -38,11 +55,6 @@ pub fn program(tid: Pid) -> PathBuf {
 
 pub fn thread_lives(tid: Pid) -> bool {
     state(tid).is_some_and(|state| !b"ZX".contains(&state))
-}
-
-/// Whether the thread is alive, and neither on a CPU nor in the queue for one.
-pub fn is_blocked(tid: Pid) -> bool {
-    state(tid).is_some_and(|state| !b"RZX".contains(&state))
 }
 
 /// The letter that `ps` shows.
@@ -82,6 +94,8 @@ impl Stat {
     const PARENT: usize = 1;
     pub const MINOR_FAULTS: usize = 7;
     pub const MAJOR_FAULTS: usize = 9;
+    pub const CHILDREN_USER_TICKS: usize = 13;
+    pub const CHILDREN_SYSTEM_TICKS: usize = 14;
     pub const START_TICKS: usize = 19;
     pub const VIRTUAL_SIZE: usize = 20;
 

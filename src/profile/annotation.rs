@@ -76,7 +76,7 @@ pub struct Candidate {
 }
 
 /// Every function on the event's stacks, those with the most self cost first, and then those that
-/// waited most. The frame of a wait is no function.
+/// waited most. A marker such as `[waiting]` is no function.
 pub fn functions_by_cost(profile: &Profile, event: usize) -> Vec<Candidate> {
     #[derive(Default)]
     struct Found {
@@ -110,10 +110,8 @@ pub fn functions_by_cost(profile: &Profile, event: usize) -> Vec<Candidate> {
             next = stack.caller;
         }
     }
-    let mut ranked: Vec<_> = functions
-        .into_iter()
-        .filter(|&(function, _)| !off_cpu::is_wait(profile, function))
-        .collect();
+    let mut ranked: Vec<_> =
+        functions.into_iter().filter(|&(function, _)| profile.marker(function).is_none()).collect();
     ranked.sort_by_key(|(_, found)| {
         std::cmp::Reverse([found.own, found.with_inlined, found.waited].map(|cost| cost.period))
     });

@@ -40,20 +40,28 @@ impl Buckets {
         }
     }
 
-    /// `key` has the sample's own time.
-    pub fn add(&mut self, key: BucketKey, cost: Cost, first_time: u64) {
+    /// `key` has the sample's own time. A wait, whose period began at `start`, is spread over the
+    /// slices that it lasted.
+    pub fn add(&mut self, key: BucketKey, mut cost: Cost, start: u64, first_time: u64) {
+        let cpu = key.cpu.filter(|_| self.grain == Grain::Cpus);
         let time = match self.grain {
             Grain::Samples => return self.singles.push(Bucket { key, cost }),
             Grain::Stacks | Grain::Cpus => 0,
             Grain::Slices => {
-                let elapsed = key.time.saturating_sub(first_time);
-                if elapsed / self.slice >= MAX_SLICES {
-                    self.widen_to_hold(elapsed);
+                let [mut from, end] = [start, key.time].map(|time| time.saturating_sub(first_time));
+                if end / self.slice >= MAX_SLICES {
+                    self.widen_to_hold(end);
                 }
-                elapsed - elapsed % self.slice
+                while let time = from - from % self.slice
+                    && end - time > self.slice
+                {
+                    let period = time + self.slice - from;
+                    self.add_to(BucketKey { time, cpu, ..key }, Cost { samples: 0, period });
+                    (cost.period, from) = (cost.period - period, from + period);
+                }
+                from - from % self.slice
             }
         };
-        let cpu = key.cpu.filter(|_| self.grain == Grain::Cpus);
         self.add_to(BucketKey { time, cpu, ..key }, cost);
     }
 
@@ -89,6 +97,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_wait_is_divided_among_its_slices() {
+        let mut buckets = Buckets::new(Grain::Slices);
+        let key = BucketKey { event: 0, time: 3_250_000, thread: 0, cpu: None, stack: 0 };
+        buckets.add(key, Cost { samples: 1, period: 2_750_000 }, 500_000, 0);
+        let parts = buckets.finish().0.map(|it| (it.key.time / 1000, it.cost.period / 1000));
+        assert_eq!(parts.collect::<Vec<_>>(), [(0, 500), (1000, 1000), (2000, 1000), (3000, 250)]);
+    }
+
+    #[test]
     fn slices_widen_with_the_run_and_lose_nothing() {
         let mut buckets = Buckets::new(Grain::Slices);
         for millisecond in 0..10_000 {
@@ -99,7 +116,7 @@ mod tests {
                 cpu: None,
                 stack: 0,
             };
-            buckets.add(key, Cost { samples: 1, period: 1 }, 500);
+            buckets.add(key, Cost { samples: 1, period: 1 }, key.time, 500);
         }
         let (buckets, slice) = buckets.finish();
         let buckets: Vec<_> = buckets.collect();

@@ -10,6 +10,7 @@ use crate::recording::tally::Tally;
 #[derive(Clone, Default)]
 pub struct Seen {
     pub cost: Cost,
+    pub unsampled: u64,
     pub tally: Tally,
     pub leader: Option<usize>,
 }
@@ -40,17 +41,19 @@ pub fn merge(
         let existing = (0..is_free.len())
             .find(|&index| events[index].name == name && std::mem::take(&mut is_free[index]));
         let index = existing.unwrap_or_else(|| {
+            // A leader comes before its members, and follows nothing itself.
+            let leader = seen.leader.and_then(|leader| *placed.get(leader)?);
+            let leader = leader.filter(|&leader| events[leader].leader.is_none());
+            let is_clock = generic::is_clock(attr.kind, attr.config);
             events.push(Event {
                 name,
-                is_clock: generic::is_clock(attr.kind, attr.config),
+                is_clock,
+                clock_period: attr.fixed_period(is_clock).filter(|_| is_clock),
                 is_cpu_time: generic::is_cpu_time(attr),
                 is_machine_wide: attr.kind == kind::DEVICE,
                 excludes_kernel: attr.has(flag::EXCLUDE_KERNEL),
-                // A leader comes before its members, and follows nothing itself.
-                leader: seen
-                    .leader
-                    .and_then(|leader| *placed.get(leader)?)
-                    .filter(|&leader| events[leader].leader.is_none()),
+                leader,
+                read_at: leader.map(|leader| events[leader].name.clone()),
                 ..Event::default()
             });
             events.len() - 1
@@ -58,6 +61,7 @@ pub fn merge(
         events[index].has_stacks |= attr.samples(field::CALLCHAIN | field::STACK_USER);
         events[index].stack_copy_bytes = events[index].stack_copy_bytes.max(attr.user_stack_bytes);
         events[index].unfiltered_cost += seen.cost;
+        events[index].unsampled = events[index].unsampled.saturating_add(seen.unsampled);
         events[index].tally.merge(&tally);
         placed.push(Some(index));
     }

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use crate::arch::Arch;
 use crate::host;
-use crate::recording::attr::{field, flag};
+use crate::recording::attr::flag;
 use crate::recording::reader::{Metadata, Reader};
-use crate::recording::record::{BuildId, Identity, Mapping, Mode, Record, Sample, Sideband};
+use crate::recording::record::{BuildId, Identity, Mapping, Record, Sideband};
 
 const LINUX_CLOCK_MONOTONIC: i32 = 1;
 /// Enough that the threads seldom wake each other, and little enough to stay in their caches.
@@ -20,8 +20,7 @@ const BATCHES_AHEAD: usize = 4;
 /// them.
 #[derive(Default)]
 pub struct Batch {
-    /// Each with the mask of its registers, if it is a sample with a stack to unwind.
-    pub records: Vec<(Record, Option<u64>)>,
+    pub records: Vec<Record>,
     pub events: usize,
     /// `None` for one that we cannot unwind.
     pub arch: Option<Arch>,
@@ -32,7 +31,7 @@ pub struct Batch {
 impl Batch {
     /// Replaces the records with the next ones. There are none at the end.
     fn refill(mut self, reader: &mut Reader) -> Result<Self> {
-        for (record, _) in self.records.drain(..) {
+        for record in self.records.drain(..) {
             if let Record::Sample(sample) = record {
                 reader.recycle(sample);
             }
@@ -42,23 +41,20 @@ impl Batch {
             && let Some(mut record) = reader.next()?
         {
             bytes += record.footprint();
-            let mask = self.prepare(&mut record, reader.metadata());
-            self.records.push((record, mask));
+            self.prepare(&mut record, reader.metadata());
+            self.records.push(record);
         }
         let metadata = reader.metadata();
         self.arch = metadata.arch.as_deref().map_or(Arch::host(), Arch::from_name);
         Ok(Self { events: metadata.events.len(), bytes_read: reader.bytes_read(), ..self })
     }
 
-    fn prepare(&mut self, record: &mut Record, metadata: &Metadata) -> Option<u64> {
+    fn prepare(&mut self, record: &mut Record, metadata: &Metadata) {
         match record {
             Record::Sample(sample) => {
-                let (Sample { mode, stamp, .. }, events) = (&**sample, &metadata.events);
-                let attr = &events[stamp.event].attr;
+                let attr = &metadata.events[sample.stamp.event].attr;
                 self.has_monotonic_clock =
                     attr.has(flag::USE_CLOCKID) && attr.clock == LINUX_CLOCK_MONOTONIC;
-                let has_stack = attr.samples(field::STACK_USER) && attr.samples(field::REGS_USER);
-                return (has_stack && *mode != Mode::Foreign).then_some(attr.user_registers);
             }
             Record::Sideband(_, Sideband::Mapping(mapping)) => {
                 if !matches!(mapping.identity, Identity::BuildId(_))
@@ -69,7 +65,6 @@ impl Batch {
             }
             Record::Sideband(..) => {}
         }
-        None
     }
 }
 

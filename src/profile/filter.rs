@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::pattern::Pattern;
-use super::{Caller, Cost, Frame, Location, LocationId, Profile, Stack, StackId, Thread, off_cpu};
+use super::{Caller, Cost, Frame, Location, LocationId, Profile, Stack, StackId, Thread};
 use crate::intern::Trie;
 use crate::recording::record::Pid;
 
@@ -40,23 +40,25 @@ fn allows<T: PartialEq<U>, U>(list: &[T], value: U) -> bool {
 }
 
 impl Filter {
-    /// The part that is decided before any name is known.
-    pub(super) fn accepts(
-        &self,
-        thread: &Thread,
-        cpu: Option<u32>,
-        time: u64,
-        first_time: u64,
-    ) -> bool {
-        let in_time = match &self.time {
-            None => true,
-            Some(TimeRange::SinceFirstSample(range)) => {
-                range.contains(&time.saturating_sub(first_time))
-            }
-            Some(TimeRange::OnRecordingClock(range)) => range.contains(&time),
+    /// The part of a sample's time that is kept, if any is. Only a wait has a length.
+    pub(super) fn clip(&self, span: Range<u64>, first_time: u64) -> Option<Range<u64>> {
+        let (Range { start, end }, origin) = match &self.time {
+            None => return Some(span),
+            Some(TimeRange::SinceFirstSample(range)) => (range, first_time),
+            Some(TimeRange::OnRecordingClock(range)) => (range, 0),
         };
-        in_time
-            && allows(&self.comms, &*thread.name)
+        // A sample that is out of order can be earlier than the first.
+        let start = if *start == 0 { 0 } else { start.saturating_add(origin) };
+        let end = end.saturating_add(origin);
+        match span.is_empty() {
+            true => (start..end).contains(&span.end).then_some(span),
+            false => Some(span.start.max(start)..span.end.min(end)).filter(|part| !part.is_empty()),
+        }
+    }
+
+    /// The part that is decided before any name is known.
+    pub(super) fn accepts(&self, thread: &Thread, cpu: Option<u32>) -> bool {
+        allows(&self.comms, &*thread.name)
             && allows(&self.pids, thread.pid)
             && allows(&self.tids, thread.tid)
             && (self.cpus.is_empty() || cpu.is_some_and(|cpu| self.cpus.contains(&cpu)))
@@ -106,10 +108,10 @@ fn matching_stacks(profile: &Profile, pattern: &Pattern) -> Vec<bool> {
 
 fn hide(profile: &mut Profile, pattern: &Pattern) {
     let mut hidden = matching_strings(profile, pattern);
-    // Without its frame, a wait would pass for time on the CPU.
+    // Without its frame, a wait would pass for time on the CPU, and unsampled time for hidden code.
     (0..)
         .zip(&mut hidden)
-        .for_each(|(name, is_hidden)| *is_hidden &= !off_cpu::is_wait(profile, name));
+        .for_each(|(name, is_hidden)| *is_hidden &= profile.marker(name).is_none());
     let old_frames = std::mem::take(&mut profile.frames);
     for location in &mut profile.locations {
         let start = profile.frames.len();

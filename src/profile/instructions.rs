@@ -85,7 +85,7 @@ fn instruction_lines(
             .frames(Site::at(instruction.offset))
             .iter()
             .find(|frame| is_ours(&names.functions[frame.function as usize]));
-        if frame.is_none() && cost.total.samples == 0 {
+        if frame.is_none() && cost.total.is_zero() {
             continue;
         }
         let line = frame.and_then(|frame| Some((frame.file?, frame.line.checked_sub(1)?)));

@@ -1,6 +1,7 @@
 //! Builds the profile from recordings.
 
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
@@ -17,9 +18,9 @@ use crate::recording::Clocks;
 use crate::recording::appendix::Appendix;
 use crate::recording::attr::field;
 use crate::recording::chain;
-use crate::recording::reader::Reader;
+use crate::recording::reader::{Metadata, Reader};
 use crate::recording::record::Record;
-use crate::unwind::{Completion, Settings};
+use crate::resolve::{JitFiles, Processes, Provenance, Resolver};
 
 /// A few compressed bytes can stand for thousands of frames under a caller that none had before.
 /// Real recordings stay below one for each byte, and deep recursion below this.
@@ -33,8 +34,8 @@ pub struct Input {
 
 pub struct LoadOptions {
     pub search: Search,
-    /// For recordings that hold raw stacks.
-    pub complete_stacks: bool,
+    /// Whether to keep the callers that recordings of format version 1 have inferred.
+    pub keeps_inferred_frames: bool,
     pub filter: Filter,
     pub grain: Grain,
 }
@@ -67,52 +68,41 @@ fn add_recording(
 ) -> Result<()> {
     let regular = file.metadata().ok().filter(|file| file.is_file());
     let written = regular.as_ref().and_then(|file| file.modified().ok());
-    let step = Step::begin(format!("reading {name}"), regular.map(|file| file.len()));
-    let completion =
-        if options.complete_stacks { Completion::EarlierSamples } else { Completion::Off };
+    let step = Step::begin(format!("reading {name}"), regular.as_ref().map(|file| file.len()));
     let mut reader = Reader::new(file)?;
     // A file's own time does not survive a copy.
     let recorded_at = reader.metadata().clocks.map(Clocks::moment).or(written);
-    let (run, stored, counter_times) = match reader.take_appendix() {
-        Some(Appendix { run, binaries, counter_times }) => (Some(run), binaries, counter_times),
-        None => Default::default(),
-    };
-    let binaries = Binaries::new(options.search.clone(), recorded_at);
+    let appendix = reader.take_appendix();
+    let is_finished = appendix.is_some();
+    let Appendix { run, binaries: stored, counter_times, left_running, first_time } =
+        appendix.unwrap_or_default();
     let allowed_nodes = profile.stacks.len() as u64 + FREE_STACK_NODES;
     let earlier_demand = demand_on_views(profile);
-    let mut loader = Loader::new(std::mem::take(profile), stored, binaries, options);
-    // Process ids mean nothing on another machine, nor in an earlier boot.
-    let is_elsewhere =
-        reader.metadata().host_name.as_ref().is_some_and(|name| *name != host::describe().name);
-    let booted = reader
-        .metadata()
-        .clocks
-        .and_then(|clocks| clocks.moment().checked_sub(Duration::from_nanos(clocks.monotonic)));
-    // A recorder that finished has stored any map that was there, or has found it stale.
-    let finished = recorded_at.filter(|_| run.is_some());
-    let oldest = finished.and_then(|start| start.checked_sub(host::FILE_TIME_SLACK)).or(booted);
-    loader.locations.oldest_perf_map =
-        (!is_elsewhere).then(|| oldest.unwrap_or(SystemTime::UNIX_EPOCH));
-    let order = reader.byte_order();
+    let mut loader = Loader::new(std::mem::take(profile), stored, options);
+    loader.first_time = first_time;
+    let finished_at = recorded_at.filter(|_| is_finished);
+    let jit_files = JitFiles::Recorded {
+        provenance: perf_map_provenance(reader.metadata(), finished_at, regular.map(|it| it.uid())),
+        ended: recorded_at,
+        has_monotonic_clock: false,
+    };
+    let binaries = Binaries::new(options.search.clone(), recorded_at);
+    let mut resolver =
+        Resolver::recorded(Processes::recorded(binaries, jit_files, reader.byte_order()));
     feed(&mut reader, |batch| {
         step.reach(batch.bytes_read);
         loader.seen.resize(batch.events.max(1), Seen::default());
-        loader.locations.has_monotonic_clock |= batch.has_monotonic_clock;
-        let settings = batch.arch.map(|arch| Settings { arch, order, completion });
-        for (record, register_mask) in &mut batch.records {
-            match record {
-                Record::Sample(sample) => {
-                    if let Some(mask) = *register_mask {
-                        loader.unwind(sample, mask, settings);
-                    }
-                    if !options.complete_stacks {
-                        chain::undo_completion(&mut sample.chain);
-                    }
-                    chain::mark_if_cut(&mut sample.chain, chain::USUAL_KERNEL_LIMIT);
-                    loader.sample(sample);
-                }
-                Record::Sideband(stamp, sideband) => loader.sideband(stamp, sideband),
+        resolver.processes.unwinder.settings.arch = batch.arch;
+        if let JitFiles::Recorded { has_monotonic_clock, .. } = &mut resolver.processes.jit_files {
+            *has_monotonic_clock |= batch.has_monotonic_clock;
+        }
+        for record in &mut batch.records {
+            if let Record::Sample(sample) = record
+                && !options.keeps_inferred_frames
+            {
+                chain::undo_completion(&mut sample.chain);
             }
+            resolver.resolve(record, &mut loader)?;
         }
         ensure!(
             loader.stack_nodes() <= allowed_nodes + MAX_STACK_NODES_A_BYTE * batch.bytes_read,
@@ -128,7 +118,7 @@ fn add_recording(
     for (seen, time) in loader.seen.iter_mut().zip(counter_times) {
         seen.tally.counter_time = time;
     }
-    *profile = loader.take_profile(&metadata.events, name_cache::look_up);
+    *profile = loader.take_profile(&metadata.events, &mut resolver.processes, name_cache::look_up);
     ensure!(
         demand_on_views(profile) <= allowed_demand,
         "it holds more inlined frames, or more events and addresses, than a real recording of its size could"
@@ -136,7 +126,8 @@ fn add_recording(
     let has_raw_stacks = metadata.events.iter().any(|event| event.attr.samples(field::STACK_USER));
     profile.sources.push(Source {
         name: name.to_owned(),
-        run,
+        run: is_finished.then_some(run),
+        left_running,
         recorded_at,
         machine: [metadata.host_name, metadata.arch.clone(), metadata.os_release]
             .into_iter()
@@ -147,6 +138,26 @@ fn add_recording(
         not_unwound: metadata.arch.filter(|arch| has_raw_stacks && Arch::from_name(arch).is_none()),
     });
     Ok(())
+}
+
+/// `None` if the recording is from another machine, where process ids meant something else.
+fn perf_map_provenance(
+    metadata: &Metadata,
+    finished_at: Option<SystemTime>,
+    owner: Option<u32>,
+) -> Option<Provenance> {
+    const ROOT: u32 = 0;
+    if metadata.host_name.as_ref().is_some_and(|name| *name != host::describe().name) {
+        return None;
+    }
+    let booted =
+        |clocks: Clocks| clocks.moment().checked_sub(Duration::from_nanos(clocks.monotonic));
+    // A recorder of ours that finished has stored the map that was there, or has refused it.
+    let since = finished_at.and_then(|end| end.checked_sub(host::FILE_TIME_SLACK));
+    Some(Provenance {
+        written_since: since.or(metadata.clocks.and_then(booted)).unwrap_or(SystemTime::UNIX_EPOCH),
+        owners: owner.into_iter().chain(finished_at.is_none().then_some(ROOT)).collect(),
+    })
 }
 
 /// A view has a node for each function of each frame, and a figure for each row of each event.

@@ -1,23 +1,20 @@
 //! Numbers the instructions of one recording as they turn up, and names them all at its end.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use foldhash::HashMap;
 
 use super::name_cache::Wanted;
 use super::{Frame, Location, LocationId, Profile, SourceLine, gaps};
-use crate::binary::Binaries;
 use crate::recording::appendix::NamedBinary;
 use crate::recording::names::{FunctionName, Gap, NameTable, Site, SourceFrame};
 use crate::recording::record::Identity;
-use crate::space::{Module, ModuleId, ModuleKind, Place, Spaces};
+use crate::resolve::Processes;
+use crate::space::{Module, ModuleId, ModuleKind, Place};
 use crate::symbols::Source;
-use crate::symbols::jit::{self, JitCode};
+use crate::symbols::jit::JitCode;
 
 pub struct Locations {
     /// The id of this recording's first location.
@@ -26,10 +23,6 @@ pub struct Locations {
     stored: HashMap<(Vec<u8>, Identity), NameTable>,
     jit_code: HashMap<ModuleId, Arc<JitCode>>,
     has_met_kernel: bool,
-    /// Whether sample times can be compared with those in a JIT's dump.
-    pub has_monotonic_clock: bool,
-    /// `None` if no perf map of this machine can be the recorded process's.
-    pub oldest_perf_map: Option<SystemTime>,
 }
 
 impl Locations {
@@ -43,8 +36,6 @@ impl Locations {
                 .collect(),
             jit_code: HashMap::default(),
             has_met_kernel: false,
-            has_monotonic_clock: false,
-            oldest_perf_map: None,
         }
     }
 
@@ -61,7 +52,8 @@ impl Locations {
         (table.gap != Some(Gap::NoJitMap) || !table.functions.is_empty()).then_some(table)
     }
 
-    pub fn site(&mut self, place: Place, time: u64, spaces: &Spaces, binaries: &Binaries) -> Site {
+    pub fn site(&mut self, place: Place, time: u64, processes: &mut Processes) -> Site {
+        let Processes { spaces, binaries, jit_files, .. } = processes;
         let module = spaces.module(place.module);
         if module.is_kernel()
             && !std::mem::replace(&mut self.has_met_kernel, true)
@@ -75,15 +67,8 @@ impl Locations {
         if let Some(table) = self.stored(module) {
             return table.site_at(place.offset, time);
         }
-        let code = self.jit_code.entry(place.module).or_insert_with(|| {
-            let rooted = |path: &[u8]| binaries.search().rooted(Path::new(OsStr::from_bytes(path)));
-            let dump = spaces.jit_dump(pid).map(rooted);
-            let map = rooted(&module.path);
-            let is_its_own = binaries.search().root.is_some()
-                || self.oldest_perf_map.is_some_and(|oldest| jit::written_since(&map, oldest));
-            JitCode::read(is_its_own.then_some(&map), dump.as_deref(), self.has_monotonic_clock)
-                .into()
-        });
+        let read = || jit_files.read(pid, spaces, binaries.search()).into();
+        let code = self.jit_code.entry(place.module).or_insert_with(read);
         code.site_at(place.offset, time)
     }
 
@@ -96,8 +81,7 @@ impl Locations {
     pub fn name_all(
         &self,
         profile: &mut Profile,
-        spaces: &Spaces,
-        binaries: &mut Binaries,
+        Processes { spaces, binaries, .. }: &mut Processes,
         look_up: impl FnOnce(Vec<Wanted>) -> Vec<NameTable>,
     ) {
         let mut by_module: BTreeMap<ModuleId, Vec<(Site, LocationId)>> = BTreeMap::new();

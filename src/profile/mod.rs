@@ -38,6 +38,7 @@ pub use pattern::Pattern;
 
 use crate::intern::{Interner, Linked, Trie};
 use crate::recording::appendix::{Ending, Run};
+use crate::recording::marker::Marker;
 use crate::recording::names::Gap;
 use crate::recording::reader::Damage;
 use crate::recording::record::Pid;
@@ -73,9 +74,12 @@ pub struct Profile {
 }
 
 /// One recording that went into the profile.
+#[derive(Default)]
 pub struct Source {
     pub name: String,
     pub run: Option<Run>,
+    /// How many of the command's processes outlived it, if that is known.
+    pub left_running: Option<u32>,
     pub recorded_at: Option<SystemTime>,
     /// The machine's name, architecture and kernel, as far as they are known.
     pub machine: Vec<String>,
@@ -96,7 +100,9 @@ pub struct Event {
     pub name: String,
     /// Whether its periods are nanoseconds.
     pub is_clock: bool,
-    /// Whether they should add up to the CPU time.
+    /// For a clock, the nanoseconds between its samples. A wait is one sample of many of those.
+    pub clock_period: Option<u64>,
+    /// Whether its periods should add up to the CPU time.
     pub is_cpu_time: bool,
     pub excludes_kernel: bool,
     pub has_stacks: bool,
@@ -106,9 +112,13 @@ pub struct Event {
     pub is_machine_wide: bool,
     /// For a counter that was read at another event's overflows, that event.
     pub leader: Option<usize>,
+    /// That event's name, which stays when it is filtered out.
+    pub read_at: Option<String>,
     /// Of what the filters kept.
     pub cost: Cost,
     pub unfiltered_cost: Cost,
+    /// The part of that which is the `[unsampled]` row.
+    pub unsampled: u64,
     pub tally: Tally,
 }
 
@@ -127,6 +137,11 @@ impl AddAssign for Cost {
 }
 
 impl Cost {
+    /// Unsampled time has a period and no samples.
+    pub fn is_zero(self) -> bool {
+        self == Self::default()
+    }
+
     pub fn percent_of(self, whole: Self) -> f64 {
         100.0 * self.period as f64 / whole.period.max(1) as f64
     }
@@ -241,12 +256,17 @@ impl Profile {
         location.module.map(|index| &self.modules[index as usize])
     }
 
+    /// The frame of a marker has the same name as its binary, so this takes either.
+    pub fn marker(&self, name: StringId) -> Option<Marker> {
+        Marker::ALL.into_iter().find(|marker| marker.frame_name() == self.string(name))
+    }
+
     pub fn is_kernel(&self, binary: StringId) -> bool {
         self.kernel_binaries.contains(&binary)
     }
 
     pub fn first_sampled_event(&self) -> Option<usize> {
-        self.events.iter().position(|event| event.cost.samples > 0)
+        self.events.iter().position(|event| !event.cost.is_zero())
     }
 
     pub fn buckets_of(&self, event: usize) -> &[Bucket] {

@@ -7,11 +7,11 @@ use foldhash::HashSet;
 use super::breakdown::Breakdown;
 use super::tree::{CallTree, RowId};
 use super::{Bucket, Cost, Event, Profile, StackId, StringId};
-use crate::recording::wait::Wait;
+use crate::recording::marker::{Marker, WALL_CLOCK};
 
-/// The frame of a wait has the same name as its binary, so this takes either.
+/// For the name of a function or of a binary.
 pub fn is_wait(profile: &Profile, name: StringId) -> bool {
-    Wait::ALL.iter().any(|wait| wait.frame_name() == profile.string(name))
+    profile.marker(name).is_some_and(Marker::is_wait)
 }
 
 pub fn ends_in_wait(profile: &Profile, stack: StackId) -> bool {
@@ -21,7 +21,7 @@ pub fn ends_in_wait(profile: &Profile, stack: StackId) -> bool {
 
 /// Whether it was recorded by `--wall`. The user may have given it another name.
 fn follows_waits(event: &Event) -> bool {
-    event.tally.waited > 0 || event.name.starts_with(Wait::EVENT_NAME)
+    event.tally.waited > 0 || event.name.starts_with(WALL_CLOCK)
 }
 
 fn waits(profile: &Profile, event: usize) -> Option<impl Iterator<Item = &Bucket>> {

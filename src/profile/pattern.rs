@@ -2,7 +2,7 @@
 
 use regex_lite::Regex;
 
-use crate::recording::wait::Wait;
+use crate::recording::marker::Marker;
 
 /// As regular expressions, these parts of names would match nearly everything.
 const LITERALS: [&str; 8] = [
@@ -29,7 +29,7 @@ impl Pattern {
             let escaped = regex_lite::escape(name);
             text.replace(&format!("\\{name}"), &escaped).replace(name, &escaped)
         };
-        let literals = Wait::ALL.map(Wait::frame_name).into_iter().chain(LITERALS);
+        let literals = Marker::ALL.map(Marker::frame_name).into_iter().chain(LITERALS);
         let regex = Regex::new(&literals.fold(text.to_owned(), literal));
         // Where there is no Unicode, a table cuts with two dots.
         let shown_name = without_remark(text)

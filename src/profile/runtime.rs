@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::breakdown::Breakdown;
 use super::tree::RowId;
-use super::{Cost, Frame, LocationId, Profile, SourceLine, StackId, StringId, off_cpu};
+use super::{Cost, Frame, LocationId, Profile, SourceLine, StackId, StringId};
 use crate::symbols::is_stub;
 
 /// The starts of their names.
@@ -32,7 +32,7 @@ const SCOPES: [&str; 5] = ["std", "core", "alloc", "hashbrown", "__gnu_cxx"];
 pub fn is_runtime_binary(profile: &Profile, binary: StringId) -> bool {
     let name = profile.string(binary);
     profile.is_kernel(binary)
-        || off_cpu::is_wait(profile, binary)
+        || profile.marker(binary).is_some()
         || LIBRARIES.iter().any(|library| name.starts_with(library))
 }
 

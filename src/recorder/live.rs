@@ -4,6 +4,7 @@
 //! shows the profiles, so that it can answer keys while a large binary is being read.
 
 use std::ffi::OsString;
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::Builder;
@@ -17,7 +18,7 @@ use crate::backend::{Caveat, Sampled, SamplingPlan};
 use crate::child::{HeldChild, Signals, Status};
 use crate::profile::{Live, LoadOptions, Profile};
 use crate::recording::appendix::Run;
-use crate::recording::record::Record;
+use crate::resolve::Resolver;
 use crate::scope::{Schedule, Scope, Watch};
 use crate::symbols::STACK_BYTES;
 
@@ -46,13 +47,15 @@ pub fn follow<T: Send>(
     };
     let sampler = plan.attach(held.as_ref().map(HeldChild::pid))?;
     let events = sampler.events();
+    let resolver = Resolver::live(&events, sampler.switch_tracking(), load.search.clone());
     let title = super::title(scope, command);
     let is_running = AtomicBool::new(true);
 
     std::thread::scope(|threads| {
         let ((mut sender, records), (publisher, profiles)) = (queue::new(), mpsc::sync_channel(1));
-        let build =
-            move || publish(Live::new(events, load), &records, &publisher, &title, *interval);
+        let build = move || {
+            publish(Live::new(resolver, events, load), &records, &publisher, &title, *interval)
+        };
         let builder = Builder::new().name("perfmon-unwind".into()).stack_size(STACK_BYTES);
         builder.spawn_scoped(threads, build).context("cannot start a thread")?;
         let mut child = held.map(HeldChild::release).transpose()?;
@@ -86,38 +89,33 @@ fn publish(
     profiles: &SyncSender<Profile>,
     title: &[String],
     interval: Duration,
-) {
+) -> io::Result<()> {
     let mut since = Instant::now();
     loop {
         // Counted from now, so that slow naming leaves time to catch up with the sampler.
-        let is_last = !gather(&mut live, records, interval);
+        let is_last = !gather(&mut live, records, interval)?;
         let wall_time = std::mem::replace(&mut since, Instant::now()).elapsed().as_nanos() as u64;
         let profile = live.take_profile(Run {
             command: title.to_vec(),
             wall_time,
             repeats: 1,
             ..Run::default()
-        });
+        })?;
         if profiles.send(profile).is_err() || is_last {
-            return;
+            return Ok(());
         }
     }
 }
 
 /// Returns false once the sampler is done.
-fn gather(live: &mut Live, records: &queue::Receiver, interval: Duration) -> bool {
+fn gather(live: &mut Live, records: &queue::Receiver, interval: Duration) -> io::Result<bool> {
     let started = Instant::now();
     while let Some(left) = interval.checked_sub(started.elapsed()) {
-        let Some(batch) = records.next(left) else { return false };
-        for record in batch {
-            match record {
-                Record::Sample(mut sample) => {
-                    live.sample(&mut sample);
-                    records.hand_back(sample);
-                }
-                Record::Sideband(stamp, sideband) => live.sideband(&stamp, sideband),
-            }
+        let Some(batch) = records.next(left) else { return Ok(false) };
+        for mut record in batch {
+            live.add(&mut record)?;
+            records.hand_back(record);
         }
     }
-    true
+    Ok(true)
 }

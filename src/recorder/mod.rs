@@ -4,7 +4,6 @@
 //! that can be slow.
 
 mod destination;
-mod jit_files;
 pub mod live;
 mod pipeline;
 mod queue;
@@ -18,13 +17,15 @@ use crate::backend::{Caveat, Sampled, Sampler, SamplingPlan};
 use crate::binary::Search;
 use crate::child::{HeldChild, Outcome, Repetition, Signals};
 use crate::recording::EventDescription;
-use crate::recording::appendix::Run;
+use crate::recording::appendix::{Appendix, Run};
 use crate::recording::bytes::ByteOrder;
 use crate::recording::tally::{CounterTime, Tally};
 use crate::recording::writer::Writer;
+use crate::resolve::Resolver;
 use crate::scope::{Schedule, Scope, Subject, Watch};
 use destination::Destination;
 pub use destination::previous_name;
+pub use pipeline::EventTotal;
 use pipeline::Pipeline;
 
 pub struct Options {
@@ -37,7 +38,6 @@ pub struct Options {
     pub output: PathBuf,
     pub compress: bool,
     pub store_symbols: bool,
-    pub complete_stacks: bool,
     pub search: Search,
 }
 
@@ -50,8 +50,8 @@ pub struct Summary {
     pub changed_credentials: bool,
     pub caveats: Vec<Caveat>,
     pub tally: Tally,
-    /// The sum of each event's periods.
-    pub periods: Vec<u64>,
+    /// By event.
+    pub totals: Vec<EventTotal>,
     /// As in [`Sampled`].
     pub counter_times: Vec<CounterTime>,
     /// As in [`Run`].
@@ -71,14 +71,16 @@ pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
         Writer::new(file, ByteOrder::NATIVE, crate::host::describe(), &events, options.compress);
     let mut writer = writer.with_context(cannot_write)?;
     writer.describe_tracepoints(plan.tracepoint_formats());
-    let mut pipeline = Pipeline::new(writer, &events, options);
+    let mut pipeline = Pipeline::new(writer, events.len());
+    let mut resolver =
+        Resolver::live(&events, first.sampler.switch_tracking(), options.search.clone());
     let (mut sender, receiver) = queue::new();
 
     let (Runs { total: sampled, count: runs, failure }, written) =
         std::thread::scope(|scope| -> Result<_> {
             let worker = std::thread::Builder::new().name("perfmon-unwind".into());
             let worker = worker
-                .spawn_scoped(scope, || pipeline.run(receiver))
+                .spawn_scoped(scope, || pipeline.run(receiver, &mut resolver))
                 .context("cannot start a thread")?;
             let commit = || destination.commit().with_context(cannot_write);
             let sampled = first
@@ -108,9 +110,11 @@ pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
             .ending()
             .filter(|_| options.scope.subject == Subject::Command),
     };
-    let periods = pipeline.periods.clone();
+    let (totals, counter_times) = (pipeline.totals.clone(), sampled.counter_times.clone());
+    let appendix = Appendix { run, counter_times, ..Appendix::default() };
+    let appendix = options.store_symbols.then_some(appendix);
     let (tally, file_bytes) = written
-        .and_then(|()| pipeline.finish(run, sampled.counter_times.clone()))
+        .and_then(|()| pipeline.finish(appendix, &mut resolver.processes))
         .with_context(|| {
             format!(
                 "cannot finish {}, though what it holds so far can be reported",
@@ -129,7 +133,7 @@ pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
         changed_credentials,
         caveats: sampled.caveats,
         tally,
-        periods,
+        totals,
         counter_times: sampled.counter_times,
         cpu_times,
         file_bytes,

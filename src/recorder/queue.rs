@@ -7,9 +7,10 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use crate::backend::RecordSink;
-use crate::recording::record::{Record, Sample, Sideband};
+use crate::recording::record::{Progress, Record, Sample, Sideband, Stamp};
 
-/// Beyond this, samples are dropped and counted. Other records always pass, as later samples need them.
+/// Beyond this, samples are dropped and counted, and beyond twice this the records of switches.
+/// Other records always pass, as later samples need them.
 const MAX_QUEUED_BYTES: usize = 256 << 20;
 
 pub struct Sender {
@@ -55,8 +56,12 @@ impl RecordSink for Sender {
         if records.is_empty() {
             return true;
         }
-        if self.queued_bytes.load(Ordering::Relaxed) > MAX_QUEUED_BYTES {
+        let queued_bytes = self.queued_bytes.load(Ordering::Relaxed);
+        if queued_bytes > MAX_QUEUED_BYTES {
             count_samples_as_lost(&mut records);
+        }
+        if queued_bytes > 2 * MAX_QUEUED_BYTES {
+            drop_switches(&mut records);
         }
         self.queued_bytes.fetch_add(footprint(&records), Ordering::Relaxed);
         self.has_failed = self.batches.send(records).is_err();
@@ -83,6 +88,21 @@ fn count_samples_as_lost(records: &mut Vec<Record>) {
     }
 }
 
+fn drop_switches(records: &mut Vec<Record>) {
+    let losing = |record: &Record, is_losing| {
+        let stamp = Stamp { time: record.time(), ..Stamp::default() };
+        Record::Sideband(stamp, Sideband::Progress(Progress::LosingSwitches(is_losing)))
+    };
+    let (Some(first), Some(last)) = (records.first(), records.last()) else { return };
+    let (start, end) = (losing(first, true), losing(last, false));
+    records.retain(|record| {
+        !matches!(record, Record::Sideband(_, Sideband::SwitchIn | Sideband::SwitchOut { .. }))
+    });
+    records.shrink_to_fit();
+    records.insert(0, start);
+    records.push(end);
+}
+
 impl Receiver {
     /// Empty after `timeout`, and `None` once the sender is gone.
     pub fn next(&self, timeout: Duration) -> Option<Vec<Record>> {
@@ -96,15 +116,17 @@ impl Receiver {
         }
     }
 
-    pub fn hand_back(&self, sample: Box<Sample>) {
-        let _ = self.spares.send(sample);
+    /// So that a sample's buffers can be used again.
+    pub fn hand_back(&self, record: Record) {
+        if let Record::Sample(sample) = record {
+            let _ = self.spares.send(sample);
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::recording::record::Stamp;
 
     #[test]
     fn a_full_queue_drops_samples_counts_them_and_keeps_the_rest() {

@@ -1,8 +1,8 @@
 //! Our own feature section: what `perf.data` has no place for.
 //!
 //! It is a magic number, a version, and a zstd frame that holds [`Appendix`] in postcard's wire
-//! format. That format goes by position, so a change to these types needs a new version. The
-//! exception is more fields after the last, which this version's reader passes over.
+//! format. That format goes by position, so these types must not change. What a later
+//! version adds is skipped by serde and follows them.
 
 use std::fmt;
 use std::io::{self, Read};
@@ -15,7 +15,7 @@ use super::record::Identity;
 use super::tally::CounterTime;
 
 const MAGIC: &[u8; 7] = b"PERFMON";
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 const COMPRESSION_LEVEL: i32 = 6;
 /// Most names compress about tenfold. Each byte can become tens in memory, so a small file is held to this.
 const MAX_COMPRESSION_RATIO: u64 = 200;
@@ -29,6 +29,12 @@ pub struct Appendix {
     pub binaries: Vec<NamedBinary>,
     /// By event, where they are known.
     pub counter_times: Vec<CounterTime>,
+    /// The processes that the command had started, and that were still running when it ended.
+    #[serde(skip)]
+    pub left_running: Option<u32>,
+    /// Where the samples begin. A wait is stored at its end, so the first record does not tell.
+    #[serde(skip)]
+    pub first_time: Option<u64>,
 }
 
 /// The profiled run as a whole. Times are nanoseconds.
@@ -79,7 +85,8 @@ pub struct NamedBinary {
 
 impl Appendix {
     pub(super) fn encode(&self) -> io::Result<Vec<u8>> {
-        let plain = postcard::to_stdvec(self).map_err(io::Error::other)?;
+        let plain = postcard::to_stdvec(&(self, self.left_running, self.first_time));
+        let plain = plain.map_err(io::Error::other)?;
         let plain_bytes = plain.len() as u64;
         if plain_bytes > MAX_INFLATED_BYTES {
             return Err(io::Error::other(format!(
@@ -104,7 +111,7 @@ impl Appendix {
             return Ok(None);
         };
         ensure!(
-            version == VERSION,
+            (1..=VERSION).contains(&version),
             "the stored symbols are of version {version}, which needs a newer perfmon"
         );
         let mut plain = Vec::new();
@@ -115,7 +122,14 @@ impl Appendix {
             "the stored symbols inflate to over {} MiB",
             limit >> 20
         );
-        postcard::from_bytes(&plain).map(Some).context("the stored symbols are damaged")
+        let parse = || -> postcard::Result<Self> {
+            let (mut appendix, added): (Self, _) = postcard::take_from_bytes(&plain)?;
+            if version > 1 {
+                (appendix.left_running, appendix.first_time) = postcard::from_bytes(added)?;
+            }
+            Ok(appendix)
+        };
+        parse().map(Some).context("the stored symbols are damaged")
     }
 }
 

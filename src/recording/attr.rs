@@ -43,6 +43,7 @@ pub mod flag {
     pub const USE_CLOCKID: u64 = 1 << 25;
     pub const CONTEXT_SWITCH: u64 = 1 << 26;
     pub const BUILD_ID: u64 = 1 << 34;
+    pub const INHERIT_THREAD: u64 = 1 << 35;
 }
 
 /// Bits of [`Attr::sample_type`].
@@ -115,6 +116,15 @@ impl Attr {
     pub fn clock_period(&self) -> u64 {
         let period = self.period.max(1);
         if self.has(flag::FREQ) { (1_000_000_000 / period).max(1) } else { period }
+    }
+
+    /// `None` if the kernel varies it to reach a frequency, as it does for all but the clocks.
+    pub fn fixed_period(&self, is_clock: bool) -> Option<u64> {
+        match self.period {
+            0 => None,
+            _ if is_clock => Some(self.clock_period()),
+            period => (!self.has(flag::FREQ)).then_some(period),
+        }
     }
 
     /// Reads an attribute of any version, which states its own length.

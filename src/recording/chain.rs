@@ -25,7 +25,7 @@ pub enum StackEnd {
     Root = 1,
     /// At the root, but partly by frame pointers, which can skip a caller.
     RootByFramePointers = 2,
-    /// At the end of the copy; the rest is inferred from what else was seen of the thread.
+    /// At the end of the copy, with the rest inferred from other samples. Only in format version 1.
     Completed = 3,
     /// The stack is larger than the copy that was taken of it.
     BeyondCopy = 4,
@@ -37,10 +37,12 @@ pub enum StackEnd {
     TooDeep = 7,
     /// The kernel could copy none of the stack, as during exec and exit.
     NoStack = 8,
+    /// The copy had room for more, but the kernel met a page that was never touched or is swapped out.
+    AbsentPage = 9,
 }
 
 impl StackEnd {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Root,
         Self::RootByFramePointers,
         Self::Completed,
@@ -49,6 +51,7 @@ impl StackEnd {
         Self::BadFrame,
         Self::TooDeep,
         Self::NoStack,
+        Self::AbsentPage,
     ];
 
     pub fn is_truncated(self) -> bool {
@@ -68,19 +71,7 @@ impl StackEnd {
     }
 }
 
-/// Inferred frames get a context of their own, so that a reader can leave them out.
-pub fn push_user_frames(
-    chain: &mut Vec<u64>,
-    measured: impl ExactSizeIterator<Item = u64>,
-    mut inferred: impl Iterator<Item = u64>,
-) {
-    chain.extend((measured.len() > 0).then_some(USER).into_iter().chain(measured));
-    if let Some(first) = inferred.next() {
-        chain.extend([USER, first.wrapping_sub(1)].into_iter().chain(inferred));
-    }
-}
-
-/// Takes the inferred frames off a completed chain.
+/// Takes the inferred frames off a completed chain, where they have a context of their own.
 pub fn undo_completion(chain: &mut Vec<u64>) {
     let second_context = || (0..chain.len()).filter(|&index| chain[index] == USER).nth(1);
     if StackEnd::of(chain) == Some(StackEnd::Completed)
@@ -96,9 +87,7 @@ pub const USUAL_KERNEL_LIMIT: usize = 127;
 
 /// Marks a chain that the kernel made, and cut at its `limit`.
 pub fn mark_if_cut(chain: &mut Vec<u64>, limit: usize) {
-    // The frame that marks a wait is ours, and did not count towards the limit.
-    let own = if chain.first() == Some(&HYPERVISOR) { 2 } else { 0 };
-    let frames = || chain.iter().skip(own).filter(|&&entry| entry < LOWEST_MARKER).count();
+    let frames = || chain.iter().filter(|&&entry| entry < LOWEST_MARKER).count();
     if chain.len() >= limit && frames() == limit && StackEnd::of(chain).is_none() {
         StackEnd::TooDeep.append_to(chain);
     }

@@ -8,6 +8,8 @@ use super::record::{Growth, Reading, Record, RecordHeader, Sample, Sideband, Sta
 use super::totals::{ThreadTotals, Totals};
 use super::{sample, sideband};
 
+const MAX_SPARE_SAMPLES: usize = 2048;
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
     #[error(transparent)]
@@ -54,7 +56,8 @@ impl Decoder {
 
     /// Takes back a sample whose buffers the next one can use.
     pub fn recycle(&mut self, sample: Box<Sample>) {
-        self.spare.push(sample);
+        // A backlog must not keep its memory for the rest of the run.
+        self.spare.extend((self.spare.len() < MAX_SPARE_SAMPLES).then_some(sample));
     }
 
     /// Call for each record once they are in time order. Only then is it known which thread an

@@ -11,6 +11,7 @@ pub mod decoder;
 mod features;
 mod framing;
 mod header;
+pub mod marker;
 pub mod names;
 pub mod reader;
 pub mod record;
@@ -20,7 +21,6 @@ pub mod sorter;
 pub mod tally;
 mod totals;
 pub mod tracing_data;
-pub mod wait;
 pub mod writer;
 
 #[cfg(test)]

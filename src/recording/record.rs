@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::bytes::{ByteOrder, Cursor, TooShort};
+use super::marker::Marker;
 
 /// Values of [`RecordHeader::kind`]. Those from 64 up come from tools, not from the kernel.
 pub(super) mod kind {
@@ -51,6 +52,9 @@ pub type Pid = i32;
 
 /// The process id under which kernel mappings are recorded.
 pub const KERNEL_PID: Pid = -1;
+
+/// The id of a thread or process that is not known. The kernel gives it to one that has been reaped.
+pub const UNKNOWN_PID: Pid = -1;
 
 /// The process id of [`Sample::outside_the_command`].
 pub const OTHER_PID: Pid = -2;
@@ -143,13 +147,30 @@ pub struct Sample {
     /// A tracepoint's fields, with the kernel's padding.
     pub raw: Vec<u8>,
     pub abi: RegisterAbi,
-    /// The user registers that [`super::attr::Attr::user_registers`] names, lowest bit first.
+    /// Which registers were asked for, as long as the stack has yet to be unwound.
+    pub register_mask: Option<u64>,
+    /// The user registers that the mask names, lowest bit first.
     pub registers: Vec<u64>,
     /// A copy of the user stack from the stack pointer up.
     pub stack: Vec<u8>,
+    /// How large the copy could have been.
+    pub stack_room: usize,
 }
 
 impl Sample {
+    /// When the wait that it stands for began. Any other sample is of one instant.
+    pub fn start_time(&self) -> u64 {
+        let is_wait = Marker::of(self).is_some_and(Marker::is_wait) && self.counters.is_empty();
+        self.stamp.time.checked_sub(self.period).filter(|_| is_wait).unwrap_or(self.stamp.time)
+    }
+
+    /// What it stands for, of each event that it stands for any of.
+    pub fn weights(&self) -> impl Iterator<Item = Growth> {
+        let own = Growth { event: self.stamp.event, amount: self.period };
+        let read = self.counters.iter().copied().filter(|growth| growth.amount > 0);
+        read.chain(self.counters.is_empty().then_some(own))
+    }
+
     /// A machine-wide counter's overflow while no thread of the command could run.
     pub fn outside_the_command(event: usize, time: u64, period: u64) -> Self {
         let stamp = Stamp { event, pid: OTHER_PID, tid: OTHER_PID, time, cpu: None };
@@ -205,6 +226,24 @@ pub enum Sideband {
         preempted: bool,
     },
     SwitchIn,
+    /// From a running sampler, and never in a file.
+    Progress(Progress),
+}
+
+/// What a sampler says of its own work, in time order among the kernel's records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// The stamp's thread was running before the sampler, which follows its switches from now on.
+    Attached,
+    /// The events were switched on, or off.
+    Enabled(bool),
+    /// All the records up to this time have been passed on.
+    Drained,
+    /// Switches are missing from this time on, or no longer.
+    LosingSwitches(bool),
+    /// The kernel's own total for the stamp's event, over the whole run.
+    Counted(u64),
+    RunEnded,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

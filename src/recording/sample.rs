@@ -65,11 +65,16 @@ pub fn decode(
     if sample.abi != RegisterAbi::None {
         sample.registers.extend(body.words(attr.user_registers.count_ones().into())?);
     }
+    let has_stack = attr.samples(field::STACK_USER) && attr.samples(field::REGS_USER);
+    sample.register_mask =
+        (has_stack && sample.mode != Mode::Foreign).then_some(attr.user_registers);
     sample.stack.clear();
+    sample.stack_room = 0;
     if let Some(size @ 1..) = word(&mut body, field::STACK_USER)? {
         let room = body.take(size)?;
         let filled = body.u64()?.min(size) as usize;
         sample.stack.extend_from_slice(&room[..filled]);
+        sample.stack_room = room.len();
     }
     Ok(())
 }
@@ -105,8 +110,15 @@ fn decode_readings(body: &mut Cursor, format: u64, out: &mut Vec<Reading>) -> Re
 }
 
 /// Writes a sample in the layout that [`super::writer`] gives every event.
-pub fn encode(out: &mut Encoder, attr: &Attr, id: u64, sample: &Sample, readings: &[Reading]) {
-    let Stamp { pid, tid, time, cpu, .. } = sample.stamp;
+pub fn encode(
+    out: &mut Encoder,
+    attr: &Attr,
+    id: u64,
+    sample: &Sample,
+    time: u64,
+    readings: &[Reading],
+) {
+    let Stamp { pid, tid, cpu, .. } = sample.stamp;
     out.record(kind::SAMPLE, sample.mode.misc(), |out| {
         if attr.samples(field::IDENTIFIER) {
             out.u64(id);

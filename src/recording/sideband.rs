@@ -137,6 +137,7 @@ pub fn encode(out: &mut Encoder, attr: &Attr, id: u64, stamp: &Stamp, sideband: 
             (kind::SWITCH, MISC_SWITCH_OUT | if *preempted { MISC_SWITCH_PREEMPTED } else { 0 })
         }
         Sideband::SwitchIn => (kind::SWITCH, 0),
+        Sideband::Progress(_) => return,
     };
     let Stamp { pid, tid, time, cpu, .. } = *stamp;
     out.record(kind, misc, |out| {
@@ -150,7 +151,7 @@ pub fn encode(out: &mut Encoder, attr: &Attr, id: u64, stamp: &Stamp, sideband: 
             Sideband::LostSamples(count) => out.u64(count),
             Sideband::LostRecords(count) => out.u64(id).u64(count),
             Sideband::Throttle => out.u64(time).u64(id).u64(id),
-            Sideband::SwitchOut { .. } | Sideband::SwitchIn => &mut *out,
+            Sideband::SwitchOut { .. } | Sideband::SwitchIn | Sideband::Progress(_) => &mut *out,
         };
         out.i32(pid).i32(tid).u64(time).u32(cpu.unwrap_or(u32::MAX)).u32(0);
         if attr.samples(field::IDENTIFIER) {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::chain::StackEnd;
+use super::marker::Marker;
 use super::record::{OTHER_PID, Sample, Sideband};
-use super::wait::Wait;
 
 /// The nanoseconds for which an event was wanted, and those for which it had a counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,8 +56,11 @@ pub struct Tally {
 
 impl Tally {
     pub fn add_sample(&mut self, sample: &Sample) {
+        if Marker::of(sample) == Some(Marker::Unsampled) {
+            return;
+        }
         self.samples += 1;
-        if let Some(wait) = Wait::of(sample) {
+        if let Some(wait) = Marker::of(sample) {
             let lacks_stack = wait.lacks_stack(sample);
             self.stackless_waits += u64::from(lacks_stack);
             self.add_waits(sample.period, if lacks_stack { sample.period } else { 0 });

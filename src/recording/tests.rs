@@ -107,7 +107,8 @@ fn appendix() -> Appendix {
         Gap::Unmapped,
     ];
     binaries.extend(gaps.map(|gap| binary(Identity::Unknown, NameTable::missing(gap))));
-    Appendix { run, binaries, counter_times: vec![CounterTime { enabled: 9, running: 6 }] }
+    let counter_times = vec![CounterTime { enabled: 9, running: 6 }];
+    Appendix { run, binaries, counter_times, ..Appendix::default() }
 }
 
 fn version_1(plain: &[u8]) -> Vec<u8> {

@@ -127,14 +127,17 @@ impl Writer {
             self.readings.push(Reading { id: Some(id_of(growth.event)), total: *total });
         }
         let event = sample.stamp.event;
+        // Readers can sort a record only into the round that it is in, and unsampled time comes late.
+        let time = sample.stamp.time.max(self.flushed_until);
         sample::encode(
             &mut self.pending,
             &self.events[event].attr,
             id_of(event),
             sample,
+            time,
             &self.readings,
         );
-        self.flush_if_full(sample.stamp.time)
+        self.flush_if_full(time)
     }
 
     pub fn sideband(&mut self, stamp: &Stamp, sideband: &Sideband) -> io::Result<()> {
@@ -146,11 +149,6 @@ impl Writer {
             sideband,
         );
         self.flush_if_full(stamp.time)
-    }
-
-    /// Readers can still sort a record of this time into its place.
-    pub fn earliest_time(&self) -> u64 {
-        self.flushed_until
     }
 
     fn flush_if_full(&mut self, time: u64) -> io::Result<()> {
@@ -308,7 +306,7 @@ fn compress_records(
     out: &mut Encoder,
 ) -> io::Result<()> {
     let frame = compressor.compress(records)?;
-    // The samples of a long wait are all alike, and a reader would take them for a bomb.
+    // A reader would take samples that are all alike for a bomb.
     let least = records.len() / MAX_COMPRESSION_RATIO as usize + 1;
     if (least..=MAX_COMPRESSED_PAYLOAD).contains(&frame.len()) {
         out.record(kind::COMPRESSED, 0, |out| _ = out.raw(&frame));

@@ -8,6 +8,7 @@ pub use control::{Control, ControlPaths};
 pub use schedule::{Schedule, Start};
 pub use watch::Watch;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -21,9 +22,27 @@ pub struct Scope {
     pub per_thread: bool,
     /// Whether the events wait to be switched on.
     pub starts_paused: bool,
+    /// Whether a command or a process is measured without its descendants.
+    pub leaves_out_children: bool,
 }
 
 impl Scope {
+    /// Whether a thread or a process that the subject starts becomes part of it.
+    pub fn follows_new_task(&self, is_thread: bool) -> bool {
+        matches!(self.subject, Subject::Command | Subject::Processes(_))
+            && (is_thread || !self.leaves_out_children)
+    }
+
+    /// The running processes that it takes in, or has threads of.
+    pub fn processes(&self) -> Vec<Pid> {
+        let (Subject::Processes(ids) | Subject::Threads(ids)) = &self.subject else {
+            return Vec::new();
+        };
+        let named = BTreeSet::from_iter(ids.iter().copied().filter_map(tasks::process_of));
+        let named = Vec::from_iter(named);
+        if self.follows_new_task(false) { tasks::with_descendants(named) } else { named }
+    }
+
     /// Whether the command is the subject, and will shed its events by becoming another user.
     pub fn is_escaped_by(&self, command: &[OsString]) -> bool {
         self.subject == Subject::Command
@@ -37,7 +56,7 @@ pub enum Subject {
     /// The command, and all that it starts.
     #[default]
     Command,
-    /// Running processes, and all that they start.
+    /// Running processes, their descendants, and all that those start.
     Processes(Vec<Pid>),
     /// Running threads, and nothing else.
     Threads(Vec<Pid>),

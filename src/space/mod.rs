@@ -15,8 +15,8 @@ pub use recent::{Layout, Recent};
 
 use crate::intern::Interner;
 use crate::recording::chain::CodeAddress;
-use crate::recording::record::{Mapping, Mode, Pid, Sideband, Stamp};
-use crate::recording::wait::Wait;
+use crate::recording::marker::Marker;
+use crate::recording::record::{Mapping, Mode, Pid, Sideband, Stamp, UNKNOWN_PID};
 
 /// A task is sampled for a moment after its exit record, so this many of the dead are remembered.
 const REMEMBERED_EXITS: usize = 1024;
@@ -48,15 +48,15 @@ pub struct Spaces {
 
 impl Spaces {
     const UNMAPPED: ModuleId = ModuleId(0);
-    /// Those of the waits follow it, by their numbers.
+    /// Those of the markers follow it, by their numbers.
     const OTHER: ModuleId = ModuleId(1);
 
     pub fn new() -> Self {
         let mut modules = Interner::default();
         modules.intern(Module::unmapped());
         modules.intern(Module::other(OTHER));
-        for wait in Wait::ALL {
-            modules.intern(Module::other(wait.frame_name()));
+        for marker in Marker::ALL {
+            modules.intern(Module::other(marker.frame_name()));
         }
         Self {
             kernel_image: ModuleId(modules.intern(Module::unmapped_kernel())),
@@ -95,6 +95,10 @@ impl Spaces {
         self.names.get(&tid).or_else(|| self.names.get(&pid))
     }
 
+    pub fn has_exited(&self, &Stamp { tid, .. }: &Stamp) -> bool {
+        tid == UNKNOWN_PID || (self.names.contains_key(&tid) && !self.live_threads.contains(&tid))
+    }
+
     /// The file in which the process's JIT compiler describes its code.
     pub fn jit_dump(&self, pid: Pid) -> Option<&[u8]> {
         self.jit_dumps.get(&pid).map(Vec::as_slice)
@@ -107,8 +111,8 @@ impl Spaces {
             Mode::Kernel => (self.kernel.find(code.address), self.kernel_image),
             Mode::Foreign if code.address == 0 => (None, Self::OTHER),
             Mode::Foreign => {
-                let of_wait = |wait| ModuleId(Self::OTHER.0 + wait as u32);
-                (None, Wait::at(code).map_or(Self::UNMAPPED, of_wait))
+                let of_marker = |marker| ModuleId(Self::OTHER.0 + marker as u32);
+                (None, Marker::at(code).map_or(Self::UNMAPPED, of_marker))
             }
         };
         found.unwrap_or(Place { module: otherwise, offset: code.address })
@@ -140,7 +144,7 @@ impl Spaces {
             }
             Sideband::Exit => self.exit(pid, tid),
             Sideband::LostSamples(_) | Sideband::LostRecords(_) | Sideband::Throttle => {}
-            Sideband::SwitchOut { .. } | Sideband::SwitchIn => {}
+            Sideband::SwitchOut { .. } | Sideband::SwitchIn | Sideband::Progress(_) => {}
         }
         None
     }

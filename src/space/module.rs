@@ -46,7 +46,7 @@ pub enum ModuleKind {
     },
     KernelModule,
     Unmapped,
-    /// No code of the command: whatever ran on the machine while it did not, or a wait.
+    /// No code of the command: whatever ran on the machine while it did not, or a marker.
     Other,
 }
 

@@ -3,7 +3,6 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use foldhash::HashMap;
 
@@ -126,11 +125,6 @@ impl JitCode {
         }
         builder.finish(any_unnamed.then_some(Gap::NoJitMap))
     }
-}
-
-/// An older perf map is what another process with the same id left behind.
-pub fn written_since(map: &Path, time: SystemTime) -> bool {
-    map.metadata().and_then(|map| map.modified()).is_ok_and(|written| written >= time)
 }
 
 /// V8 adds the size of an ELF header to every line's address, to suit `perf inject`. No function's

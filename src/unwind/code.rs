@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::live::LiveMemory;
 use crate::arch::Arch;
 use crate::binary::{Binaries, Binary, Elf, ElfAddress};
+use crate::host::memory;
 use crate::recording::record::Pid;
 use crate::space::{Layout, Maps, Spaces};
 
@@ -35,8 +35,8 @@ impl Code<'_> {
     pub fn only_returns(&self, arch: Arch, return_address: u64) -> bool {
         // add $8, %rsp; ret
         const EPILOGUE: [u8; 5] = [0x48, 0x83, 0xc4, 0x08, 0xc3];
-        let memory = self.running.filter(|_| arch == Arch::X86_64).and_then(LiveMemory::of);
-        memory.and_then(|memory| memory.read(return_address)) == Some(EPILOGUE)
+        let running = self.running.filter(|_| arch == Arch::X86_64);
+        running.is_some_and(|tid| memory::read(tid, return_address, EPILOGUE.len()) == EPILOGUE)
     }
 }
 

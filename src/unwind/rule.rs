@@ -70,8 +70,6 @@ pub struct Rule {
     pub saved: SavedRegisters,
     /// Whether the "caller" is the code that a signal interrupted.
     pub is_signal_frame: bool,
-    /// Of the address that the rule is for.
-    pub offset_in_function: u64,
 }
 
 impl Rule {
@@ -81,7 +79,7 @@ impl Rule {
     }
 
     #[inline]
-    pub fn frame_address(&self, registers: &Registers, stack: &Stack) -> Result<u64, Step> {
+    fn frame_address(&self, registers: &Registers, stack: &Stack) -> Result<u64, Step> {
         match self.cfa {
             Cfa::Offset { slot, offset } => Ok(registers
                 .wrap(registers.get(slot).ok_or(Step::Unknown)?.wrapping_add_signed(offset))),

@@ -157,7 +157,6 @@ fn signal_return_rule(arch: Arch, code: &[u8]) -> Option<Rule> {
         return_address: Saved::AtCfa(program_counter),
         saved: slots.into_iter().zip(offsets.map(Saved::AtCfa)).collect(),
         is_signal_frame: true,
-        offset_in_function: 0,
     })
 }
 
@@ -181,6 +180,5 @@ fn bare_frame_rule(arch: Arch, words: i64) -> Rule {
         return_address,
         saved: SavedRegisters::default(),
         is_signal_frame: false,
-        offset_in_function: 0,
     }
 }

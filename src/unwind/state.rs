@@ -1,6 +1,7 @@
 //! What is known of one frame: its registers, and the copied stack.
 
-use super::live::LiveMemory;
+use std::cell::Cell;
+
 use crate::arch::{Arch, SLOTS};
 use crate::recording::bytes::ByteOrder;
 use crate::space::Maps;
@@ -59,43 +60,38 @@ impl Registers {
     }
 }
 
-#[derive(Clone, Copy)]
 pub struct Stack<'a> {
-    memory: Memory<'a>,
+    start: u64,
+    bytes: &'a [u8],
     order: ByteOrder,
     is_64_bit: bool,
-}
-
-#[derive(Clone, Copy)]
-enum Memory<'a> {
-    Copy { start: u64, bytes: &'a [u8] },
-    Live(&'a LiveMemory),
+    /// How far above the start the last read that failed would have ended.
+    wanted_bytes: Cell<Option<usize>>,
 }
 
 impl<'a> Stack<'a> {
     pub fn new(bytes: &'a [u8], sampled: &Registers, order: ByteOrder) -> Self {
-        let memory = Memory::Copy { start: sampled.position, bytes };
-        Self { memory, order, is_64_bit: sampled.arch.word_bytes() == 8 }
-    }
-
-    /// The same stack as it is now.
-    pub fn live(self, memory: &'a LiveMemory) -> Self {
-        Self { memory: Memory::Live(memory), ..self }
+        let is_64_bit = sampled.arch.word_bytes() == 8;
+        Self { start: sampled.position, bytes, order, is_64_bit, wanted_bytes: Cell::new(None) }
     }
 
     pub fn is_empty(&self) -> bool {
-        matches!(self.memory, Memory::Copy { bytes: [], .. })
+        self.bytes.is_empty()
+    }
+
+    /// The size of the copy that would have served the last read that failed, if any would have.
+    pub fn wanted_bytes(&self) -> Option<usize> {
+        self.wanted_bytes.get()
     }
 
     #[inline(always)]
     fn read<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
-        match self.memory {
-            Memory::Copy { start, bytes } => bytes
-                .get(usize::try_from(address.checked_sub(start)?).ok()?..)?
-                .first_chunk()
-                .copied(),
-            Memory::Live(memory) => memory.read(address),
+        let offset = address.checked_sub(self.start).and_then(|it| usize::try_from(it).ok());
+        let found = offset.and_then(|offset| self.bytes.get(offset..)?.first_chunk().copied());
+        if found.is_none() {
+            self.wanted_bytes.set(offset.and_then(|offset| offset.checked_add(N)));
         }
+        found
     }
 
     #[inline(always)]

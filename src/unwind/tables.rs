@@ -214,7 +214,6 @@ impl FrameTables {
             return_address,
             saved: others.collect(),
             is_signal_frame: entry.is_signal_trampoline(),
-            offset_in_function: address.0 - entry.initial_address(),
         })
     }
 }

@@ -5,12 +5,9 @@ use super::frame_pointer;
 use super::rule::Step;
 use super::rulebook::{Guidance, Rulebook};
 use super::state::{Registers, Stack};
-use crate::recording::chain::StackEnd;
+use crate::recording::chain::{MAX_FRAMES, StackEnd};
 
-/// A sample is a record of at most this size.
-const LARGEST_COPY: u64 = 1 << 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub struct Frame {
     /// Its stack pointer.
     pub position: u64,
@@ -25,9 +22,6 @@ pub struct Walk {
     interrupted: bool,
     came_by_frame_pointer: bool,
     used_frame_pointer: bool,
-    /// The frame that ended the walk, if no copy could span it. It goes by its function's start,
-    /// since its callers are the same whichever call it is making.
-    pub huge_frame: Option<Frame>,
 }
 
 impl Walk {
@@ -38,20 +32,17 @@ impl Walk {
             interrupted: true,
             came_by_frame_pointer: false,
             used_frame_pointer: false,
-            huge_frame: None,
         }
     }
 
-    /// Adds frames until there are `limit`. After [`StackEnd::TooDeep`] the walk can be carried on.
     pub fn run(
         &mut self,
         frames: &mut Vec<Frame>,
-        limit: usize,
         stack: &Stack,
         rulebook: &mut Rulebook,
         code: &mut Code,
     ) -> StackEnd {
-        while frames.len() < limit {
+        while frames.len() < MAX_FRAMES {
             if let Some(end) = self.step(frames, stack, rulebook, code) {
                 return end;
             }
@@ -91,15 +82,6 @@ impl Walk {
             Some(Guidance::OtherStack) => return Some(StackEnd::BadFrame),
             Some(Guidance::None) | None => Step::Unknown,
         };
-        if let (Step::OutsideCopy, Some(Guidance::Rule(rule))) = (by_rule, guidance)
-            && rule
-                .frame_address(&self.registers, stack)
-                .is_ok_and(|cfa| cfa.saturating_sub(position) > LARGEST_COPY)
-            && !rule.is_signal_frame
-        {
-            let entry = address.wrapping_sub(rule.offset_in_function);
-            self.huge_frame = Some(Frame { position, entry });
-        }
         let is_signal_frame =
             matches!(guidance, Some(Guidance::Rule(rule)) if rule.is_signal_frame);
         let step = match by_rule {

@@ -46,7 +46,7 @@ pub fn write(
     terminal: Terminal,
 ) -> io::Result<()> {
     let share = |cost: Cost| number::percent(cost.percent_of(event.cost));
-    let waits = whole.off_cpu.samples > 0;
+    let waits = !whole.off_cpu.is_zero();
     writeln!(out, "{}", terminal.paint(Tint::Strong, &printable(function)))?;
     writeln!(
         out,
@@ -89,7 +89,7 @@ impl Layout {
                 continue;
             }
             let near = &lines[index.saturating_sub(CONTEXT)..lines.len().min(index + CONTEXT + 1)];
-            if near.iter().all(|line| line.cost.total.samples == 0) {
+            if near.iter().all(|line| line.cost.total.is_zero()) {
                 continue;
             }
             if previous.replace(index).is_some_and(|previous| previous + 1 < index) {

@@ -79,7 +79,7 @@ pub fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
                 const MOST_NAMED: usize = 8;
                 let named: Vec<_> = pids.iter().take(MOST_NAMED).map(ToString::to_string).collect();
                 let more = if pids.len() > MOST_NAMED { ",..." } else { "" };
-                format!("children that were already running are left out; add them to -p: {}{more}", named.join(","))
+                format!("descendants that belong to another user are left out ({}{more}); run perfmon as root to include them", named.join(","))
             }
             Caveat::NeverEnabled => "nothing was measured: the run ended before the delay (-D) had passed or an enable had come".into(),
             Caveat::CommandStopped => "the command was still running when the measurement ended, and was sent SIGTERM".into(),
@@ -127,6 +127,16 @@ pub(super) fn of_run(status: Status, changed_credentials: bool, caveats: &[Cavea
     ending.into_iter().chain(is_detached.then(|| detached.into())).collect()
 }
 
+pub(super) fn of_left_running(processes: u32) -> Option<String> {
+    (processes > 0).then(|| {
+        format!(
+            "the command left {} running, whose later work is not included; make the command wait, \
+             or attach with -p",
+            if processes == 1 { "a process".into() } else { format!("{processes} processes") }
+        )
+    })
+}
+
 pub(super) fn of_early_end(runs: usize, planned: u32) -> String {
     format!(
         "the runs ended early, as one was interrupted or did not exit as the first did; \
@@ -134,7 +144,33 @@ pub(super) fn of_early_end(runs: usize, planned: u32) -> String {
     )
 }
 
-/// The CPU time that the samples leave out, given the user and system nanoseconds that were spent.
+/// What the `[unsampled]` row of an event holds, given its periods and those of the whole event.
+pub(super) fn of_unsampled(
+    name: &str,
+    (unsampled, whole): (u64, u64),
+    is_clock: bool,
+    user_only: bool,
+    tally: &Tally,
+) -> Option<String> {
+    let share = 100.0 * unsampled as f64 / whole.max(1) as f64;
+    let amount = if is_clock { number::duration(unsampled) } else { number::grouped(unsampled) };
+    let causes = [
+        (is_clock && user_only).then_some("time in the kernel, which root can sample"),
+        (tally.lost() > 0).then_some("samples that were lost"),
+        Some("the last period of each thread, which a higher rate (-F, -c) shortens"),
+    ];
+    let causes: Vec<_> = causes.into_iter().flatten().collect();
+    (share >= NOTEWORTHY_PERCENT).then(|| {
+        format!(
+            "[unsampled] is {amount} of {name} ({}) that the kernel counted and no sample covers: {}",
+            percent(share),
+            causes.join("; ")
+        )
+    })
+}
+
+/// For a recording with no `[unsampled]` row to hold it, as one of `cpu-clock:u` or of cycles:
+/// the CPU time that the samples leave out, given the user and system nanoseconds that were spent.
 /// `sampled_time` is what the samples of a clock add up to, if there is one and no buffer overflowed.
 /// `waited` is the time off the CPU that was sampled beside it.
 pub(super) fn of_coverage(
@@ -196,7 +232,7 @@ pub(super) fn of_counter_times<'n>(
 }
 
 /// `stack_copy` is how many bytes of the stack each sample could hold, or 0.
-pub(super) fn of_tally(tally: &Tally, stack_copy: u32) -> Vec<String> {
+pub(super) fn of_tally(tally: &Tally, stack_copy: u32, user_only: bool) -> Vec<String> {
     let mut notes = Vec::from_iter(of_losses(tally, stack_copy));
     if tally.throttles > 0 {
         let times = number::counted(tally.throttles, "time");
@@ -204,7 +240,7 @@ pub(super) fn of_tally(tally: &Tally, stack_copy: u32) -> Vec<String> {
             "the kernel paused sampling {times} because the rate was too high; lower it (-F, -c)"
         ));
     }
-    notes.extend(of_stackless_waits(tally));
+    notes.extend(of_stackless_waits(tally, user_only));
     notes.extend(of_stack_ends(tally, stack_copy));
     notes
 }
@@ -233,13 +269,21 @@ fn of_losses(tally: &Tally, stack_copy: u32) -> Option<String> {
     })
 }
 
-fn of_stackless_waits(tally: &Tally) -> Option<String> {
+fn of_stackless_waits(tally: &Tally, user_only: bool) -> Option<String> {
+    let cause = match user_only {
+        true => {
+            "unless the kernel samples a switch, only a thread that blocks for long has one; \
+                 record as root, or with kernel.perf_event_paranoid=1"
+        }
+        false => {
+            "a new thread has none until it first runs, and of a program that switches very \
+                  often only some switches are sampled"
+        }
+    };
     let share = 100.0 * tally.waited_without_stack as f64 / tally.waited.max(1) as f64;
     (share >= NOTEWORTHY_PERCENT).then(|| {
         format!(
-            "{} of the time off the CPU ({}) has no stack, and is charged to its thread alone: unless the \
-             kernel samples a switch, only a thread that blocks for long has one; record as root, or with \
-             kernel.perf_event_paranoid=1",
+            "{} of the time off the CPU ({}) has no stack, and is charged to its thread alone: {cause}",
             number::duration(tally.waited_without_stack),
             percent(share)
         )
@@ -272,8 +316,8 @@ fn of_stack_ends(tally: &Tally, stack_copy: u32) -> Vec<String> {
             }
             StackEnd::Completed => {
                 notes.push(format!(
-                    "{} of stacks were deeper than {copy}, and their outer frames are inferred from \
-                     what else was seen of the thread (--no-stack-completion leaves them out)",
+                    "{} of stacks were deeper than {copy}, and perfmon 0.1 inferred their outer \
+                     frames, which can be wrong (--no-stack-completion leaves them out)",
                     share(count)
                 ));
                 continue;
@@ -291,6 +335,8 @@ fn of_stack_ends(tally: &Tally, stack_copy: u32) -> Vec<String> {
             StackEnd::TooDeep => format!(
                 "had too many frames (at most {MAX_FRAMES}; by frame pointers, kernel.perf_event_max_stack)"
             ),
+            StackEnd::AbsentPage => "were copied only as far as a page that was not in memory, such as the \
+                 untouched part of a large local buffer".into(),
             StackEnd::NoStack => "had no readable stack, as during exec and exit".into(),
         };
         truncated += count;

@@ -6,8 +6,9 @@ use super::terminal::Terminal;
 use super::text::{printable, shell_words};
 use super::{notes, number};
 use crate::backend::{Caveat, Refusal};
-use crate::event::generic::is_cpu_time;
-use crate::recorder::Summary;
+use crate::event::generic::{is_clock, is_cpu_time};
+use crate::recorder::{EventTotal, Summary};
+use crate::recording::EventDescription;
 use crate::recording::appendix::Ending;
 use crate::recording::attr::flag;
 
@@ -32,28 +33,42 @@ pub fn write_summary(
         all.push(notes::of_early_end(summary.runs as usize, summary.planned_runs));
     }
     let mut caveats = summary.caveats.clone();
-    // An ordinary user of a virtual machine meets both of these every time.
+    // An ordinary user meets both of these every time.
     let is_usual = |caveat: &Caveat| {
-        matches!(caveat, Caveat::SampledTimer { why: Refusal::NoPmu } | Caveat::UserOnly { .. })
+        matches!(
+            caveat,
+            Caveat::SampledTimer { why: Refusal::NoPmu | Refusal::KernelForbidden(_) }
+                | Caveat::UserOnly { .. }
+        )
     };
     if caveats.iter().filter(|caveat| is_usual(caveat)).count() > 1 && events.len() == 1 {
         caveats.retain(|caveat| !is_usual(caveat));
         all.push("sampled cpu-clock, and only in user mode (:u); `perfmon doctor` says why".into());
     }
     all.extend(notes::of_caveats(&caveats));
-    if let Some(times) = summary.cpu_times {
-        let user_only = events.iter().all(|event| event.attr.has(flag::EXCLUDE_KERNEL));
+    let user_only = events.iter().all(|event| event.attr.has(flag::EXCLUDE_KERNEL));
+    all.extend(events.iter().zip(&summary.totals).filter_map(|(event, total)| {
+        let (amounts, is_clock) =
+            ((total.unsampled, total.period), is_clock(event.attr.kind, event.attr.config));
+        notes::of_unsampled(&event.name, amounts, is_clock, user_only, tally)
+    }));
+    let has_row = |(event, total): (&EventDescription, &EventTotal)| {
+        is_cpu_time(&event.attr) && total.unsampled > 0
+    };
+    if let Some(times) =
+        summary.cpu_times.filter(|_| !events.iter().zip(&summary.totals).any(has_row))
+    {
         let clock = events
             .iter()
             .position(|event| is_cpu_time(&event.attr))
             .filter(|_| tally.overflows == 0);
-        let on_cpu = clock.map(|clock| summary.periods[clock].saturating_sub(tally.waited));
+        let on_cpu = clock.map(|clock| summary.totals[clock].period.saturating_sub(tally.waited));
         all.extend(notes::of_coverage(times, user_only, on_cpu, tally.waited));
     }
     let names = events.iter().map(|event| &*event.name);
     all.extend(notes::of_counter_times(names.zip(summary.counter_times.iter().copied())));
     let stack_copy = events.iter().map(|event| event.attr.user_stack_bytes).max();
-    all.extend(notes::of_tally(tally, stack_copy.unwrap_or(0)));
+    all.extend(notes::of_tally(tally, stack_copy.unwrap_or(0), user_only));
     if tally.samples == 0 && !summary.caveats.contains(&Caveat::NeverEnabled) {
         all.push(notes::NO_SAMPLES.into());
     }

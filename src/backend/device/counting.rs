@@ -21,6 +21,9 @@ impl<S: Setup> Plan<S> {
 }
 
 fn admit(scope: &Scope) -> Result<()> {
+    if scope.leaves_out_children {
+        bad_usage!("this device counts the whole machine, so --no-inherit cannot narrow it");
+    }
     match scope.subject.name().filter(|_| scope.subject != Subject::WHOLE_MACHINE) {
         Some(name) => bad_usage!(
             "this device counts the whole machine, and cannot single out {name}; \

@@ -1,28 +1,23 @@
 //! The records that tasks which were already running would have left, had we seen them start.
 
-use std::collections::BTreeSet;
-
 use crate::child::trace::{Inspector, Thread};
 use crate::host::tasks;
 use crate::recording::record::{Pid, Record, Sideband, Stamp};
-use crate::scope::Subject;
+use crate::scope::{Scope, Subject};
 
 /// The idle task, which `/proc` does not show, as perf names it.
 const IDLE: (Pid, &[u8]) = (0, b"swapper");
 
 /// To be taken once changes are being tracked, so that none falls between the two.
-pub fn take(subject: &Subject) -> Vec<Record> {
+pub fn take(scope: &Scope) -> Vec<Record> {
     let mut records = Vec::new();
-    let processes: BTreeSet<Pid> = match subject {
-        Subject::Command => BTreeSet::new(),
-        Subject::Processes(ids) | Subject::Threads(ids) => {
-            ids.iter().filter_map(|&id| tasks::process_of(id)).collect()
-        }
+    let processes = match scope.subject {
         Subject::Machine { .. } => {
             let name = Sideband::Comm { name: IDLE.1.to_vec(), exec: false };
             records.push(record(IDLE.0, IDLE.0, name));
-            tasks::processes().into_iter().collect()
+            tasks::processes()
         }
+        _ => scope.processes(),
     };
     for pid in processes {
         let threads = tasks::threads_of(pid);

@@ -228,8 +228,7 @@ impl CountingPlan for Plan<'_> {
     fn attach_in(&self, scope: &Scope, command: Option<Pid>) -> Result<Box<dyn Counters + '_>> {
         host::descriptors::raise_limit();
         let open = |targets: &[Target]| Ok(self.open(scope, targets));
-        let (mut attached, caveats) =
-            targets::open_on(&self.backend.sysfs, &scope.subject, command, open)?;
+        let (mut attached, caveats) = targets::open_on(&self.backend.sysfs, scope, command, open)?;
         caveats.into_iter().for_each(|caveat| attached.note(caveat));
         // A command has its times and its memory to show even if no event opens.
         if let Some((name, why)) = scope.subject.name().zip(attached.fatal_refusal()) {

@@ -18,6 +18,7 @@ const FLAGS: &[(u64, &str)] = &[
     (flag::EXCLUDE_CALLCHAIN_KERNEL, "exclude_callchain_kernel"),
     (flag::EXCLUDE_CALLCHAIN_USER, "exclude_callchain_user"),
     (flag::USE_CLOCKID, "use_clockid"),
+    (flag::INHERIT_THREAD, "inherit_thread"),
 ];
 const SAMPLE_FIELDS: &[(u64, &str)] = &[
     (field::IDENTIFIER, "IDENTIFIER"),

@@ -20,12 +20,23 @@ pub fn ring_owner_attr(ring_bytes: u64) -> Attr {
     Attr { wakeup: (ring_bytes / 4) as u32, ..dummy(flag::DISABLED | flag::WATERMARK) }
 }
 
-pub fn tracker_attr(scope: &Scope) -> Attr {
+/// These stay on while the others are paused.
+fn follower(scope: &Scope, records: u64) -> Attr {
+    let following = targets::flags(&Scope { starts_paused: false, ..scope.clone() }, true);
+    let flags = records | following | flag::SAMPLE_ID_ALL;
+    Attr { sample_type: STAMP_FIELDS, read_format: read::LOST, ..dummy(flags) }
+}
+
+pub fn tracker_attr(scope: &Scope, keeps_contexts_apart: bool) -> Attr {
     let tracking =
         flag::MMAP | flag::MMAP2 | flag::BUILD_ID | flag::COMM | flag::COMM_EXEC | flag::TASK;
-    let following = targets::flags(&Scope { starts_paused: false, ..scope.clone() }, true);
-    let inherits = !matches!(scope.subject, Subject::Machine { .. });
-    let flags =
-        tracking | following | flag::SAMPLE_ID_ALL | if inherits { flag::INHERIT } else { 0 };
-    Attr { sample_type: STAMP_FIELDS, read_format: read::LOST, ..dummy(flags) }
+    // What one thread runs may be mapped by another, which may not have started yet.
+    let threads = if matches!(scope.subject, Subject::Threads(_)) { flag::INHERIT } else { 0 };
+    let mut attr = follower(scope, tracking | threads);
+    attr.sample_type |= if keeps_contexts_apart { field::READ } else { 0 };
+    attr
+}
+
+pub fn switches_attr(scope: &Scope) -> Attr {
+    follower(scope, flag::CONTEXT_SWITCH)
 }

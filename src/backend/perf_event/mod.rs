@@ -1,16 +1,20 @@
 //! Linux's perf_event interface; see perf_event_open(2).
 
 mod arm;
-mod blocked;
+mod attach;
+mod buffers;
 mod catalog;
 mod census;
 pub mod checkup;
+mod command_cgroup;
+mod context_swap;
 mod counters;
 mod counting;
 mod describe;
 mod drain;
 mod dummy;
 mod haste;
+mod merger;
 mod meter;
 mod open;
 mod open_event;
@@ -22,9 +26,9 @@ mod sizing;
 mod syscall;
 mod sysfs;
 mod targets;
+mod totals;
 mod user_page;
 mod vendor;
-mod waits;
 mod wall;
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use anyhow::{Context, Result};
 use foldhash::HashMap;
 
+use super::buffers::Stream;
 use super::syscall::{Kernel, Target};
 use crate::recording::EventDescription;
 use crate::recording::attr::read;
@@ -16,6 +17,13 @@ pub struct OpenEvent {
     pub description: EventDescription,
     /// One for each task on each CPU.
     pub files: Vec<(Target, File)>,
+    /// While `files` are on the command's cgroup, the same event on its tasks, switched off.
+    pub standby: Vec<(Target, File)>,
+    pub stream: Stream,
+    /// Its place in its group.
+    pub member: usize,
+    /// Whether its samples are meant to add up to its count.
+    pub has_comparable_total: bool,
 }
 
 impl OpenEvent {
@@ -34,15 +42,36 @@ impl OpenEvent {
         self.reads(read::LOST)
     }
 
-    /// How many of its records have not fitted the rings so far.
-    pub fn lost(&self, events: usize) -> io::Result<u64> {
-        // A group has its size first, and its leader's value and id after the times.
-        let before = if self.reads(read::GROUP) { 3 } else { 1 };
-        let position = before + if self.reads(read::TIME_ENABLED) { 2 } else { 0 };
-        let lost_on_cpu = |(_, file): &(Target, File)| {
+    pub fn is_on_cgroup(&self) -> bool {
+        self.files.first().is_some_and(|(target, _)| target.cgroup.is_some())
+    }
+
+    pub fn all_files(&self) -> impl Iterator<Item = &(Target, File)> {
+        self.files.iter().chain(&self.standby)
+    }
+
+    /// Over all its files, the sum of its counts, or of its losses.
+    fn sum(&self, of_losses: bool, events: usize) -> io::Result<u64> {
+        // A group has its size and the times first, and then the same words for each member.
+        let times = if self.reads(read::TIME_ENABLED) { 2 } else { 0 };
+        let offset = usize::from(of_losses);
+        let position = match self.reads(read::GROUP) {
+            true => 1 + times + self.member * (2 + usize::from(self.counts_losses())) + 2 * offset,
+            false => offset * (1 + times),
+        };
+        let word = |(_, file): &(Target, File)| {
             Ok(values(file, events)?.get(position).copied().unwrap_or(0))
         };
-        self.files.iter().map(lost_on_cpu).sum()
+        self.all_files().map(word).sum()
+    }
+
+    pub fn count(&self, events: usize) -> io::Result<u64> {
+        self.sum(false, events)
+    }
+
+    /// How many of its records have not fitted the rings so far.
+    pub fn lost(&self, events: usize) -> io::Result<u64> {
+        self.sum(true, events)
     }
 
     /// A task's event on one CPU is enabled wherever the task runs, but is running only there.

@@ -56,11 +56,11 @@ impl Ring {
         }
     }
 
-    /// Whether a record could have failed to fit.
-    pub fn is_nearly_full(&self) -> bool {
+    /// Whether a record of at most `largest` bytes could have failed to fit.
+    pub fn is_nearly_full(&self, largest: usize) -> bool {
         let [head, tail] =
             [HEAD_OFFSET, TAIL_OFFSET].map(|at| self.position(at).load(Ordering::Relaxed));
-        head.wrapping_sub(tail) > self.size.saturating_sub(u16::MAX.into()).max(self.size / 2)
+        head.wrapping_sub(tail) > self.size.saturating_sub(largest).max(self.size / 2)
     }
 
     /// Hands over each record that is in the ring now, and frees its room.

@@ -1,59 +1,47 @@
-//! Opens events for sampling.
-//!
-//! Inherited events can only be mapped one CPU at a time, so each CPU has a ring, which all its
-//! events write to. Among them a dummy event, the tracker, reports mappings, names and forks. It
-//! stays on while the others are paused.
+//! Plans the events for sampling: their rates, their fields and their rings.
 
-use std::collections::BTreeSet;
-use std::fs::File;
+use anyhow::Result;
+use nix::unistd::geteuid;
 
-use anyhow::{Context, Result, anyhow, bail};
-
-use super::drain::{Buffers, Drain};
-use super::dummy::{STAMP_FIELDS, ring_owner_attr, tracker_attr};
-use super::open::Opened;
-use super::open_event::OpenEvent;
+use super::buffers::{RingSize, Stream};
+use super::dummy::STAMP_FIELDS;
 use super::resolve::{self, CoreType, Event};
-use super::ring::Ring;
-use super::syscall::Target;
-use super::{PerfEvent, census, describe, sizing, targets};
+use super::{PerfEvent, attach, describe, sizing, targets};
 use crate::arch::Arch;
 use crate::backend::{
-    CallGraph, Caveat, Programming, Rate, Refusal, Sampler, SamplingPlan, SamplingRequest,
+    CallGraph, Caveat, Programming, Rate, Sampler, SamplingPlan, SamplingRequest,
 };
 use crate::event::{self, Selector, generic};
-use crate::host::{self, tasks};
-use crate::recording::EventDescription;
+use crate::host;
 use crate::recording::attr::{Attr, field, flag, kind, read};
 use crate::recording::record::Pid;
 use crate::recording::tracing_data::Formats;
-use crate::scope::{Scope, Subject};
+use crate::scope::Scope;
 
 /// A guess at the samples a second of an event with a fixed period, for sizing buffers.
 const RATE_OF_UNKNOWN: u64 = 10_000;
+/// The same for the regular sample of switches.
+const RATE_OF_SOME_SWITCHES: u64 = 3_000;
 
 pub struct Group {
-    events: Vec<Event>,
-    cores: Vec<CoreType>,
-    reads_at_overflow: bool,
+    pub events: Vec<Event>,
+    pub cores: Vec<CoreType>,
+    pub reads_at_overflow: bool,
 }
 
 pub struct Plan<'b> {
-    backend: &'b PerfEvent,
-    scope: Scope,
-    groups: Vec<Group>,
+    pub backend: &'b PerfEvent,
+    pub scope: Scope,
+    pub groups: Vec<Group>,
     /// What to sample if the default event is refused.
-    fallback: Option<Vec<Group>>,
+    pub fallback: Option<Vec<Group>>,
     call_graph: CallGraph,
     switches_stacks: bool,
-    buffer_bytes: Option<u64>,
-    cpus: Vec<u32>,
-    caveats: Vec<Caveat>,
-    follows_waits: bool,
+    pub buffer_bytes: Option<u64>,
+    pub cpus: Vec<u32>,
+    pub caveats: Vec<Caveat>,
+    pub follows_waits: bool,
 }
-
-/// A refusal, and the label of the event that met it.
-pub type Refused = (String, Refusal);
 
 impl<'b> Plan<'b> {
     pub fn new(backend: &'b PerfEvent, request: &SamplingRequest) -> Result<Self> {
@@ -108,7 +96,8 @@ impl<'b> Plan<'b> {
     }
 
     fn samples_per_second(&self) -> u64 {
-        let sampled = self.groups.iter().flat_map(|group| {
+        let shown = if self.follows_waits { 1 } else { self.groups.len() };
+        let sampled = self.groups[..shown].iter().flat_map(|group| {
             &group.events[..if group.reads_at_overflow { 1 } else { group.events.len() }]
         });
         let rate = |event: &Event| match event.rate {
@@ -125,8 +114,9 @@ impl<'b> Plan<'b> {
 
     fn wanted_ring_bytes(&self) -> u64 {
         let chosen = || {
+            let of_switches = if self.samples_switches() { RATE_OF_SOME_SWITCHES } else { 0 };
             sizing::ring_bytes(
-                self.samples_per_second(),
+                self.samples_per_second().saturating_add(of_switches),
                 self.stack_bytes(u64::MAX),
                 self.cpus.len(),
             )
@@ -154,11 +144,11 @@ impl<'b> Plan<'b> {
         }
     }
 
-    fn attr_for(&self, group: &Group, member: usize, core: &CoreType, ring_bytes: u64) -> Attr {
+    /// Without the flags that depend on where it is opened.
+    pub fn attr_for(&self, group: &Group, member: usize, core: &CoreType, ring_bytes: u64) -> Attr {
         let event = &group.events[member];
         let mut attr = event.attr_on(core);
         attr.flags |= flag::SAMPLE_ID_ALL | flag::USE_CLOCKID;
-        attr.flags |= targets::flags(&self.scope, member == 0);
         // The clock of JIT compilers' dumps.
         attr.clock = libc::CLOCK_MONOTONIC;
         attr.sample_type = STAMP_FIELDS | field::IP;
@@ -185,8 +175,13 @@ impl<'b> Plan<'b> {
         }
         if self.call_graph != CallGraph::None {
             attr.sample_type |= field::CALLCHAIN;
-            attr.flags |=
-                if attr.has(flag::EXCLUDE_KERNEL) { flag::EXCLUDE_CALLCHAIN_KERNEL } else { 0 };
+            // The kernel's frames at a switch would all end in the scheduler.
+            let is_of_switch = self.follows_waits && !generic::is_clock(attr.kind, attr.config);
+            attr.flags |= if attr.has(flag::EXCLUDE_KERNEL) || is_of_switch {
+                flag::EXCLUDE_CALLCHAIN_KERNEL
+            } else {
+                0
+            };
         }
         if let (CallGraph::Dwarf { .. }, Some(arch)) = (self.call_graph, Arch::host()) {
             attr.sample_type |= field::REGS_USER | field::STACK_USER;
@@ -197,147 +192,32 @@ impl<'b> Plan<'b> {
         attr
     }
 
-    /// Maps a ring for each CPU, halving all of them until they fit the limit on locked memory.
-    /// They belong to idle events on ourselves, since any other task may end before the run does.
-    fn open_buffers(&self) -> Result<Buffers> {
-        let mut ring_bytes = self.wanted_ring_bytes();
-        loop {
-            let open = |&cpu: &u32| {
-                let (attr, target) = (ring_owner_attr(ring_bytes), Target::OURSELVES.on(cpu));
-                let opened = self.backend.open(&resolve::user_clock(), attr, target, None);
-                Ok((cpu, opened.map_err(|why| anyhow!("cannot sample: {why}"))?.file))
-            };
-            let owners = self.cpus.iter().map(open).collect::<Result<Vec<_>>>()?;
-            match owners.iter().map(|(_, file)| Ring::map(file, ring_bytes as usize)).collect() {
-                Ok(rings) => return Ok(Buffers { owners, rings, ring_bytes }),
-                Err(error) if !matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) => {
-                    return Err(error).context("cannot map a sample buffer");
-                }
-                Err(_) if ring_bytes > self.least_ring_bytes() => ring_bytes /= 2,
-                Err(_) => bail!(
-                    "there is not enough locked memory for sample buffers; stop other profilers, \
-                     or raise `ulimit -l` or kernel.perf_event_mlock_kb"
-                ),
-            }
-        }
-    }
-
-    /// Each task on each CPU.
-    fn spread(&self, targets: &[Target]) -> Vec<(u32, Target)> {
-        let on_its_cpus = |&target: &Target| {
-            let cpus =
-                self.cpus.iter().filter(move |&&cpu| target.cpu.is_none_or(|own| own == cpu));
-            cpus.map(move |&cpu| (cpu, target.on(cpu)))
+    /// Each CPU's rings, as large as they are wanted.
+    pub fn ring_sizes(&self, tracks_switches: bool) -> Vec<RingSize> {
+        let ring = |stream, bytes, least_bytes, expendability| RingSize {
+            stream,
+            bytes,
+            least_bytes,
+            expendability,
         };
-        targets.iter().flat_map(on_its_cpus).collect()
+        let (wanted, least) = (self.wanted_ring_bytes(), self.least_ring_bytes());
+        let small = sizing::small_record_ring_bytes(self.follows_waits, self.cpus.len());
+        // Under --wall, a switch or a fork that is lost costs more than a sample.
+        let yields = if self.follows_waits && self.buffer_bytes.is_none() { 2 } else { 16 };
+        let of_small = |stream| ring(stream, small, sizing::LEAST_SMALL_RECORD_RING_BYTES, yields);
+        let mut sizes = vec![ring(Stream::Samples, wanted, least, 1), of_small(Stream::Tracking)];
+        sizes.extend(tracks_switches.then(|| of_small(Stream::Switches)));
+        if self.samples_switches() {
+            let bytes =
+                sizing::switch_stack_ring_bytes(self.stack_bytes(u64::MAX), self.cpus.len());
+            sizes.push(ring(Stream::SwitchStacks, bytes.max(least), least, yields));
+        }
+        sizes
     }
 
-    fn open_tracker(&self, targets: &[Target]) -> Result<OpenEvent, Refusal> {
-        let tracked = match &self.scope.subject {
-            // What is sampled on one CPU, or in one cgroup, may have been mapped outside it.
-            Subject::Machine { .. } => vec![Target::task(-1)],
-            // What one thread runs may have been mapped by another.
-            Subject::Threads(tids) => {
-                let pids: BTreeSet<_> =
-                    tids.iter().copied().filter_map(tasks::process_of).collect();
-                pids.into_iter().flat_map(tasks::threads_of).map(Target::task).collect()
-            }
-            Subject::Command | Subject::Processes(_) => targets.to_vec(),
-        };
-        let (clock, mut tracker) = (resolve::user_clock(), OpenEvent::default());
-        tracker.description.attr = tracker_attr(&self.scope);
-        tracker.description.attr.flags |= if self.follows_waits { flag::CONTEXT_SWITCH } else { 0 };
-        for (_, target) in self.spread(&tracked) {
-            match self.backend.open(&clock, tracker.description.attr.clone(), target, None) {
-                Ok(opened) => {
-                    tracker.description.attr = opened.attr;
-                    tracker.files.push((target, opened.file));
-                }
-                Err(Refusal::Gone) => {}
-                Err(why) => return Err(why),
-            }
-        }
-        Ok(tracker)
-    }
-
-    pub fn open_events(
-        &self,
-        targets: &[Target],
-        ring_bytes: u64,
-        caveats: &mut Vec<Caveat>,
-    ) -> Result<Vec<OpenEvent>, Refused> {
-        let mut open_all = |groups: &[Group]| {
-            let mut events = Vec::new();
-            for group in groups {
-                let mut opened = self.open_group(group, targets, ring_bytes, true, caveats);
-                // Before Linux 6.12, an event that reads its group cannot be inherited.
-                if group.reads_at_overflow && matches!(opened, Err((_, Refusal::Invalid))) {
-                    opened = self.open_group(group, targets, ring_bytes, false, caveats);
-                    caveats.push(Caveat::MainThreadOnly);
-                }
-                events.extend(opened?);
-            }
-            Ok(events)
-        };
-        match (open_all(&self.groups), &self.fallback) {
-            (Err((_, why)), Some(fallback)) => {
-                let events = open_all(fallback)?;
-                caveats.push(Caveat::SampledTimer { why });
-                Ok(events)
-            }
-            (result, _) => result,
-        }
-    }
-
-    fn open_group(
-        &self,
-        group: &Group,
-        targets: &[Target],
-        ring_bytes: u64,
-        inherit: bool,
-        caveats: &mut Vec<Caveat>,
-    ) -> Result<Vec<OpenEvent>, Refused> {
-        let mut members: Vec<OpenEvent> =
-            group.events.iter().map(|_| OpenEvent::default()).collect();
-        for core in &group.cores {
-            'places: for (_, target) in
-                self.spread(targets).into_iter().filter(|(cpu, _)| core.has(*cpu))
-            {
-                for (index, event) in group.events.iter().enumerate() {
-                    let mut attr = self.attr_for(group, index, core, ring_bytes);
-                    attr.flags &= if inherit { !0 } else { !flag::INHERIT };
-                    let leader: Option<&File> =
-                        members[0].files.last().filter(|_| index > 0).map(|(_, file)| file);
-                    let Opened { file, attr, user_only } =
-                        match self.backend.open(event, attr, target, leader) {
-                            Err(Refusal::Gone) => continue 'places,
-                            opened => opened.map_err(|why| (event.spec.label.clone(), why))?,
-                        };
-                    if user_only && members[index].files.is_empty() {
-                        caveats.push(Caveat::UserOnly { paranoid: self.backend.sysfs.paranoid() });
-                    }
-                    let name = if user_only {
-                        event.spec.label_with("u")
-                    } else {
-                        event.spec.label.clone()
-                    };
-                    members[index].description =
-                        EventDescription { name, attr, follows_leader: index > 0 };
-                    members[index].files.push((target, file));
-                }
-            }
-        }
-        match members.iter().position(|member| member.files.is_empty()) {
-            None => Ok(members),
-            Some(index) => {
-                let why = if targets.iter().any(|target| target.is_task()) {
-                    Refusal::Gone
-                } else {
-                    Refusal::NoSuchEvent
-                };
-                Err((group.events[index].spec.label.clone(), why))
-            }
-        }
+    /// Whether the groups after the first take stacks at switches.
+    pub fn samples_switches(&self) -> bool {
+        self.follows_waits && self.groups.len() > 1
     }
 }
 
@@ -360,12 +240,15 @@ fn within_limits(backend: &PerfEvent, attr: &Attr, rate: Rate, caveats: &mut Vec
 
 impl SamplingPlan for Plan<'_> {
     fn describe(&self) -> Result<Vec<Programming>> {
-        let lacks_pmu = self.backend.sysfs.core_pmus().is_empty();
-        let mut all = Vec::from_iter(targets::describe(&self.backend.sysfs, &self.scope.subject)?);
-        for group in self.fallback.as_ref().filter(|_| lacks_pmu).unwrap_or(&self.groups) {
+        let sysfs = &self.backend.sysfs;
+        let falls_back =
+            sysfs.core_pmus().is_empty() || (sysfs.paranoid() >= Some(2) && !geteuid().is_root());
+        let mut all = Vec::from_iter(targets::describe(sysfs, &self.scope.subject)?);
+        for group in self.fallback.as_ref().filter(|_| falls_back).unwrap_or(&self.groups) {
             for core in &group.cores {
                 all.extend(group.events.iter().enumerate().map(|(index, event)| {
-                    let attr = self.attr_for(group, index, core, self.wanted_ring_bytes());
+                    let mut attr = self.attr_for(group, index, core, self.wanted_ring_bytes());
+                    attr.flags |= targets::flags(&self.scope, index == 0);
                     describe::programming(
                         &event.spec.label,
                         &attr,
@@ -378,32 +261,7 @@ impl SamplingPlan for Plan<'_> {
     }
 
     fn attach(&self, command: Option<Pid>) -> Result<Box<dyn Sampler + '_>> {
-        host::descriptors::raise_limit();
-        let (buffers, subject) = (self.open_buffers()?, &self.scope.subject);
-        let place = subject.name().map(|name| format!(" on {name}")).unwrap_or_default();
-        let open = |targets: &[Target]| {
-            let mut caveats = self.caveats.clone();
-            let tracker =
-                self.open_tracker(targets).map_err(|why| anyhow!("cannot sample{place}: {why}"))?;
-            let events = self
-                .open_events(targets, buffers.ring_bytes, &mut caveats)
-                .map_err(|(label, why)| anyhow!("cannot sample {label}{place}: {why}"))?;
-            Ok((tracker, events, caveats))
-        };
-        let ((tracker, events, mut caveats), missed) =
-            targets::open_on(&self.backend.sysfs, subject, command, open)?;
-        caveats.extend(missed);
-        if self.buffer_bytes.is_some_and(|asked| buffers.ring_bytes < asked) {
-            caveats.push(Caveat::SmallerBuffers { bytes: buffers.ring_bytes });
-        }
-        let mut drain = Drain::new(&*self.backend.kernel, events, tracker, buffers, caveats)?;
-        if *subject != Subject::Command {
-            drain.start(|| census::take(subject), self.scope.starts_paused)?;
-        }
-        if self.follows_waits {
-            drain.follow_waits(&self.scope);
-        }
-        Ok(Box::new(drain))
+        Ok(Box::new(attach::attach(self, command)?))
     }
 
     fn tracepoint_formats(&self) -> Option<Formats> {

@@ -12,7 +12,8 @@ const WANTED_SLACK_MS: u64 = 50;
 const LEAST_SLACK_MS: u64 = 25;
 
 /// What every user may lock for each CPU by default.
-const MIN_RING_BYTES: u64 = 512 << 10;
+pub const MIN_RING_BYTES: u64 = 512 << 10;
+pub const LEAST_SMALL_RECORD_RING_BYTES: u64 = 64 << 10;
 const MAX_RING_BYTES: u64 = 32 << 20;
 const MAX_TOTAL_BYTES: u64 = 256 << 20;
 
@@ -22,9 +23,24 @@ pub fn ring_bytes(rate: u64, stack_bytes: u32, cpus: usize) -> u64 {
         .saturating_mul(rate)
         .saturating_mul(WANTED_SLACK_MS)
         / 1000;
-    let fair_share =
-        (MAX_TOTAL_BYTES / cpus.max(1) as u64).clamp(4 * MIN_RING_BYTES, MAX_RING_BYTES);
-    wanted.clamp(MIN_RING_BYTES, 1 << fair_share.ilog2()).next_power_of_two()
+    wanted.clamp(MIN_RING_BYTES, fair_share(cpus)).next_power_of_two()
+}
+
+fn fair_share(cpus: usize) -> u64 {
+    1 << (MAX_TOTAL_BYTES / cpus.max(1) as u64).clamp(4 * MIN_RING_BYTES, MAX_RING_BYTES).ilog2()
+}
+
+/// For mappings and forks, or for switches: some ten thousand of them, or more under `--wall`.
+pub fn small_record_ring_bytes(follows_waits: bool, cpus: usize) -> u64 {
+    if follows_waits { fair_share(cpus).min(8 * MIN_RING_BYTES) } else { MIN_RING_BYTES }
+}
+
+/// This ring is emptied 50 times a second, so its size sets what stacks at switches may cost.
+pub fn switch_stack_ring_bytes(stack_bytes: u32, cpus: usize) -> u64 {
+    const STACKS: u64 = 64;
+    (STACKS * u64::from(stack_bytes))
+        .clamp(MIN_RING_BYTES / 8, fair_share(cpus))
+        .next_power_of_two()
 }
 
 /// The stack copy that suits the ring that was granted.

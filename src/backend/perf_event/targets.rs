@@ -20,18 +20,18 @@ use crate::usage::bad_usage;
 const ATTACH_PATIENCE: Duration = Duration::from_millis(500);
 const MOST_ATTEMPTS: usize = 32;
 
-/// Calls `open` with the targets of `subject`, and again if they changed meanwhile.
+/// Calls `open` with the targets of `scope`, and again if they changed meanwhile.
 ///
 /// A thread that starts while events are being opened inherits them if its creator already had
 /// them, and nothing tells whether it did. Opening it too might count it twice, so all is closed
 /// and done again.
 pub fn open_on<T>(
     sysfs: &Sysfs,
-    subject: &Subject,
+    scope: &Scope,
     command: Option<Pid>,
     mut open: impl FnMut(&[Target]) -> Result<T>,
 ) -> Result<(T, Vec<Caveat>)> {
-    let opened = match subject {
+    let opened = match &scope.subject {
         Subject::Command => open(&[Target::task(command.context("there is no command")?)])?,
         Subject::Threads(tids) => {
             if let Some(tid) = tids.iter().find(|&&tid| !tasks::thread_lives(tid)) {
@@ -39,11 +39,7 @@ pub fn open_on<T>(
             }
             open(&tids.iter().copied().map(Target::task).collect::<Vec<_>>())?
         }
-        Subject::Processes(pids) => {
-            let left_out = children_left_out(pids);
-            let (opened, missed) = open_on_processes(pids, open)?;
-            return Ok((opened, left_out.into_iter().chain(missed).collect()));
-        }
+        Subject::Processes(pids) => return open_on_processes(scope, pids, open),
         Subject::Machine { cpus, cgroup } => {
             let folder = cgroup.as_deref().map(|name| open_cgroup(sysfs, name)).transpose()?;
             let cgroup = folder.as_ref().map(File::as_raw_fd);
@@ -54,29 +50,33 @@ pub fn open_on<T>(
     Ok((opened, Vec::new()))
 }
 
-fn children_left_out(pids: &[Pid]) -> Option<Caveat> {
-    let mut children = tasks::children_of(pids);
-    children.retain(|child| !pids.contains(child) && *child != std::process::id() as Pid);
-    (!children.is_empty()).then_some(Caveat::ChildrenLeftOut(children))
-}
-
 fn open_on_processes<T>(
+    scope: &Scope,
     pids: &[Pid],
     mut open: impl FnMut(&[Target]) -> Result<T>,
-) -> Result<(T, Option<Caveat>)> {
+) -> Result<(T, Vec<Caveat>)> {
     if let Some(pid) = pids.iter().find(|&&pid| !tasks::process_lives(pid)) {
         bail!("there is no process {pid}; `ps -e` shows those that are running");
     }
-    let threads = || pids.iter().flat_map(|&pid| tasks::threads_of(pid)).collect::<BTreeSet<_>>();
+    // A named process that is not ours is an error, which opening explains.
+    let is_left_out = |pid: &Pid| !pids.contains(pid) && tasks::is_closed_to_us(*pid);
+    let look = || {
+        let (left_out, tree): (Vec<_>, Vec<_>) =
+            scope.processes().into_iter().partition(is_left_out);
+        (tree.into_iter().flat_map(tasks::threads_of).collect::<BTreeSet<_>>(), left_out)
+    };
     let (started, mut attempts) = (Instant::now(), 0);
     loop {
-        let known = threads();
+        let (known, left_out) = look();
         let opened = open(&known.iter().copied().map(Target::task).collect::<Vec<_>>());
         attempts += 1;
         let is_last = attempts == MOST_ATTEMPTS || started.elapsed() > ATTACH_PATIENCE;
-        match (opened, threads().difference(&known).count()) {
-            (Ok(opened), 0) => return Ok((opened, None)),
-            (Ok(opened), new) if is_last => return Ok((opened, Some(Caveat::ThreadsMissed(new)))),
+        match (opened, look().0.difference(&known).count()) {
+            (Ok(opened), new) if new == 0 || is_last => {
+                let missed = (new > 0).then_some(Caveat::ThreadsMissed(new));
+                let left_out = (!left_out.is_empty()).then_some(Caveat::ChildrenLeftOut(left_out));
+                return Ok((opened, left_out.into_iter().chain(missed).collect()));
+            }
             (Err(error), _) if is_last => return Err(error),
             // A new thread, however brief, can also make the kernel refuse a group's next member.
             _ => {}
@@ -112,9 +112,13 @@ fn open_cgroup(sysfs: &Sysfs, name: &str) -> Result<File> {
 
 /// The flags by which an event follows `scope`. Only a group's leader is ever disabled.
 pub fn flags(scope: &Scope, leads: bool) -> u64 {
-    let inherits = matches!(scope.subject, Subject::Command | Subject::Processes(_));
     let starts_at_exec = scope.subject == Subject::Command && !scope.starts_paused;
-    (if inherits { flag::INHERIT } else { 0 })
+    let inheritance = match (scope.follows_new_task(true), scope.follows_new_task(false)) {
+        (true, true) => flag::INHERIT,
+        (true, false) => flag::INHERIT | flag::INHERIT_THREAD,
+        (false, _) => 0,
+    };
+    inheritance
         | (if leads { flag::DISABLED } else { 0 })
         | (if leads && starts_at_exec { flag::ENABLE_ON_EXEC } else { 0 })
 }

@@ -10,7 +10,10 @@ use crate::recording::attr::flag;
 use crate::scope::Subject;
 use crate::usage::bad_usage;
 
-/// The clock and then, if stacks are wanted and the kernel lets us, every switch.
+/// Every switch, and a regular sample of them. A prime period keeps out of step with a program's cycle.
+const SWITCH_EVENTS: &str = "context-switches/period=1/,context-switches/period=53/";
+
+/// The clock and then, if stacks are wanted and the kernel lets us, the events that sample switches.
 pub fn events(backend: &PerfEvent, request: &SamplingRequest) -> Result<Vec<EventGroup>> {
     if !request.groups.is_empty() {
         bad_usage!("--wall samples elapsed time, which no other event can measure; leave out -e");
@@ -22,7 +25,7 @@ pub fn events(backend: &PerfEvent, request: &SamplingRequest) -> Result<Vec<Even
         );
     }
     let mut groups = event::parse("cpu-clock")?;
-    let switches = event::parse("context-switches/period=1/")?;
+    let switches = event::parse(SWITCH_EVENTS)?;
     let event = &resolve::groups(&backend.sysfs, &switches)?[0][0];
     let mut attr = event.attr.clone();
     attr.flags |= flag::DISABLED;

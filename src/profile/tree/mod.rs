@@ -182,7 +182,7 @@ impl CallTree {
             }
             by_row.into_values().collect()
         };
-        let leaves = (0..).zip(&self.nodes).filter(|(_, node)| node.own.samples > 0);
+        let leaves = (0..).zip(&self.nodes).filter(|(_, node)| !node.own.is_zero());
         let leaves: Vec<_> = leaves.map(|(id, node)| (id, node.own)).collect();
         Layout { least_period, order, folds_recursion: true }
             .branches(group(&leaves, true), |cursors| group(cursors, false))

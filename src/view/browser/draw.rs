@@ -34,7 +34,7 @@ pub fn all(frame: &mut Frame, browser: &mut Browser, scene: &Scene, terminal: Te
 
     let (page, bold) = (&browser.page, Style::new().bold());
     let whole = scene.profile.events.get(browser.event).map(|event| event.cost);
-    let shows_off_cpu = page.entries.iter().any(|entry| entry.cost().off_cpu.samples > 0);
+    let shows_off_cpu = page.entries.iter().any(|entry| !entry.cost().off_cpu.is_zero());
     let has_line = |entry: &Entry| matches!(entry, Entry::Function { hottest_line, .. } if !hottest_line.is_empty());
     let shows_lines = page.entries.iter().any(has_line);
     let table =
@@ -162,7 +162,7 @@ impl Table {
     }
 
     fn percent(&self, cost: Cost) -> String {
-        if cost.samples == 0 { String::new() } else { number::percent(cost.percent_of(self.whole)) }
+        if cost.is_zero() { String::new() } else { number::percent(cost.percent_of(self.whole)) }
     }
 
     fn share(&self, cost: Cost, has_colour: bool) -> Span<'static> {

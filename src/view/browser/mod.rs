@@ -76,7 +76,7 @@ impl Page {
     }
 
     fn go_to_first_cost(&mut self, mut among: impl Iterator<Item = usize>) {
-        let has_cost = |&index: &usize| self.entries[index].cost().total.samples > 0;
+        let has_cost = |&index: &usize| !self.entries[index].cost().total.is_zero();
         self.cursor = among.find(has_cost).unwrap_or(self.cursor);
     }
 }

@@ -144,6 +144,10 @@ impl<'p> Scene<'p> {
             let text = "A wait has no source, but its callers have; Enter shows them.";
             return (vec![Entry::Prose(text.into())], Vec::new());
         }
+        if self.profile.marker(name).is_some() {
+            let text = "No sample covers this time, so nothing is known of its code.";
+            return (vec![Entry::Prose(text.into())], Vec::new());
+        }
         let (listings, flaws) = (self.annotate)(event, name);
         let mut entries = Vec::new();
         for Listing { title, lines } in listings {
@@ -178,7 +182,7 @@ impl<'p> Scene<'p> {
     }
 
     fn ranked(&self, rows: impl Iterator<Item = (RowId, LineCost)>, order: Order) -> Vec<Entry> {
-        let sampled = rows.filter(|(_, cost)| cost.total.samples > 0);
+        let sampled = rows.filter(|(_, cost)| !cost.total.is_zero());
         let mut entries: Vec<_> = sampled.map(|(row, cost)| self.entry(row, cost)).collect();
         entries.sort_by_cached_key(|entry| {
             let LineCost { own, total, .. } = entry.cost();

@@ -53,6 +53,12 @@ impl Figures {
                 Figure::Samples => "Samples",
                 Figure::Period => "Period",
             };
+            // What a counter gained since the previous sample is not the cost of the sampled code.
+            let is_read = event.is_some_and(|event| event.read_at.is_some());
+            let title = match figure {
+                Figure::Own | Figure::Total if is_read => &format!("~{title}"),
+                _ => title,
+            };
             let above = event
                 .filter(|_| position == 0)
                 .map(|event| format!("{}\n", printable(&event.name)));
@@ -75,7 +81,7 @@ impl Figures {
     ) -> impl Iterator<Item = Cell> {
         self.figures.iter().map(move |figure| {
             let share = |part: Cost| {
-                if part.samples == 0 {
+                if part.is_zero() {
                     "-".into()
                 } else {
                     number::percent(part.percent_of(event.cost))

@@ -33,7 +33,7 @@ pub fn write(
         for &event in events {
             writeln!(out, "{}", heading(breakdown.profile, event))?;
         }
-        if breakdown.profile.events[events[0]].cost.samples > 0 {
+        if !breakdown.profile.events[events[0]].cost.is_zero() {
             writeln!(out)?;
             write_group(out, breakdown, &lines, events, options, terminal)?;
         }
@@ -160,7 +160,7 @@ fn write_remainder(
         .filter(|row| !shown.contains(row))
         .map(|row| breakdown.cost(event, row).own)
     {
-        count += u64::from(own.samples > 0);
+        count += u64::from(!own.is_zero());
         cost += own;
     }
     if count == 0 {

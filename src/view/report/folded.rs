@@ -58,7 +58,7 @@ pub fn write(
         line.truncate(prefix_length);
         line += name(&path);
         let weight = weights[path as usize];
-        if weight.samples > 0 && weight.percent_of(whole) >= limit {
+        if !weight.is_zero() && weight.percent_of(whole) >= limit {
             writeln!(out, "{line} {}", weight.period)?;
         }
         line.push(';');

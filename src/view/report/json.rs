@@ -30,6 +30,7 @@ struct Recording<'a> {
     command: Option<&'a [String]>,
     runs: Option<u32>,
     failed: Option<bool>,
+    left_running: Option<u32>,
     wall_time: Option<u64>,
     user_time: Option<u64>,
     system_time: Option<u64>,
@@ -44,6 +45,7 @@ impl<'a> From<&'a Source> for Recording<'a> {
             command: run.map(|run| &run.command[..]),
             runs: run.map(|run| run.repeats),
             failed: source.ending().map(Ending::is_failure),
+            left_running: source.left_running,
             wall_time: run.map(|run| run.wall_time),
             user_time,
             system_time,
@@ -59,6 +61,10 @@ struct Event<'a> {
     period: u64,
     /// The part of the period that is waits; null where none were recorded.
     off_cpu: Option<u64>,
+    /// The part of the period, before the filters, that the kernel counted and no sample covers.
+    unsampled: u64,
+    /// For a counter that was only read, the event at whose samples that was.
+    read_at: Option<&'a str>,
     lost: u64,
     /// With none, whatever was lost was not lost for want of room.
     buffer_overflows: u64,
@@ -97,6 +103,7 @@ fn name_of(end: StackEnd) -> &'static str {
         StackEnd::BadFrame => "bad_frame",
         StackEnd::TooDeep => "too_deep",
         StackEnd::NoStack => "no_stack",
+        StackEnd::AbsentPage => "absent_page",
     }
 }
 
@@ -133,6 +140,8 @@ pub fn write(
             samples: event.cost.samples,
             period: event.cost.period,
             off_cpu: off_cpu::of_event(profile, index).map(|cost| cost.period),
+            unsampled: event.unsampled,
+            read_at: event.read_at.as_deref(),
             lost: event.tally.lost(),
             buffer_overflows: event.tally.overflows,
             coverage: event.tally.counter_time.share(),

@@ -67,7 +67,7 @@ fn ranked_rows(
         };
         events.iter().map(share).fold(0.0, f64::max)
     };
-    let occurs = |row| events.iter().any(|&event| breakdown.cost(event, row).total.samples > 0);
+    let occurs = |row| events.iter().any(|&event| !breakdown.cost(event, row).total.is_zero());
     let mut rows: Vec<RowId> = breakdown
         .rows()
         .filter(|&row| breakdown.code(row).is_some() && occurs(row) && highest_share(row) >= limit)
@@ -110,8 +110,8 @@ pub(super) fn heading(profile: &Profile, event: usize) -> String {
         format!(" ({on} on the CPU, {off} off it)")
     });
     let (name, amount) = (printable(&event.name), amount + &split.unwrap_or_default());
-    match event.leader {
-        Some(_) => format!("{name}: {amount}, read at those samples"),
+    match &event.read_at {
+        Some(leader) => format!("{name}: {amount}, read at the samples of {}", printable(leader)),
         None => format!("{name}: {}, {amount}", number::counted(event.cost.samples, "sample")),
     }
 }

@@ -28,6 +28,7 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
         if let Some(ending) = source.ending().filter(|ending| ending.is_failure()) {
             all.push(format!("the command in {} {ending}", source.name));
         }
+        all.extend(source.left_running.and_then(notes::of_left_running));
         if source.has_hardware_trace {
             all.push(format!("the hardware trace (AUX data) in {} is not decoded; `perf inject --itrace` turns it into samples", source.name));
         }
@@ -62,11 +63,16 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
             "an event and its :u form measure different things, so they are not merged".into(),
         );
     }
+    all.extend(of_read_counters(profile));
+    let user_only = profile.events.iter().all(|event| event.excludes_kernel);
+    all.extend(profile.events.iter().filter_map(|event| {
+        let amounts = (event.unsampled, event.unfiltered_cost.period);
+        notes::of_unsampled(&event.name, amounts, event.is_clock, user_only, &tally)
+    }));
     if profile.events.iter().any(|event| event.is_machine_wide) {
         all.push("these counts are machine-wide, and each sample is where the command was stopped some time after \
                   an overflow, so its address has skid; [other] is what was counted while the command could not run".into());
-    } else {
-        let user_only = profile.events.iter().all(|event| event.excludes_kernel);
+    } else if !profile.events.iter().any(|event| event.is_cpu_time && event.unsampled > 0) {
         let clock =
             profile.events.iter().find(|event| event.is_cpu_time).filter(|_| tally.overflows == 0);
         let times = profile.sources.iter().map(|source| source.run.as_ref()?.cpu_times);
@@ -85,7 +91,7 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
     let times = profile.events.iter().map(|event| (&*event.name, event.tally.counter_time));
     all.extend(notes::of_counter_times(times));
     let stack_copy = profile.events.iter().map(|event| event.stack_copy_bytes).max();
-    all.extend(notes::of_tally(&tally, stack_copy.unwrap_or(0)));
+    all.extend(notes::of_tally(&tally, stack_copy.unwrap_or(0), user_only));
 
     let sampled = || profile.events.iter().filter(|event| event.tally.samples > 0);
     if shows_callers && sampled().any(|event| !event.has_stacks) {
@@ -101,6 +107,17 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
     }
     all.extend(of_gaps(profile, shows_callers));
     all
+}
+
+fn of_read_counters(profile: &Profile) -> impl Iterator<Item = String> {
+    profile.events.iter().filter_map(|event| {
+        let (name, leader) = (&event.name, event.read_at.as_ref()?);
+        Some(format!(
+            "the shares of {name} are approximate: all that it counted between two samples of {leader} \
+             goes to the later one, whose code may have caused none of it; for exact attribution, \
+             sample it in its own right, without :S"
+        ))
+    })
 }
 
 /// For a view that has room for one event.

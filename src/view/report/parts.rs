@@ -105,7 +105,7 @@ impl<'b> Parts<'b> {
         let limit = self.options.percent_limit.unwrap_or(f64::MAX).min(DEFAULT_ROW_LIMIT);
         part.costs.iter().zip(self.events).any(|(&cost, &event)| {
             let cost = self.options.ranking.of(cost);
-            cost.samples > 0 && cost.percent_of(self.breakdown.profile.events[event].cost) >= limit
+            !cost.is_zero() && cost.percent_of(self.breakdown.profile.events[event].cost) >= limit
         })
     }
 

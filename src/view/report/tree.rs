@@ -79,7 +79,7 @@ pub fn write(
             writeln!(out)?;
             table::write(out, &columns, &rows, terminal)?;
         }
-        if limit > 0.0 && event.cost.samples > 0 {
+        if limit > 0.0 && !event.cost.is_zero() {
             writeln!(out, "Branches below {limit}% are left out; --percent-limit sets that")?;
         }
     }
@@ -100,7 +100,7 @@ fn fold_runtime(
             return false;
         };
         let frame = Frame { function, line: lines.of_row(breakdown, branch.row) };
-        branch.cost.own.samples == 0
+        branch.cost.own.is_zero()
             && !binary.is_some_and(|binary| breakdown.profile.is_kernel(binary))
             && runtime::is_runtime(breakdown.profile, binary, frame)
     };

@@ -49,6 +49,9 @@ impl<S: Setup> Plan<S> {
                  which cannot be done for {name}; give only a command"
             );
         }
+        if request.scope.leaves_out_children {
+            bad_usage!("this device counts the whole machine, so --no-inherit cannot narrow it");
+        }
         let device_events = setup.events();
         let named: usize = groups.iter().map(|group| group.members.len()).sum();
         ensure!(named == device_events.len(), "not every event was given a counter");

@@ -85,7 +85,7 @@ impl Observer {
 
     fn copy_stack(&mut self, inspector: &Inspector, registers: &Registers, sample: &mut Sample) {
         // A 32-bit thread's registers go by the host's mask too, as they do in the kernel's samples.
-        let mask = self.host.sampled_registers();
+        let mask = *sample.register_mask.insert(self.host.sampled_registers());
         let numbers = (0..64).filter(|number| mask >> number & 1 != 0);
         sample.registers.extend(numbers.map(|number| registers.values.get(number).unwrap_or(&0)));
         let stack_pointer = in_slot(registers, registers.arch.stack_pointer_slot());

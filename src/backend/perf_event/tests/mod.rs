@@ -14,7 +14,7 @@ mod scopes;
 use super::open_event::OpenEvent;
 use super::syscall::{Kernel, Target};
 use super::sysfs::Sysfs;
-use super::{PerfEvent, counting, resolve, sampling};
+use super::{PerfEvent, attach, counting, resolve, sampling};
 use crate::backend::{CallGraph, Caveat, CountingPlan, Rate, Refusal, SamplingRequest};
 use crate::child::{Outcome, Status};
 use crate::counts::{Count, CountStatus};
@@ -108,10 +108,7 @@ impl Machine {
         Ok((counted.counts, counted.caveats))
     }
 
-    fn sample(
-        &self,
-        events: Option<&str>,
-    ) -> Result<(Vec<String>, Vec<Caveat>), sampling::Refused> {
+    fn sample(&self, events: Option<&str>) -> Result<(Vec<String>, Vec<Caveat>), attach::Refused> {
         let (events, caveats) = self.open_for_sampling(events, &[Target::task(1)])?;
         Ok((events.into_iter().map(|event| event.description.name).collect(), caveats))
     }
@@ -120,7 +117,7 @@ impl Machine {
         &self,
         events: Option<&str>,
         targets: &[Target],
-    ) -> Result<(Vec<OpenEvent>, Vec<Caveat>), sampling::Refused> {
+    ) -> Result<(Vec<OpenEvent>, Vec<Caveat>), attach::Refused> {
         let groups = events.map(|events| event::parse(events).unwrap()).unwrap_or_default();
         let request = SamplingRequest {
             groups,
@@ -131,11 +128,9 @@ impl Machine {
             buffer_bytes: None,
         };
         let mut caveats = Vec::new();
-        let events = sampling::Plan::new(&self.backend, &request).unwrap().open_events(
-            targets,
-            1 << 20,
-            &mut caveats,
-        )?;
+        let plan = sampling::Plan::new(&self.backend, &request).unwrap();
+        let opener = attach::Opener { plan: &plan, ring_bytes: 1 << 20 };
+        let events = opener.open_events(&request.scope, targets, &mut caveats)?;
         Ok((events, caveats))
     }
 }
@@ -220,6 +215,15 @@ fn only_the_default_event_falls_back_to_a_timer() {
     );
     assert_eq!(machine.sample(Some("cycles")), Err(("cycles".into(), Refusal::NoPmu)));
     assert!(machine.opened.take().iter().all(|(attr, _)| attr.period == 5000));
+}
+
+#[test]
+fn where_the_kernel_is_hidden_the_default_is_a_clock_that_can_account_for_it() {
+    let machine = machine(ONE_PMU, "2", |attr, _| {
+        if attr.has(flag::EXCLUDE_KERNEL) { Ok([0; 3]) } else { Err(Errno::EACCES) }
+    });
+    assert_eq!(machine.sample(None).unwrap().0, ["cpu-clock:u"]);
+    assert_eq!(machine.sample(Some("cycles")).unwrap().0, ["cycles:u"]);
 }
 
 #[test]

@@ -1,0 +1,136 @@
+//! Makes sense of records, whether they come from a running sampler or from a file: it follows the
+//! address spaces, unwinds the stacks, and accounts for the time that no sample stands for.
+
+mod coverage;
+mod jit_files;
+mod timeline;
+mod waits;
+
+use std::io;
+
+pub use jit_files::{JitFiles, Provenance};
+
+use crate::arch::Arch;
+use crate::backend::SwitchTracking;
+use crate::binary::{Binaries, Search};
+use crate::host;
+use crate::recording::EventDescription;
+use crate::recording::bytes::ByteOrder;
+use crate::recording::chain;
+use crate::recording::record::{Record, Sample, Sideband, Stamp};
+use crate::space::Spaces;
+use crate::unwind::{Settings, Unwinder};
+use coverage::Coverage;
+use timeline::Timeline;
+
+/// What the profiled processes are running, as of the records so far.
+pub struct Processes {
+    pub spaces: Spaces,
+    pub binaries: Binaries,
+    pub jit_files: JitFiles,
+    pub unwinder: Unwinder,
+    kernel_frame_limit: usize,
+}
+
+impl Processes {
+    pub fn recorded(binaries: Binaries, jit_files: JitFiles, order: ByteOrder) -> Self {
+        Self {
+            spaces: Spaces::new(),
+            binaries,
+            jit_files,
+            unwinder: Unwinder::new(Settings { arch: Arch::host(), order, is_live: false }),
+            kernel_frame_limit: chain::USUAL_KERNEL_LIMIT,
+        }
+    }
+
+    fn live(search: Search) -> Self {
+        let binaries = Binaries::new(search, None);
+        let mut processes = Self::recorded(binaries, JitFiles::live(), ByteOrder::NATIVE);
+        processes.unwinder.settings.is_live = true;
+        processes.kernel_frame_limit =
+            host::kernel::max_stack().unwrap_or(processes.kernel_frame_limit);
+        processes
+    }
+
+    /// Leaves the sample with a plain call chain that says how it ended.
+    pub fn unwind(&mut self, sample: &mut Sample) {
+        self.unwinder.unwind(sample, &self.spaces, &mut self.binaries);
+        chain::mark_if_cut(&mut sample.chain, self.kernel_frame_limit);
+    }
+}
+
+/// Takes records that have been resolved.
+pub trait Sink {
+    fn sample(&mut self, sample: &Sample, processes: &mut Processes) -> io::Result<()>;
+
+    fn sideband(&mut self, stamp: &Stamp, sideband: &Sideband) -> io::Result<()>;
+}
+
+pub struct Resolver {
+    pub processes: Processes,
+    /// A sampler's further events serve the timeline alone.
+    events: usize,
+    timeline: Option<Timeline>,
+    coverage: Coverage,
+    /// The samples that those two have made, on their way to the sink.
+    made: Vec<Sample>,
+}
+
+impl Resolver {
+    pub fn live(
+        events: &[EventDescription],
+        switches: Option<SwitchTracking>,
+        search: Search,
+    ) -> Self {
+        Self {
+            processes: Processes::live(search),
+            events: events.len(),
+            timeline: switches.map(|switches| Timeline::new(&events[0].attr, switches)),
+            coverage: Coverage::new(events),
+            made: Vec::new(),
+        }
+    }
+
+    /// The records of a file have been accounted for by its recorder.
+    pub fn recorded(processes: Processes) -> Self {
+        let coverage = Coverage::new(&[]);
+        Self { processes, events: usize::MAX, timeline: None, coverage, made: Vec::new() }
+    }
+
+    pub fn resolve(&mut self, record: &mut Record, sink: &mut impl Sink) -> io::Result<()> {
+        let Self { processes, events, timeline, coverage, made } = self;
+        if let Some(timeline) = timeline {
+            timeline.follow(record, &mut timeline::Output { processes, coverage, samples: made });
+        }
+        coverage.follow(record, made);
+        // These go first, as they belong to the address space that an exec or an exit is to end.
+        made.drain(..).try_for_each(|sample| sink.sample(&sample, processes))?;
+        match record {
+            Record::Sample(sample) if sample.stamp.event < *events => {
+                processes.unwind(sample);
+                sink.sample(sample, processes)
+            }
+            Record::Sample(_) => Ok(()),
+            Record::Sideband(stamp, _) if stamp.event >= *events => Ok(()),
+            Record::Sideband(_, Sideband::SwitchIn | Sideband::SwitchOut { .. }) => Ok(()),
+            Record::Sideband(_, Sideband::Progress(_)) => Ok(()),
+            Record::Sideband(stamp, sideband) => {
+                match processes.unwinder.settings.is_live {
+                    true => processes.binaries.follow(stamp, sideband, &mut processes.spaces),
+                    false => _ = processes.spaces.apply(stamp, sideband),
+                }
+                sink.sideband(stamp, sideband)
+            }
+        }
+    }
+
+    /// Hands over the time that is otherwise held until it ends, as that of a long wait is.
+    pub fn flush(&mut self, sink: &mut impl Sink) -> io::Result<()> {
+        let Self { processes, timeline, coverage, made, .. } = self;
+        if let Some(timeline) = timeline {
+            timeline.flush(&mut timeline::Output { processes, coverage, samples: made });
+        }
+        coverage.release(u64::MAX, made);
+        made.drain(..).try_for_each(|sample| sink.sample(&sample, processes))
+    }
+}

@@ -1,0 +1,216 @@
+//! Turns time off the CPU into samples, and finds their stacks.
+//!
+//! Every wait is timed exactly, and one of at least a period becomes one sample of its own length.
+//! Shorter ones add up, and the one that completes a period stands for it.
+//!
+//! The kernel copies the stack at each switch for as long as there is room for that. Of a program
+//! that switches faster it still takes a regular sample of the switches. A thread's waits without a
+//! stack are then pooled by their length, and each regular sample stands for its pool.
+
+use std::fs;
+
+use super::Processes;
+use super::timeline::Output;
+use crate::arch::Arch;
+use crate::backend::SwitchTracking;
+use crate::host::{self, memory};
+use crate::recording::attr::{Attr, field};
+use crate::recording::chain::{self, StackEnd};
+use crate::recording::marker::Marker;
+use crate::recording::record::{RegisterAbi, Sample, Stamp};
+
+/// A longer wait can be looked at in `/proc`, and is too much time to give to another's stack.
+const LONGEST_POOLED: u64 = 64_000_000;
+/// A wait that is younger than this has probably ended by the time that we hear of it.
+const YOUNGEST_EXAMINED: u64 = 2_000_000;
+
+/// The waits of one thread that are of one kind, and within a factor of √2 in length.
+struct Pool {
+    class: (Marker, u32),
+    length: u64,
+    /// Of its latest regular sample.
+    stack: Vec<u64>,
+}
+
+/// A switch's stack as the kernel sampled it.
+#[derive(Default)]
+struct Switch {
+    sample: Option<Box<Sample>>,
+    /// Whether it was taken by the regular sample alone.
+    stands_for_pool: bool,
+}
+
+#[derive(Default)]
+pub struct ThreadWaits {
+    /// The samples of a switch come just before its record.
+    next: Switch,
+    current: Switch,
+    began: u64,
+    is_examined: bool,
+    /// Read from `/proc` at this time, and so this wait's own only if it lasted until then.
+    read_later: Option<(u64, Vec<u64>)>,
+    pools: Vec<Pool>,
+}
+
+impl ThreadWaits {
+    pub fn note_switch_sample(&mut self, sample: &mut Sample) {
+        let is_regular = sample.stamp.event == SwitchTracking::SOME_SWITCHES;
+        self.next.stands_for_pool = is_regular && self.next.sample.is_none();
+        let emptied = Sample { stamp: sample.stamp, ..Sample::default() };
+        self.next.sample = Some(Box::new(std::mem::replace(sample, emptied)));
+    }
+
+    pub fn begin(&mut self, time: u64) {
+        (self.current, self.began) = (std::mem::take(&mut self.next), time);
+    }
+
+    pub fn forget_stack(&mut self) {
+        *self = Self { pools: std::mem::take(&mut self.pools), ..Self::default() };
+    }
+
+    /// The current wait's stack, given that it has lasted until `time`.
+    fn stack(&mut self, time: u64, processes: &mut Processes) -> &[u64] {
+        match (&self.read_later, &mut self.current.sample) {
+            (Some((read, stack)), _) if *read <= time => stack,
+            (_, Some(sample)) => unwound(sample, processes),
+            (_, None) => &[],
+        }
+    }
+}
+
+/// Empty if it has no frame. The copy of the stack is freed, since a wait can last for hours.
+fn unwound<'s>(sample: &'s mut Sample, processes: &mut Processes) -> &'s [u64] {
+    processes.unwind(sample);
+    sample.stack = Vec::new();
+    if sample.chain.first() == Some(&chain::USER) { &sample.chain } else { &[] }
+}
+
+pub struct Waits {
+    period: u64,
+    /// What short waits have added up to since the last of their samples.
+    short: u64,
+    has_stacks: bool,
+    stack_bytes: usize,
+    samples_switches: bool,
+}
+
+impl Waits {
+    /// So that a crowd of blocked threads does not hold up the samples.
+    pub const MAX_READS_A_SWEEP: usize = 256;
+
+    pub fn new(clock: &Attr, samples_switches: bool) -> Self {
+        Self {
+            period: clock.clock_period(),
+            short: 0,
+            has_stacks: clock.samples(field::CALLCHAIN),
+            stack_bytes: clock.user_stack_bytes as usize,
+            samples_switches,
+        }
+    }
+
+    /// The current wait has lasted `length` more, up to the stamp's time.
+    pub fn add(
+        &mut self,
+        thread: &mut ThreadWaits,
+        why: Marker,
+        stamp: Stamp,
+        length: u64,
+        out: &mut Output,
+    ) {
+        let age = stamp.time.saturating_sub(thread.began);
+        let has_own_stack = (thread.current.sample.is_some() && !thread.current.stands_for_pool)
+            || thread.read_later.as_ref().is_some_and(|(read, _)| *read <= stamp.time);
+        if has_own_stack || !self.samples_switches || age > LONGEST_POOLED {
+            if let Some(weight) = self.weight(length) {
+                self.push(why, stamp, weight, thread.stack(stamp.time, out.processes), out.samples);
+            }
+            return;
+        }
+        let class = (why, (age * age).max(1).ilog2());
+        let index = thread.pools.iter().position(|pool| pool.class == class).unwrap_or_else(|| {
+            thread.pools.push(Pool { class, length: 0, stack: Vec::new() });
+            thread.pools.len() - 1
+        });
+        let pool = &mut thread.pools[index];
+        pool.length += length;
+        if let Some(sample) = &mut thread.current.sample {
+            pool.stack = unwound(sample, out.processes).to_vec();
+            self.empty(pool, stamp, out.samples);
+        }
+    }
+
+    /// A pool that no regular sample has fallen in goes without a stack.
+    pub fn empty_pools(&mut self, thread: &mut ThreadWaits, stamp: Stamp, out: &mut Output) {
+        for mut pool in thread.pools.drain(..) {
+            self.empty(&mut pool, stamp, out.samples);
+        }
+    }
+
+    fn empty(&mut self, pool: &mut Pool, stamp: Stamp, out: &mut Vec<Sample>) {
+        if let Some(weight) = self.weight(std::mem::take(&mut pool.length)) {
+            self.push(pool.class.0, stamp, weight, &pool.stack, out);
+        }
+    }
+
+    /// `None` for a short wait that gets no sample.
+    fn weight(&mut self, length: u64) -> Option<u64> {
+        if length >= self.period {
+            return Some(length);
+        }
+        self.short += length;
+        self.short = self.short.checked_sub(self.period)?;
+        Some(self.period)
+    }
+
+    fn push(&self, why: Marker, stamp: Stamp, weight: u64, stack: &[u64], out: &mut Vec<Sample>) {
+        let mut sample = why.sample(stamp, weight, stack);
+        sample.chain.retain(|_| self.has_stacks);
+        out.push(sample);
+    }
+
+    /// Once for each wait that goes on: unwinds its stack, and asks `/proc` for what that lacks.
+    pub fn examine(
+        &self,
+        thread: &mut ThreadWaits,
+        why: Marker,
+        stamp: Stamp,
+        reads_left: &mut usize,
+        processes: &mut Processes,
+    ) {
+        if thread.is_examined || stamp.time < thread.began + YOUNGEST_EXAMINED {
+            return;
+        }
+        let is_wanted = thread.current.sample.as_mut().is_none_or(|sample| {
+            StackEnd::of(unwound(sample, processes)) == Some(StackEnd::AbsentPage)
+        });
+        if is_wanted && why == Marker::Blocked && self.stack_bytes > 0 {
+            let Some(left) = reads_left.checked_sub(1) else { return };
+            *reads_left = left;
+            thread.read_later =
+                read_blocked(stamp, thread.current.sample.as_deref(), self.stack_bytes).map(
+                    |mut copy| (host::monotonic_time(), unwound(&mut copy, processes).to_vec()),
+                );
+        }
+        thread.is_examined = true;
+    }
+}
+
+/// The stack of a blocked thread. `/proc` gives only two registers, so those that the kernel
+/// `sampled` at the switch are better.
+fn read_blocked(stamp: Stamp, sampled: Option<&Sample>, bytes: usize) -> Option<Sample> {
+    let call = fs::read_to_string(format!("/proc/{}/syscall", stamp.tid)).ok()?;
+    let mut from_last = call
+        .split_whitespace()
+        .rev()
+        .map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
+    let (pc, stack_pointer) = (from_last.next()??, from_last.next()??);
+    let arch = Arch::host()?;
+    let is_narrow = u32::try_from(pc | stack_pointer).is_ok();
+    let (mask, abi, registers) = match sampled {
+        Some(sample) => (arch.sampled_registers(), sample.abi, sample.registers.clone()),
+        None if is_narrow => (arch.least_registers(), RegisterAbi::Bits32, vec![stack_pointer, pc]),
+        None => (arch.least_registers(), RegisterAbi::Bits64, vec![stack_pointer, pc]),
+    };
+    let stack = Some(memory::read(stamp.tid, stack_pointer, bytes)).filter(|it| !it.is_empty())?;
+    Some(Sample { stamp, register_mask: Some(mask), abi, registers, stack, ..Sample::default() })
+}
