@@ -10,6 +10,7 @@ mod scale;
 mod startup;
 mod toolchain;
 mod tools;
+mod waits;
 
 use std::path::PathBuf;
 
@@ -30,6 +31,8 @@ enum Job {
     Rustc,
     /// How much slower CPython runs while it is recorded
     Slowdown,
+    /// How much slower PostgreSQL runs under `record --wall`
+    Wall,
     /// Losses with CPython on every core, as root and as an ordinary user
     Loss,
     /// A build of hundreds of short processes
@@ -64,6 +67,7 @@ fn main() -> Result<()> {
         Job::Report => cpython::report(&track),
         Job::Rustc => toolchain::rustc(&track),
         Job::Slowdown => cpython::slowdown(&track),
+        Job::Wall => waits::race(&track),
         Job::Loss => cpython::loss(&track),
         Job::Build => toolchain::build(&track),
         Job::Dwarf => toolchain::large_dwarf(&track),

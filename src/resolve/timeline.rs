@@ -76,6 +76,8 @@ struct Accounts {
     period: u64,
     stopwatch: Stopwatch,
     waits: Option<Waits>,
+    /// Of all threads, in this run.
+    on_cpu: u64,
 }
 
 impl Timeline {
@@ -85,7 +87,13 @@ impl Timeline {
         let period = clock.clock_period();
         Self {
             threads: HashMap::default(),
-            accounts: Accounts { tracking, period, stopwatch: Stopwatch::default(), waits },
+            accounts: Accounts {
+                tracking,
+                period,
+                stopwatch: Stopwatch::default(),
+                waits,
+                on_cpu: 0,
+            },
             is_losing_switches: false,
             latest_time: 0,
             latest_sweep: 0,
@@ -96,7 +104,7 @@ impl Timeline {
         self.latest_time = self.latest_time.max(record.time());
         let (stamp, sideband) = match record {
             Record::Sample(sample) => return self.follow_sample(sample),
-            Record::Sideband(stamp, sideband) => (*stamp, &*sideband),
+            Record::Sideband(stamp, sideband) => (*stamp, sideband),
         };
         match *sideband {
             Sideband::SwitchIn | Sideband::SwitchOut { .. } if self.is_losing_switches => {}
@@ -117,7 +125,7 @@ impl Timeline {
                     self.accounts.close(thread, stamp.time, self.is_losing_switches, out);
                 }
             }
-            Sideband::Progress(progress) => self.follow_progress(stamp, progress, out),
+            Sideband::Progress(ref mut progress) => self.follow_progress(stamp, progress, out),
             _ => {}
         }
     }
@@ -137,10 +145,10 @@ impl Timeline {
         }
     }
 
-    fn follow_progress(&mut self, stamp: Stamp, progress: Progress, out: &mut Output) {
+    fn follow_progress(&mut self, stamp: Stamp, progress: &mut Progress, out: &mut Output) {
         let Self { threads, accounts, .. } = self;
         let time = stamp.time;
-        match progress {
+        match *progress {
             Progress::Attached => self.begin(stamp, Activity::Unknown),
             Progress::Enabled(on) => {
                 let before = accounts.stopwatch.at(time);
@@ -163,6 +171,11 @@ impl Timeline {
                 self.sweep(u64::MAX, out);
                 for (_, thread) in self.threads.drain() {
                     self.accounts.close(thread, time, self.is_losing_switches, out);
+                }
+                // The kernel's CPU time has part of each switch in it, and so has the wait.
+                let on_cpu = std::mem::take(&mut self.accounts.on_cpu);
+                if let (Progress::Counted(total), Some(_)) = (progress, &self.accounts.waits) {
+                    *total = on_cpu;
                 }
             }
             Progress::Drained => {}
@@ -265,7 +278,10 @@ impl Accounts {
     fn advance(&mut self, thread: &mut Thread, time: u64, out: &mut Output) {
         let length = self.take_elapsed(thread, time);
         match (thread.activity, &mut self.waits) {
-            (Activity::Running, _) => thread.unsampled += length as i64,
+            (Activity::Running, _) => {
+                thread.unsampled += length as i64;
+                self.on_cpu += length;
+            }
             (Activity::Off(why), Some(waits)) => {
                 waits.add(&mut thread.waits, why, Stamp { time, ..thread.stamp }, length, out)
             }
@@ -282,6 +298,7 @@ impl Accounts {
             let sampled = thread.unsampled.clamp(-length, 0);
             if self.waits.is_some() && length + sampled > 0 {
                 thread.unsampled -= sampled;
+                self.on_cpu += sampled.unsigned_abs();
                 out.samples.push(Marker::Unsampled.sample(stamp, (length + sampled) as u64, &[]));
             }
         } else if thread.activity != Activity::Unknown {

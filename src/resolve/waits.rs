@@ -28,8 +28,19 @@ const YOUNGEST_EXAMINED: u64 = 2_000_000;
 struct Pool {
     class: (Marker, u32),
     length: u64,
-    /// Of its latest regular sample.
+    /// Of its latest regular sample. Rare waits may get none, so until then it is that of the first
+    /// wait of its class that had a stack.
     stack: Vec<u64>,
+}
+
+impl Pool {
+    fn of(pools: &mut Vec<Self>, class: (Marker, u32)) -> &mut Self {
+        let index = pools.iter().position(|pool| pool.class == class).unwrap_or_else(|| {
+            pools.push(Self { class, length: 0, stack: Vec::new() });
+            pools.len() - 1
+        });
+        &mut pools[index]
+    }
 }
 
 /// A switch's stack as the kernel sampled it.
@@ -120,18 +131,20 @@ impl Waits {
         let age = stamp.time.saturating_sub(thread.began);
         let has_own_stack = (thread.current.sample.is_some() && !thread.current.stands_for_pool)
             || thread.read_later.as_ref().is_some_and(|(read, _)| *read <= stamp.time);
-        if has_own_stack || !self.samples_switches || age > LONGEST_POOLED {
-            if let Some(weight) = self.weight(length) {
-                self.push(why, stamp, weight, thread.stack(stamp.time, out.processes), out.samples);
+        let class = (self.samples_switches && age <= LONGEST_POOLED)
+            .then(|| (why, (age * age).max(1).ilog2()));
+        let Some(class) = class.filter(|_| !has_own_stack) else {
+            let Some(weight) = self.weight(length) else { return };
+            let stack = thread.stack(stamp.time, out.processes).to_vec();
+            self.push(why, stamp, weight, &stack, out.samples);
+            if let Some(pool) = class.map(|class| Pool::of(&mut thread.pools, class))
+                && pool.stack.is_empty()
+            {
+                pool.stack = stack;
             }
             return;
-        }
-        let class = (why, (age * age).max(1).ilog2());
-        let index = thread.pools.iter().position(|pool| pool.class == class).unwrap_or_else(|| {
-            thread.pools.push(Pool { class, length: 0, stack: Vec::new() });
-            thread.pools.len() - 1
-        });
-        let pool = &mut thread.pools[index];
+        };
+        let pool = Pool::of(&mut thread.pools, class);
         pool.length += length;
         if let Some(sample) = &mut thread.current.sample {
             pool.stack = unwound(sample, out.processes).to_vec();
@@ -139,7 +152,7 @@ impl Waits {
         }
     }
 
-    /// A pool that no regular sample has fallen in goes without a stack.
+    /// A pool of whose class no wait was sampled goes without a stack.
     pub fn empty_pools(&mut self, thread: &mut ThreadWaits, stamp: Stamp, out: &mut Output) {
         for mut pool in thread.pools.drain(..) {
             self.empty(&mut pool, stamp, out.samples);

@@ -25,6 +25,7 @@ mod region;
 mod repeats;
 mod report;
 mod scope;
+mod shares;
 mod stacks;
 mod stat;
 mod terminal;

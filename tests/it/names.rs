@@ -377,6 +377,32 @@ fn a_perf_map_that_is_written_after_the_recording_is_used() {
     assert!(stale.rows.iter().all(|row| row.symbol != "compiled"));
 }
 
+#[test]
+fn a_perf_map_that_is_old_or_another_users_names_nothing() {
+    need!(perf_events(), needs::that(cfg!(target_arch = "x86_64"), "x86-64"));
+    let lab = Lab::new();
+    lab.build("generated", "");
+    let changes = [("true", true), ("touch -d '1 hour ago'", false), ("chown 65534", false)];
+    for (change, is_own) in changes.into_iter().take(if needs::is_root() { 3 } else { 2 }) {
+        let script = format!(
+            "map=/tmp/perf-$$.map; echo $map >path; echo 20000000 6 from_map >$map; {change} $map; exec ./generated"
+        );
+        for recorder in ["record", "top -d 60"] {
+            let run = lab.perfmon(&format!("{recorder} -e cpu-clock sh -c")).arg(&script).run();
+            let table = match recorder {
+                "record" => lab.perfmon("report").run(),
+                _ => run,
+            };
+            lab.sh("rm $(cat path)");
+            assert_eq!(
+                table.succeeds().stdout.contains("from_map"),
+                is_own,
+                "{recorder}, {change}"
+            );
+        }
+    }
+}
+
 pub fn lab_with_plugins(flags: &str) -> Lab {
     let lab = lab_with(&["plugin.c"]);
     lab.build("plugins", "-ldl");

@@ -143,7 +143,7 @@ fn a_coroutine_ends_cleanly_and_another_signal_stack_is_truncated() {
     let is_clean =
         |stack: &[String]| stack.len() == 3 && stack[0] != "[truncated]" && stack[1] == "coroutine";
     assert!(share_of(&lab, "leaf", is_clean) >= 98.0, "{:?}", lab.stacks(""));
-    lab.record("--no-stack-completion ./shapes other-stack");
+    lab.record("./shapes other-stack");
     assert_stack(&lab, "[truncated] * interrupted * handler leaf");
 }
 
@@ -169,82 +169,48 @@ fn openmp_regions() {
 }
 
 #[test]
-fn a_stack_deeper_than_the_copy_is_completed_exactly_or_marked() {
+fn a_stack_deeper_than_the_copy_is_marked() {
     need!(perf_events());
     for lab in Lab::for_each_user() {
-        lab.build("deep", "").record("./deep 100").says("inferred");
-        let has_main = |stack: &[String]| stack.iter().any(|frame| frame == "main");
-        let depth = |stack: &[String]| stack.iter().filter(|frame| *frame == "descend").count();
-        assert!(share_of(&lab, "bottom", has_main) >= 90.0);
-        assert_eq!(
-            share_of(&lab, "bottom", |stack| if has_main(stack) {
-                depth(stack) == 100
-            } else {
-                stack[0] == "[truncated]"
-            }),
-            100.0
-        );
-        assert!(lab.report("")[0].stacks.as_ref().unwrap()["completed"] > 0);
-        assert_eq!(lab.report("--no-stack-completion")[0].stacks.as_ref().unwrap()["completed"], 0);
-        assert!(lab.stacks("--no-stack-completion").iter().all(|(stack, _)| depth(stack) < 100));
-
-        lab.record("--no-stack-completion ./deep 100 2").says("KiB that was copied");
+        lab.build("deep", "").record("./deep 100 2").says("KiB that was copied");
         assert_stack(&lab, "[truncated] * descend bottom");
     }
 }
 
 #[test]
-fn two_callers_that_look_alike_are_not_confused() {
+fn a_cut_stack_never_gets_the_callers_of_another() {
     need!(perf_events());
-    let lab = Lab::new();
-    lab.build("shapes", "").record("./shapes alike");
-    for (bottom, stranger) in [("bottom_of_a", "caller_b"), ("bottom_of_b", "caller_a")] {
-        assert_eq!(
-            share_of(&lab, bottom, |stack| stack.iter().any(|frame| frame == stranger)),
-            0.0
-        );
+    for lab in Lab::for_each_user() {
+        let truth = lab.build("two_callers", "-pthread").record("./two_callers threads").stdout;
+        let load: f64 = truth.split(' ').next().unwrap().parse().unwrap();
+        let event = lab.report("").remove(0);
+        assert!(event.share("walk") > 80.0 && event.share("load") < load + 4.0);
+        assert_eq!(event.stacks.unwrap()["completed"], 0);
     }
 }
 
 #[test]
-fn a_frame_larger_than_any_copy_is_crossed() {
+fn an_untouched_buffer_is_crossed_and_is_not_called_deep() {
     need!(perf_events());
-    let lab = Lab::new();
-    lab.build("shapes", "").record("./shapes huge").says("inferred");
-    let is_whole = |stack: &[String]| {
-        matches(stack, &["_start", "*", "main", "huge_frame", "under_huge_frame"])
-    };
-    assert!(share_of(&lab, "under_huge_frame", is_whole) > 80.0);
-    assert_eq!(
-        share_of(&lab, "under_huge_frame", |stack| is_whole(stack) || stack[0] == "[truncated]"),
-        100.0
-    );
-}
-
-#[test]
-fn where_the_thread_has_gone_since_is_not_taken_for_its_caller() {
-    need!(perf_events());
-    let lab = Lab::new();
-    lab.build("shapes", "");
-    for (shape, stranger) in [("turns", "huge_b"), ("naps", "idle")] {
-        lab.record(&format!("./shapes {shape}"));
-        assert_eq!(
-            share_of(&lab, "turn_of_a", |stack| stack.iter().any(|frame| frame == stranger)),
-            0.0
-        );
+    for lab in Lab::for_each_user() {
+        lab.build("buffer", "-pthread -fno-stack-clash-protection").record("./buffer untouched");
+        let ends = lab.report("").remove(0).stacks.unwrap();
+        // The first samples are taken before the recorder has heard of any.
+        assert!(ends["absent_page"] > 0 && ends["whole"] > ends["absent_page"], "{ends:?}");
+        assert_eq!(ends["beyond_copy"], 0);
     }
 }
 
 #[test]
-fn cpython_and_rustc_reach_their_roots() {
+fn cpython_and_rustc_are_unwound_as_far_as_their_copies_go() {
     need!(perf_events(), tool("python3"), tool("rustc"));
     let lab = Lab::new();
-    let reached = || {
+    let ending_in = |wanted: &[&str]| {
         let event = lab.report("").remove(0);
         let ends = event.stacks.unwrap();
-        100.0 * (ends["whole"] + ends["whole_by_frame_pointers"] + ends["completed"]) as f64
-            / event.samples as f64
+        100.0 * wanted.iter().map(|&end| ends[end]).sum::<u64>() as f64 / event.samples as f64
     };
+    let reached = || ending_in(&["whole", "whole_by_frame_pointers"]);
     lab.source("mixed.py");
     let python = lab.sh("python3 -c 'import sys; print(sys.executable)'").stdout;
     lab.record(&format!("{python} mixed.py 20"));
@@ -257,7 +223,9 @@ fn cpython_and_rustc_reach_their_roots() {
     };
     std::fs::write(lab.path("many.rs"), (0..300).map(item).collect::<String>()).unwrap();
     lab.record("rustc -O --crate-type lib many.rs");
-    assert!(reached() >= 95.0, "rustc: {}", reached());
+    // One frame of its main thread is larger than any copy.
+    let (reached, too_deep) = (reached(), ending_in(&["beyond_copy"]));
+    assert!(reached >= 30.0 && reached + too_deep >= 95.0, "rustc: {reached} and {too_deep}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use crate::harness::chromium::Chromium;
-use crate::harness::needs::{perf_events, tool};
+use crate::harness::needs::{self, perf_events, tool};
 use crate::harness::{Event, Lab, Run, assert_near};
 
 /// The milliseconds in the stacks that hold all of `frames`, in that order.
@@ -165,7 +165,7 @@ fn text_views_tell_waiting_from_running() {
     lab.perfmon("annotate [waiting]").run().exits(2).says("not code");
     assert!(printed("diff perfmon.data perfmon.data").contains("\noff the CPU: "));
     let top = printed("top --wall -m 4M -d 10 ./waiter");
-    assert!(top.contains(" off it)") && top.contains("[waiting]"), "{top}");
+    assert!(top.contains(" off it)") && top.contains("  in nap "), "{top}");
 }
 
 #[test]
@@ -215,16 +215,83 @@ fn the_screen_has_a_column_for_waits() {
 }
 
 #[test]
-fn the_samples_of_a_wait_are_spread_over_it() {
+fn a_wait_is_stored_once_and_a_time_range_takes_its_part_of_it() {
     need!(perf_events());
     let lab = Lab::new();
-    lab.perfmon("record --wall sleep 0.3").run().succeeds();
-    let script = lab.perfmon("script").run().succeeds().stdout;
-    let headers = script.lines().filter(|line| line.contains("wall-clock"));
-    let times: Vec<_> =
-        headers.filter_map(|line| line.split(' ').find(|word| word.ends_with(':'))).collect();
-    let distinct = times.iter().collect::<std::collections::HashSet<_>>().len();
-    assert!(times.len() >= 290 && distinct > times.len() * 9 / 10, "{distinct} of {}", times.len());
+    lab.perfmon("record --wall sleep 1").run().succeeds();
+    let periods = lab.perfmon("script -F period").run().succeeds().stdout;
+    let longest = periods.split_whitespace().map(|it| it.parse::<u64>().unwrap()).max().unwrap();
+    // The timer starts a moment before the thread leaves its CPU.
+    assert!(longest > 900_000_000, "{periods}");
+    let whole = lab.report("").remove(0).period;
+    let parts = ["..400ms", "400ms..700ms", "700ms.."]
+        .map(|range| lab.report(&format!("--time {range}"))[0].period);
+    assert_eq!(parts.iter().sum::<u64>(), whole);
+    assert_near("the middle", parts[1] as f64, 3e8, 3e7);
+}
+
+#[test]
+fn thousands_of_threads_have_all_their_time() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        let run =
+            lab.build("sleepers", "-pthread").perfmon("record --wall ./sleepers 3000 1000").run();
+        let lived: f64 = run.succeeds().stdout.trim().parse().unwrap();
+        let event = lab.report("").remove(0);
+        // They cannot measure their own wait for a first turn on the CPU.
+        let queued =
+            event.rows.iter().find(|row| row.symbol == "[preempted]").map_or(0, |row| row.own);
+        let (least, most) = ((event.period - queued) as f64, event.period as f64);
+        assert!(least < 1.05 * lived && most > 0.99 * lived, "{least} to {most} of {lived}");
+    }
+}
+
+#[test]
+fn a_wait_beneath_an_untouched_buffer_has_its_whole_stack() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        lab.build("sleepers", "-pthread -fno-stack-clash-protection");
+        lab.perfmon("record --wall ./sleepers 4 1000").run().succeeds();
+        assert!(milliseconds(&lab, &["sleeper", "nap", "[waiting]"]) > 3900.0);
+    }
+}
+
+#[test]
+fn idle_threads_take_no_more_memory_as_time_passes() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("sleepers", "-pthread");
+    // The command prints the recorder's memory, apart from its rings, at two moments.
+    let resident = "sed -n 's/RssAnon://p' /proc/$PPID/status";
+    let script = format!(
+        "./sleepers 200 4000 >/dev/null & sleep 1; {resident}; sleep 2.5; {resident}; wait"
+    );
+    for recorder in ["record", "top -d 0.2"] {
+        let run = lab.perfmon(&format!("{recorder} --wall sh -c")).arg(&script).run().succeeds();
+        let sizes =
+            run.stdout.lines().filter_map(|line| line.trim().strip_suffix(" kB")?.parse().ok());
+        let sizes: Vec<i64> = sizes.collect();
+        assert!(sizes[1] - sizes[0] < 100_000, "{recorder}: {sizes:?} KiB");
+    }
+}
+
+#[test]
+fn the_waits_of_a_program_that_switches_often_are_weighed_rightly() {
+    let lab = Lab::new();
+    need!(perf_events(), needs::that(lab.is_privileged(), "the right to sample the kernel"));
+    let run = lab.build("handoffs", "-pthread").perfmon("record --wall ./handoffs 8000").run();
+    let truth = run.succeeds().stdout;
+    let truth: Vec<f64> =
+        truth.split_whitespace().map(|it| it.parse::<f64>().unwrap() / 1e6).collect();
+    let (all, main) = (truth[0] + truth[1], lab.report("--sort tid").remove(0));
+    let main = main.rows.iter().min_by_key(|row| row.tid as u64).unwrap().own as f64 / 1e6;
+    assert_near("the main thread", main, all, all / 10.0);
+    // What has no stack may be either's.
+    let stackless = main - milliseconds(&lab, &["main"]);
+    for (function, truth) in ["ask_quick", "ask_slow"].into_iter().zip(truth) {
+        let shown = milliseconds(&lab, &[function]);
+        assert_near(function, shown + stackless / 2.0, truth, stackless / 2.0 + all / 8.0);
+    }
 }
 
 #[test]

@@ -67,40 +67,6 @@ FRAME void with_vdso(void) {
         for (int i = 0; i < 10000; i++) clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-FRAME void under_huge_frame(void) { spin(1500); }
-FRAME void huge_frame(void) {
-    volatile char frame[1 << 20];
-    frame[0] = 1;
-    under_huge_frame();
-    sink += frame[0];
-}
-
-/* Two callers with frames of one size, above more stack than a sample can copy. */
-FRAME void bottom_of_a(void) { spin(40); sink = 4; }
-FRAME void bottom_of_b(void) { spin(40); sink = 5; }
-FRAME void descend(int depth, void (*bottom)(void)) {
-    volatile char frame[2048];
-    frame[0] = 1;
-    if (depth % 8 == 0) spin(2);
-    if (depth) descend(depth - 1, bottom); else bottom();
-    sink += frame[0];
-}
-FRAME void caller_a(void) { descend(64, bottom_of_a); AFTER_CALL(); }
-FRAME void caller_b(void) { descend(64, bottom_of_b); AFTER_CALL(); }
-
-/* The same through one huge frame, in turns shorter than the recorder's delay. */
-FRAME void turn_of_a(void) { spin(25); sink = 6; }
-FRAME void turn_of_b(void) { spin(25); sink = 7; }
-FRAME void shared(void (*turn)(void)) {
-    volatile char frame[100000];
-    frame[0] = 1;
-    turn();
-    sink += frame[0];
-}
-FRAME void huge_a(void) { shared(turn_of_a); AFTER_CALL(); }
-FRAME void huge_b(void) { shared(turn_of_b); AFTER_CALL(); }
-FRAME void idle(void) { usleep(150000); AFTER_CALL(); }
-
 FRAME void crashed(int signal) { leaf(); _exit(signal != SIGSEGV); }
 FRAME void null_call(void) {
     void (*volatile nothing)(void) = 0;
@@ -120,10 +86,6 @@ int main(int argc, char **argv) {
     else if (!strcmp(shape, "coroutine")) with_coroutine();
     else if (!strcmp(shape, "stubs")) with_stubs();
     else if (!strcmp(shape, "vdso")) with_vdso();
-    else if (!strcmp(shape, "huge")) huge_frame();
-    else if (!strcmp(shape, "alike")) for (int i = 0; i < 4; i++) caller_a(), caller_b();
-    else if (!strcmp(shape, "turns")) huge_a(), huge_b();
-    else if (!strcmp(shape, "naps")) for (int i = 0; i < 4; i++) huge_a(), idle();
     else if (!strcmp(shape, "null")) null_call();
     else return 2;
     return 0;

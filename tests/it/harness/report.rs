@@ -10,6 +10,7 @@ pub struct Event {
     pub samples: u64,
     pub period: u64,
     pub off_cpu: Option<u64>,
+    pub unsampled: u64,
     pub lost: u64,
     pub stacks: Option<BTreeMap<String, u64>>,
     pub rows: Vec<Row>,

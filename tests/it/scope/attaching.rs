@@ -107,17 +107,44 @@ fn a_thousand_threads_are_counted_one_by_one_and_left_running() {
 }
 
 #[test]
-fn children_that_were_already_running_are_named() {
+fn children_that_were_already_running_are_measured_unless_they_are_left_out() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        let lab = prepared(lab);
+        lab.build("crowd", "-pthread");
+        let mut shell = lab.command("sh");
+        let mut crowd = Crowd::spawn(shell.args(["-c", "sh -c './crowd 1; true'; true"]));
+        let pid = crowd.process.id();
+        let mut faults = |options: &str| {
+            let attached = Attached::start(&lab, &format!("{options} -e page-faults -p {pid}"));
+            crowd.work();
+            attached.interrupt()
+        };
+        let counted = |run: Finished| first_value(&json(&run.stderr));
+        assert!(counted(faults("stat --json")) >= 1000.0);
+        assert_eq!(counted(faults("stat --json --no-inherit")), 0.0);
+        faults("record -c 1");
+        assert!(
+            lab.report("--sort comm")[0]
+                .rows
+                .iter()
+                .any(|row| row.comm == "busy" && row.own >= 1000)
+        );
+    }
+}
+
+#[test]
+fn no_inherit_takes_a_commands_threads_and_not_its_children() {
     need!(perf_events());
     let lab = Lab::new();
-    let mut shell = lab.command("sh");
-    let parent = Crowd::spawn(shell.args(["-c", "sh -c 'echo $$; read line'; true"]));
-    let (pid, child) = (parent.process.id(), &parent.busy_thread);
-    let measure = |arguments: String| lab.perfmon(&arguments).run().succeeds();
-    for command in ["stat", "record"] {
-        measure(format!("{command} -p {pid} true")).says(&format!("add them to -p: {child}"));
-        assert!(!measure(format!("{command} -p {pid},{child} true")).stderr.contains("children"));
-    }
+    lab.build("short_threads", "-pthread").record("--no-inherit -F 10k ./short_threads");
+    assert!(lab.report("")[0].share("brief") > 25.0);
+    let script = "./short_threads; true";
+    lab.perfmon("record -e cpu-clock --no-inherit sh -c").arg(script).run().succeeds();
+    assert!(lab.report("")[0].period < 100_000_000);
+    let counts = lab.perfmon("stat --json --no-inherit -e task-clock sh -c").arg(script).run();
+    let counts = json(&counts.succeeds().stderr);
+    assert!(first_value(&counts) < 1e8 && counts["user_time"].is_null());
 }
 
 #[test]
@@ -125,7 +152,7 @@ fn a_thousand_threads_are_sampled_with_their_names_and_whole_stacks() {
     let (_, hard_limit) =
         nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE).unwrap();
     let cpus = nix::unistd::sysconf(nix::unistd::SysconfVar::_NPROCESSORS_ONLN).unwrap().unwrap();
-    need!(perf_events(), needs::that(hard_limit > 2100 * cpus as u64, "a higher `ulimit -Hn`"));
+    need!(perf_events(), needs::that(hard_limit > 3100 * cpus as u64, "a higher `ulimit -Hn`"));
     let lab = prepared(Lab::new());
     let mut crowd = Crowd::start(&lab, 1000);
     let pid = crowd.process.id();
