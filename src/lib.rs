@@ -30,6 +30,7 @@ mod finding;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod intern;
+mod output_file;
 mod profile;
 mod progress;
 mod quantity;

@@ -38,7 +38,7 @@ pub struct RecordArgs {
     #[command(flatten)]
     pub sampling: SamplingArgs,
 
-    /// Write the recording to FILE; an existing one becomes FILE.old
+    /// Write the recording to FILE; an earlier recording there becomes FILE.old
     #[arg(short, long, value_name = "FILE", default_value = DEFAULT_RECORDING, value_hint = ValueHint::FilePath)]
     pub output: PathBuf,
 

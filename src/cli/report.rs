@@ -83,6 +83,10 @@ pub struct ReportArgs {
     #[arg(long, hide_short_help = true)]
     pub header: bool,
 
+    /// Put the command's arguments in an SVG, HTML or pprof file, and let only its owner read it
+    #[arg(long, hide_short_help = true)]
+    pub show_arguments: bool,
+
     /// Do not shorten names to fit the width
     #[arg(long)]
     pub full_names: bool,
@@ -137,6 +141,9 @@ impl ReportArgs {
         let problem = match format {
             Table => return Ok(()),
             _ if self.header => "--header goes above a table, and would spoil any other format",
+            Csv | Folded if self.show_arguments => {
+                "this format does not name the command; leave out --show-arguments"
+            }
             Json | Csv if order.is_some() => {
                 "-g draws a call tree, but JSON and CSV hold flat rows; leave it out, or get whole \
                  stacks with --format folded"

@@ -91,7 +91,7 @@ pub struct StatArgs {
     ///
     /// The events are those of -e, or else all that FILE has but for context switches and migrations.
     #[arg(long, value_name = "FILE", requires = "max_regression", value_hint = ValueHint::FilePath, help_heading = LIMITS)]
-    baseline: Option<PathBuf>,
+    pub baseline: Option<PathBuf>,
 
     /// Exit with 3 if a count is more than PERCENT above the baseline's
     #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = allowance, help_heading = LIMITS)]

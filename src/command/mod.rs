@@ -13,6 +13,8 @@ mod input;
 mod latency;
 mod list;
 mod output;
+mod output_access;
+mod output_clash;
 mod output_name;
 mod record;
 mod regression;
@@ -48,6 +50,7 @@ const NOT_FOUND: u8 = 127;
 pub fn run() -> ExitCode {
     let cli = Cli::from_arguments();
     output::choose_colour(cli.colour());
+    output::choose_access(output_access::of(&cli.command));
     // `top` names addresses all the time, behind a screen of its own.
     if !matches!(cli.command, Command::Top(_)) {
         progress::show_slow_steps();

@@ -1,19 +1,31 @@
 //! Where a command's result goes.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 
 use super::output_name;
+use crate::output_file::{self, Access, Replacement, is_same_file};
 use crate::progress::Step;
 use crate::view::terminal::{Colour, Terminal};
 
 /// One for the whole process, as its streams are.
 static COLOUR: OnceLock<Colour> = OnceLock::new();
+/// A command has one `-o`, so this is one too.
+static ACCESS: OnceLock<Access> = OnceLock::new();
+
+pub fn choose_access(access: Access) {
+    ACCESS.get_or_init(|| access);
+}
+
+fn access() -> Access {
+    ACCESS.get().copied().unwrap_or(Access::Private)
+}
 
 pub fn choose_colour(colour: Colour) {
     COLOUR.get_or_init(|| colour);
@@ -39,15 +51,21 @@ pub fn format<F: clap::ValueEnum>(chosen: Option<F>, path: Option<&Path>) -> Res
     Ok(format)
 }
 
+pub fn is_behind(stream: impl AsFd, file: &Metadata) -> bool {
+    let stream = stream.as_fd().try_clone_to_owned().and_then(|it| File::from(it).metadata());
+    stream.is_ok_and(|stream| is_same_file(&stream, file))
+}
+
 pub struct Output {
-    file: File,
-    path: Option<PathBuf>,
-    is_begun: bool,
+    /// `None` for a regular file, until its first part is written.
+    file: Option<File>,
+    /// For a standard stream, what messages call it.
+    path: PathBuf,
 }
 
 impl Output {
     fn stream(stream: BorrowedFd) -> Result<Self> {
-        Ok(Self { file: stream.try_clone_to_owned()?.into(), path: None, is_begun: false })
+        Ok(Self { file: Some(stream.try_clone_to_owned()?.into()), path: "the output".into() })
     }
 
     pub fn stdout() -> Result<Self> {
@@ -60,15 +78,18 @@ impl Output {
 
     /// `-` is standard output. A file keeps its contents until there is something to replace them.
     pub fn file(path: &Path) -> Result<Self> {
-        if path == "-" {
-            return Self::stdout();
+        // The command writes to these streams too, and what it wrote must stay. A device may be
+        // there only for reading, as /dev/null often is.
+        let existing = path.metadata().ok().filter(|it| !it.file_type().is_char_device());
+        match existing {
+            _ if path == "-" => Self::stdout(),
+            Some(file) if is_behind(io::stdout(), &file) => Self::stdout(),
+            Some(file) if is_behind(io::stderr(), &file) => Self::stderr(),
+            _ => {
+                let file = output_file::prepare(path, access());
+                Ok(Self { file: file.with_context(|| cannot_write(path))?, path: path.to_owned() })
+            }
         }
-        let file = File::options().write(true).create(true).truncate(false).open(path);
-        Ok(Self {
-            file: file.with_context(|| format!("cannot write {}", path.display()))?,
-            path: Some(path.to_owned()),
-            is_begun: false,
-        })
     }
 
     pub fn file_or_stdout(path: Option<&Path>) -> Result<Self> {
@@ -77,12 +98,9 @@ impl Output {
 
     /// Only for a file: progress would scribble over a terminal's text, or a pager's.
     pub fn step(&self, total: Option<u64>) -> Option<Step> {
-        let is_file = self.file.metadata().is_ok_and(|file| file.is_file());
-        is_file.then(|| Step::begin(format!("writing {}", self.name()), total))
-    }
-
-    fn name(&self) -> std::path::Display<'_> {
-        self.path.as_deref().unwrap_or(Path::new("the output")).display()
+        let is_file =
+            self.file.as_ref().is_none_or(|it| it.metadata().is_ok_and(|it| it.is_file()));
+        is_file.then(|| Step::begin(format!("writing {}", self.path.display()), total))
     }
 
     /// For a view that may take a while.
@@ -101,36 +119,31 @@ impl Output {
         self.write_part(view)
     }
 
-    /// Adds to the earlier parts. A reader that has gone away, as `head` does, is no failure.
+    /// The first part replaces the previous file, and the others are added to it. A reader that has
+    /// gone away, as `head` does, is no failure.
     pub fn write_part(
         &mut self,
         view: impl FnOnce(&mut dyn Write, Terminal) -> io::Result<()>,
     ) -> Result<()> {
-        let is_first = !std::mem::replace(&mut self.is_begun, true);
-        let write = || {
-            // Names such as /dev/stdout lead to a file that others are writing to as well.
-            match self
-                .path
-                .as_ref()
-                .filter(|_| self.file.metadata().is_ok_and(|file| file.is_file()))
-            {
-                Some(path)
-                    if path
-                        .parent()
-                        .is_some_and(|folder| folder == "/dev" || folder == "/dev/fd") =>
-                {
-                    _ = io::Seek::seek(&mut &self.file, io::SeekFrom::End(0))?
-                }
-                Some(_) if is_first => self.file.set_len(0)?,
-                _ => {}
-            }
-            let mut out = BufWriter::with_capacity(64 << 10, &self.file);
-            view(&mut out, terminal(&self.file))?;
+        let write_to = |file: &File| {
+            let mut out = BufWriter::with_capacity(64 << 10, file);
+            view(&mut out, terminal(file))?;
             out.flush()
         };
-        match write() {
+        let written = match &self.file {
+            Some(file) => write_to(file),
+            None => Replacement::begin(&self.path, access()).and_then(|replacement| {
+                write_to(replacement.file())?;
+                replacement.finish().map(|file| self.file = Some(file))
+            }),
+        };
+        match written {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            other => other.with_context(|| format!("cannot write {}", self.name())),
+            other => other.with_context(|| cannot_write(&self.path)),
         }
     }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }

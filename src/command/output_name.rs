@@ -5,8 +5,8 @@ use std::path::Path;
 use clap::ValueEnum;
 
 use super::contents::Contents;
+use super::output_clash;
 use crate::cli::{Command, Format};
-use crate::recorder::previous_name;
 use crate::usage::{UsageError, bad_usage};
 use crate::view::text::shell_words;
 
@@ -17,7 +17,7 @@ const DOCUMENTS: [&str; 3] = ["md", "markdown", "tsv"];
 /// Before any work is done. A command with `--format` has its extension checked as that is settled.
 pub fn check(command: &Command) -> Result<(), UsageError> {
     let (path, extensions): (_, Option<&[&str]>) = match command {
-        Command::Record(args) => return check_recording(&args.output),
+        Command::Record(args) => return check_recording(command, &args.output),
         Command::Top(_) | Command::Completions(_) => return Ok(()),
         Command::Stat(args) if args.json() || args.separator().is_some() => (&args.output, None),
         Command::Stat(args) if args.is_latency() => (&args.output, Some(&["txt", "json"])),
@@ -42,16 +42,25 @@ pub fn check(command: &Command) -> Result<(), UsageError> {
             "-o would overwrite the recording {name}; to read it, {remedy}, and to replace it, \
              remove it first"
         ),
-        Ok(Contents::Program) => Err(over_a_program(path)),
-        _ => extensions.map_or(Ok(()), |extensions| refuse_other_format(path, extensions)),
+        Ok(contents) => refuse_users_file(path, contents)?,
+        Err(_) => {}
     }
+    output_clash::check(command, path)?;
+    extensions.map_or(Ok(()), |extensions| refuse_other_format(path, extensions))
 }
 
-fn over_a_program(path: &Path) -> UsageError {
-    UsageError(format!(
-        "-o would overwrite the program {}; give -o a file of its own for the result",
+fn refuse_users_file(path: &Path, contents: Contents) -> Result<(), UsageError> {
+    let kind = match contents {
+        Contents::Program => "program",
+        Contents::Source => "source file",
+        Contents::Binary => "binary file",
+        Contents::Recording | Contents::Other => return Ok(()),
+    };
+    bad_usage!(
+        "-o would overwrite the {kind} {}; give -o a file of its own for the result, or remove \
+         this one first",
         path.display()
-    ))
+    )
 }
 
 pub fn extension(path: &Path) -> String {
@@ -78,21 +87,13 @@ pub fn refuse_other_format(path: &Path, extensions: &[&str]) -> Result<(), Usage
     bad_usage!("this command cannot write a .{extension} file; name a .{choice} file{graph}")
 }
 
-fn check_recording(path: &Path) -> Result<(), UsageError> {
-    let is_program = |path: &Path| Contents::of(path).is_ok_and(|it| it == Contents::Program);
+fn check_recording(command: &Command, path: &Path) -> Result<(), UsageError> {
     if path == "-" {
         return Ok(());
     }
-    if is_program(path) {
-        return Err(over_a_program(path));
-    }
-    let previous = path.canonicalize().ok().map(|existing| previous_name(&existing));
-    if let Some(previous) = previous.filter(|previous| is_program(previous)) {
-        bad_usage!(
-            "the previous recording would overwrite the program {}; give -o another name",
-            previous.display()
-        );
-    }
+    // The recorder refuses whatever else is not a recording, once it holds the name.
+    refuse_users_file(path, Contents::of(path).unwrap_or(Contents::Other))?;
+    output_clash::check(command, path)?;
     let extension = extension(path);
     let view = match &*extension {
         known if Format::from_str(known, true).is_ok() => path.to_owned(),

@@ -12,7 +12,7 @@ use crate::profile::breakdown::{Breakdown, Key};
 use crate::progress::Step;
 use crate::usage::bad_usage;
 use crate::view::report::{self, Ranking};
-use crate::view::{flame, header, notes};
+use crate::view::{flame, header, notes, title};
 
 pub fn run(args: &ReportArgs) -> Result<()> {
     if args.tui {
@@ -55,6 +55,7 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         found => found,
     };
 
+    let title = title::of(&profile, args.show_arguments);
     Output::file_or_stdout(path)?.write_with_progress(|out, terminal| {
         match (format, only_event) {
             (Format::Table, _) => {
@@ -72,14 +73,19 @@ pub fn run(args: &ReportArgs) -> Result<()> {
             }
             (Format::Json, _) => report::json::write(out, &breakdown(), &options, &notes),
             (Format::Csv, _) => report::csv::write(out, &breakdown(), &options),
-            (Format::Html, _) => flame::page::write(out, &profile, inlined, &notes),
-            (Format::Pprof, _) => report::pprof::write(out, &profile, inlined, &notes),
+            (Format::Html, _) => flame::page::write(out, &profile, &title, inlined, &notes),
+            (Format::Pprof, _) => report::pprof::write(out, &profile, &title, inlined, &notes),
             (Format::Folded, Some(event)) => {
                 report::folded::write(out, &breakdown(), event, &options)
             }
-            (Format::Svg, Some(event)) => {
-                flame::picture::write(out, &breakdown(), event, options.percent_limit, &notes)
-            }
+            (Format::Svg, Some(event)) => flame::picture::write(
+                out,
+                &breakdown(),
+                &title,
+                event,
+                options.percent_limit,
+                &notes,
+            ),
             (Format::Folded | Format::Svg, None) => Ok(()),
         }
     })?;

@@ -3,7 +3,6 @@
 //! The calling thread runs the backend and only collects records. A second thread does everything
 //! that can be slow.
 
-mod destination;
 pub mod live;
 mod pipeline;
 mod queue;
@@ -16,6 +15,7 @@ use anyhow::{Context, Result, anyhow};
 use crate::backend::{Caveat, Sampled, Sampler, SamplingPlan};
 use crate::binary::Search;
 use crate::child::{HeldChild, Outcome, Repetition, Signals};
+use crate::output_file::Destination;
 use crate::recording::EventDescription;
 use crate::recording::appendix::{Appendix, Run};
 use crate::recording::bytes::ByteOrder;
@@ -23,8 +23,6 @@ use crate::recording::tally::{CounterTime, Tally};
 use crate::recording::writer::Writer;
 use crate::resolve::Resolver;
 use crate::scope::{Schedule, Scope, Subject, Watch};
-use destination::Destination;
-pub use destination::previous_name;
 pub use pipeline::EventTotal;
 use pipeline::Pipeline;
 

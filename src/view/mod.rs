@@ -23,6 +23,7 @@ mod table;
 pub mod terminal;
 pub mod text;
 pub mod tint;
+pub mod title;
 
 use std::io::{self, Write};
 

@@ -75,8 +75,6 @@ fn no_output_replaces_a_recording_or_a_program() {
     refused("record @ touch ran", b"\x7fELF", "the program precious");
     refused("record @ touch ran", b"#!/bin/sh\n", "the program precious");
 
-    lab.sh("mv precious precious.old; echo PERFILE2 >precious");
-    lab.perfmon("record -o precious true").run().exits(2).says("precious.old");
     lab.sh("echo PERF >precious");
     lab.perfmon("doctor -o precious").run().succeeds();
 }

@@ -15,6 +15,7 @@ mod launching;
 mod layers;
 mod manual;
 mod names;
+mod outputs;
 mod packages;
 mod page;
 mod perf_habits;

@@ -11,7 +11,7 @@ use crate::profile::hot_lines::HotLines;
 use crate::profile::{Cost, Profile, off_cpu};
 use crate::view::names;
 use crate::view::report::{TRUNCATED, short_line};
-use crate::view::text::{printable, shell_words};
+use crate::view::text::printable;
 
 /// Each needs only those before it.
 const MODULES: [&str; 3] =
@@ -75,12 +75,10 @@ enum Periods {
 pub fn write(
     out: &mut dyn Write,
     profile: &Profile,
+    title: &str,
     inlined: bool,
     notes: &[String],
 ) -> io::Result<()> {
-    let commands = profile.sources.iter().map(|source| {
-        source.run.as_ref().map_or(source.name.clone(), |run| shell_words(&run.command))
-    });
     // With no "<" in the data, no name can end the script element that holds it.
     let data = serde_json::to_string(&data(profile, inlined, notes))?.replace('<', "\\u003c");
     // Modules within a page cannot import each other, so they become one.
@@ -88,7 +86,7 @@ pub fn write(
     write!(
         out,
         include_str!("page.html"),
-        title = escaped(&commands.collect::<Vec<_>>().join(", ")),
+        title = escaped(title),
         style = include_str!("page.css"),
         data = data,
         script = script.filter(|line| !line.starts_with("import ")).collect::<String>(),

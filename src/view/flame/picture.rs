@@ -13,7 +13,7 @@ use crate::profile::{Cost, off_cpu};
 use crate::view::names::shorten_function;
 use crate::view::report::{heading, label};
 use crate::view::text::paragraph;
-use crate::view::{diff, number};
+use crate::view::{diff, number, title};
 
 const WIDTH: f64 = 1200.0;
 const MARGIN: f64 = 10.0;
@@ -32,6 +32,7 @@ type Paint<'a> = &'a dyn Fn(usize, &Branch) -> (String, String);
 pub fn write(
     out: &mut dyn Write,
     breakdown: &Breakdown,
+    title: &str,
     event: usize,
     percent_limit: Option<f64>,
     notes: &[String],
@@ -61,7 +62,7 @@ pub fn write(
         out,
         side,
         &visible_branches(side, percent_limit),
-        &heading(breakdown.profile, event),
+        [title, &heading(breakdown.profile, event)],
         &legend,
         &paint,
         notes,
@@ -117,7 +118,8 @@ pub fn write_difference(
         }
     };
     let legend = [("higher2", "grew"), ("lower2", "shrank"), ("neutral", "within noise")];
-    draw(out, after, &branches, &diff::summary(difference), &legend, &paint, notes)
+    let title = title::of(after.breakdown.profile, false);
+    draw(out, after, &branches, [&title, &diff::summary(difference)], &legend, &paint, notes)
 }
 
 fn visible_branches(side: Side, percent_limit: Option<f64>) -> Vec<Branch> {
@@ -131,7 +133,7 @@ fn draw(
     out: &mut dyn Write,
     side: Side,
     branches: &[Branch],
-    title: &str,
+    [title, summary]: [&str; 2],
     legend: &[(&str, &str)],
     paint: Paint,
     notes: &[String],
@@ -147,7 +149,9 @@ fn draw(
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}">"#
     )?;
     writeln!(out, r#"<style>{STYLE}</style><rect class="paper" width="100%" height="100%"/>"#)?;
-    writeln!(out, r#"<text class="ink title" x="{MARGIN}" y="20">{}</text>"#, escaped(title))?;
+    // The figures come first, so that a long command cannot push them out of the picture.
+    let heading = escaped(&format!("{summary} — {title}"));
+    writeln!(out, r#"<text class="ink title" x="{MARGIN}" y="20">{heading}</text>"#)?;
     for (index, (class, meaning)) in legend.iter().enumerate() {
         let x = MARGIN + 120.0 * index as f64;
         writeln!(

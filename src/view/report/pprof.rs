@@ -134,6 +134,7 @@ fn id(index: u32) -> u64 {
 pub fn write(
     out: &mut dyn Write,
     source: &profile::Profile,
+    title: &str,
     inlined: bool,
     notes: &[String],
 ) -> io::Result<()> {
@@ -194,7 +195,8 @@ pub fn write(
 
     let runs = source.sources.iter().filter_map(|source| source.run.as_ref());
     message.duration_nanos = runs.fold(0, |sum, run| sum.saturating_add_unsigned(run.wall_time));
-    message.comment = notes.iter().map(|note| tables.string(note)).collect();
+    let title = format!("{}{title}", super::TITLE);
+    message.comment = [&title].into_iter().chain(notes).map(|note| tables.string(note)).collect();
     message.default_sample_type =
         source.first_sampled_event().map_or(0, |event| message.sample_type[2 * event + 1].name);
     message.function = (0..)

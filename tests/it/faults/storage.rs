@@ -6,10 +6,25 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 
 use super::after;
 use crate::harness::needs::{self, perf_events};
-use crate::harness::{Lab, Run};
+use crate::harness::{Finished, Lab, Run};
+
+const PREVIOUS: &[u8] = b"PERFILE2, the previous one";
 
 fn files(lab: &Lab) -> BTreeSet<std::ffi::OsString> {
     fs::read_dir(lab.path("")).unwrap().map(|entry| entry.unwrap().file_name()).collect()
+}
+
+/// `$0` is perfmon.
+fn in_small_disk(lab: &Lab, script: &str) -> Finished {
+    let script =
+        format!("mkdir -p disk; mount -t tmpfs -o size=64k none disk || exit 99; {script}");
+    lab.command("unshare").args(["-m", "sh", "-c", &script]).arg(lab.perfmon_path()).run()
+}
+
+fn can_mount() -> needs::Need {
+    needs::tool("unshare")?;
+    let can_mount = in_small_disk(&Lab::new(), "true").code == Some(0);
+    needs::that(can_mount, "the right to mount in a namespace")
 }
 
 #[test]
@@ -35,7 +50,7 @@ fn a_write_can_fail_at_any_byte() {
     lab.build("split", "");
     let (mut failed_starts, mut failed_later) = (0, 0);
     for limit in (0..40).map(|step| 40 * step * step) {
-        fs::write(lab.path("perfmon.data"), "previous").unwrap();
+        fs::write(lab.path("perfmon.data"), PREVIOUS).unwrap();
         let setup = format!("prlimit --pid $$ --fsize={limit}");
         let run = after(&lab, &setup, "record -e cpu-clock ./split 20").run();
         if run.code == Some(0) {
@@ -43,11 +58,11 @@ fn a_write_can_fail_at_any_byte() {
             break;
         }
         run.exits(125).says("File too large");
-        if fs::read(lab.path("perfmon.data")).unwrap() == b"previous" {
+        if fs::read(lab.path("perfmon.data")).unwrap() == PREVIOUS {
             failed_starts += 1;
         } else {
             failed_later += 1;
-            assert_eq!(fs::read(lab.path("perfmon.data.old")).unwrap(), b"previous");
+            assert_eq!(fs::read(lab.path("perfmon.data.old")).unwrap(), PREVIOUS);
             let report = lab.perfmon("report").run().succeeds().says("did not finish");
             assert!(!report.stdout.contains("stopped early"), "{}", report.stdout);
         }
@@ -57,16 +72,11 @@ fn a_write_can_fail_at_any_byte() {
 
 #[test]
 fn a_full_disk_leaves_a_readable_recording_and_then_keeps_it() {
+    need!(perf_events(), can_mount());
     let lab = Lab::new();
-    let in_small_disk = |script: &str| {
-        let script =
-            format!("mkdir -p disk; mount -t tmpfs -o size=64k none disk || exit 99; {script}");
-        lab.command("unshare").args(["-m", "sh", "-c", &script]).arg(lab.perfmon_path()).run()
-    };
-    let can_mount = needs::tool("unshare").is_ok() && in_small_disk("true").code == Some(0);
-    need!(perf_events(), needs::that(can_mount, "the right to mount in a namespace"));
     lab.build("split", "");
     let run = in_small_disk(
+        &lab,
         r#""$0" record -e cpu-clock --no-compress -o disk/data ./split 1000000; echo first $?
         cp disk/data perfmon.data; cat /dev/zero >disk/rest 2>/dev/null
         "$0" record -o disk/data touch ran; echo second $?
@@ -121,19 +131,61 @@ fn a_recording_that_could_not_get_its_name_is_refused_before_the_command_runs() 
     need!(perf_events());
     let lab = Lab::new();
     let longest = "n".repeat(255);
-    lab.sh(&format!("mkfifo fifo; mkdir taken.old; echo previous | tee taken {longest}"));
+    lab.sh(&format!("mkfifo fifo; mkdir taken.old; echo PERFILE2 | tee taken {longest}"));
     let before = files(&lab);
     for (name, cause) in [("fifo", "regular file"), ("taken", "taken.old"), (&longest, "too long")]
     {
         lab.perfmon(&format!("record -o {name} touch ran")).run().exits(125).says(cause);
         assert_eq!(files(&lab), before);
     }
-    assert_eq!(fs::read(lab.path("taken")).unwrap(), b"previous\n");
+    assert_eq!(fs::read(lab.path("taken")).unwrap(), b"PERFILE2\n");
 }
 
-/// In a container, every recorder may have the same process id.
 #[test]
-fn what_an_earlier_recorder_left_half_started_is_no_obstacle() {
+fn a_draft_that_a_killed_perfmon_left_is_removed() {
     need!(perf_events());
-    after(&Lab::new(), "touch .perfmon-$$.new", "record true").run().succeeds();
+    let lab = Lab::new();
+    for (command, name) in [("record", "run.data"), ("stat", "counts")] {
+        let draft = lab.path(&format!(".perfmon-{:08x}.new", crc32fast::hash(name.as_bytes())));
+        fs::write(&draft, "half").unwrap();
+        lab.perfmon(&format!("{command} -o {name} true")).run().succeeds();
+        assert!(lab.path(name).exists() && !draft.exists());
+    }
+}
+
+#[test]
+fn an_output_that_is_cut_short_leaves_the_previous_one_and_nothing_else() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("split", "").record("./split 50");
+    for command in ["report -o out.html", "script -o out.txt", "list -o out.json"] {
+        let name = command.rsplit(' ').next().unwrap();
+        lab.perfmon(command).run().succeeds();
+        let (previous, before) = (fs::read(lab.path(name)).unwrap(), files(&lab));
+        after(&lab, "ulimit -f 1; trap '' XFSZ", command).run().exits(1).says("File too large");
+        // This time the signal kills perfmon in the middle of a write.
+        assert_eq!(after(&lab, "ulimit -f 1 -c 0", command).run().code, None);
+        assert!(fs::read(lab.path(name)).unwrap() == previous && files(&lab) == before);
+    }
+}
+
+#[test]
+fn a_full_disk_leaves_the_previous_output_even_if_that_is_a_mount_point() {
+    need!(perf_events(), can_mount());
+    let lab = Lab::new();
+    lab.build("split", "").record("./split 50");
+    let run = in_small_disk(
+        &lab,
+        r#"echo previous | tee disk/a.html >disk/b.html; touch bound.html
+        mount --bind disk/b.html bound.html; cat /dev/zero >disk/rest 2>/dev/null
+        for name in disk/a.html bound.html; do "$0" report -o $name; echo $? $(cat $name); done
+        rm disk/rest; ls -A disk
+        "$0" report -o bound.html && "$0" report --format html | cmp - disk/b.html || exit
+        "$0" report --format folded -o bound.html
+        "$0" report --format folded | cmp - disk/b.html || exit
+        touch disk/c bound; mount --bind disk/c bound; "$0" record -o bound touch ran; echo $?"#,
+    );
+    let run = run.succeeds().says("No space left").says("mount point");
+    assert_eq!(run.stdout, "1 previous\n1 previous\na.html\nb.html\n125\n");
+    assert!(!lab.path("ran").exists());
 }

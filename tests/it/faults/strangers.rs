@@ -88,6 +88,8 @@ fn a_recording_opens_no_fifo_or_device_runs_nothing_and_writes_only_the_output()
         "readlinkat",
         "getcwd",
     ];
+    let is_of_output =
+        |line: &str| ["\"result\"", "O_TMPFILE", "\".perfmon-"].iter().any(|it| line.contains(it));
     let lab = lab_with_recording();
     for make in ["mkfifo", "ln -s /dev/zero"] {
         for trap in traps() {
@@ -103,7 +105,7 @@ fn a_recording_opens_no_fifo_or_device_runs_nothing_and_writes_only_the_output()
         ] {
             let calls = calls_of(&lab, &format!("{command} -o result"));
             // The first is the exec of perfmon itself.
-            for line in calls.lines().skip(1).filter(|line| !line.contains("\"result\"")) {
+            for line in calls.lines().skip(1).filter(|line| !is_of_output(line)) {
                 let Some((name, arguments)) =
                     line.split_once('(').filter(|_| !line.contains("resumed>"))
                 else {
