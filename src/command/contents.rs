@@ -22,7 +22,7 @@ pub enum Contents {
     Recording,
     Program,
     Source,
-    /// Such as an archive or a database, but not gzip's, which pprof's format is.
+    /// Such as an archive or a database.
     Binary,
     Other,
 }
@@ -39,7 +39,7 @@ impl Contents {
             _ if is_recording(&start) => Self::Recording,
             [0x7f, b'E', b'L', b'F', ..] | [b'#', b'!', ..] => Self::Program,
             _ if has_source_name(&path.canonicalize()?) => Self::Source,
-            // The next byte is gzip's flags, and ours name no original file.
+            // Our pprof files are gzip streams with no flags, whereas `gzip FILE` sets one.
             [0x1f, 0x8b, 8, 0, ..] if !has_archive_name(path) => Self::Other,
             _ if start.contains(&0) => Self::Binary,
             _ => Self::Other,

@@ -18,15 +18,19 @@ const SEPARATORS: &[u8] = b" \t\n\"'`<>|&;(),=:@";
 
 pub fn check(command: &Command, path: &Path) -> Result<(), UsageError> {
     let output = Output { path, existing: path.metadata().ok() };
-    // To share /dev/null or a terminal destroys nothing.
-    if output.existing.as_ref().is_some_and(|it| !it.is_file() && !it.file_type().is_block_device())
-    {
+    // Nothing is destroyed by sharing /dev/null, a FIFO, or a stream that is only added to.
+    let is_shared = |file: &Metadata| {
+        !(file.is_file() || file.file_type().is_block_device())
+            || is_behind(io::stdout(), file)
+            || is_behind(io::stderr(), file)
+    };
+    if output.existing.as_ref().is_some_and(is_shared) {
         return Ok(());
     }
     let (inputs, programs): (Vec<&PathBuf>, _) = match command {
         Command::Stat(args) => (args.baseline.iter().collect(), vec![args.measure.command.clone()]),
         Command::Record(args) => (Vec::new(), vec![args.measure.command.clone()]),
-        // It is for the command itself to complain of these.
+        // `compare` itself refuses commands that cannot be split.
         Command::Compare(args) => (Vec::new(), args.programs().unwrap_or_default()),
         Command::Report(args) => (args.inputs.input.iter().collect(), Vec::new()),
         Command::Annotate(args) => (args.inputs.input.iter().collect(), Vec::new()),

@@ -92,8 +92,12 @@ fn check_recording(command: &Command, path: &Path) -> Result<(), UsageError> {
         return Ok(());
     }
     // The recorder refuses whatever else is not a recording, once it holds the name.
-    refuse_users_file(path, Contents::of(path).unwrap_or(Contents::Other))?;
+    let contents = Contents::of(path).unwrap_or(Contents::Other);
+    refuse_users_file(path, contents)?;
     output_clash::check(command, path)?;
+    if contents == Contents::Recording {
+        output_clash::check(command, &path.with_added_extension("old"))?;
+    }
     let extension = extension(path);
     let view = match &*extension {
         known if Format::from_str(known, true).is_ok() => path.to_owned(),

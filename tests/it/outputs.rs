@@ -111,6 +111,7 @@ fn record_moves_and_replaces_nothing_but_recordings() {
     lab.sh("ln -sf notes run.old");
     lab.record("-o run true");
     assert!(text(&lab, "notes") == "mine\n" && text(&lab, "run.old").starts_with("PERFILE2"));
+    lab.perfmon("record -o run cat run.old").run().exits(2).says("run.old");
 }
 
 #[test]
@@ -214,6 +215,7 @@ fn streams_and_descriptors_are_written_and_keep_what_they_hold() {
         "{ $0 stat -o /dev/stdout echo before; echo after; } >out",
         "{ $0 stat -o /dev/stdout echo before; echo after; } | cat >out",
         "{ $0 stat -o out echo before; echo after; } >out",
+        "{ $0 stat -o /dev/stdout sh -c 'echo before' /dev/stdout; echo after; } >out",
         "echo before >out; $0 stat -o /dev/fd/3 true 3>>out; echo after >>out",
         "mkfifo fifo; { echo before; cat fifo; echo after; } >out & $0 stat -o fifo true; wait",
     ] {
@@ -307,7 +309,7 @@ fn a_file_is_private_exactly_if_it_holds_the_arguments() {
         ("report @ --format pprof", "Profile of ./split"),
         ("diff @ --format svg perfmon.data", "./split<"),
         ("diff @ perfmon.data", "before"),
-        ("diff @ --json perfmon.data", "heavy"),
+        ("diff @ --json perfmon.data", "schema"),
         ("report @ --format csv", "heavy"),
         ("report @ --format folded", "heavy"),
         ("script @", "heavy"),

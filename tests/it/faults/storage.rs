@@ -112,7 +112,8 @@ fn the_previous_recording_is_kept_until_a_new_one_starts() {
     assert_eq!(fs::metadata(lab.path("perfmon.data")).unwrap().permissions().mode() & 0o777, 0o600);
     for (arguments, status) in [
         ("./absent", 127),
-        ("./perfmon.data", 126),
+        ("/dev/null", 126),
+        ("./perfmon.data", 2),
         ("-e no-such-event true", 2),
         ("--control fifo:absent true", 2),
         ("--debug-dir absent true", 125),
