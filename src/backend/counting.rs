@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Caveat, Counted, Counters};
-use crate::child::{Outcome, RunningChild, Status};
+use crate::child::{Outcome, RunningChild};
 use crate::scope::{Schedule, Subject, Watch};
 
 /// Asks for the counts at regular times as well as at the end.
@@ -14,6 +14,24 @@ pub struct Intervals<'i> {
     pub length: Duration,
     /// Takes the totals so far.
     pub report: &'i mut dyn FnMut(Counted) -> Result<()>,
+}
+
+impl Counted {
+    /// Waits for the whole of a command, and has only its outcome.
+    pub fn without_counters(child: &mut RunningChild) -> Result<Self> {
+        loop {
+            if let Some(outcome) = child.wait(&mut Vec::new(), None)? {
+                return Ok(Self {
+                    outcome,
+                    elapsed: outcome.wall_time,
+                    counts: Vec::new(),
+                    threads: Vec::new(),
+                    timestamp: None,
+                    caveats: Vec::new(),
+                });
+            }
+        }
+    }
 }
 
 impl dyn Counters + '_ {
@@ -55,8 +73,7 @@ impl dyn Counters + '_ {
             due = due.filter(|_| !watch.is_stopping());
 
             let now = watch.elapsed();
-            let so_far =
-                Outcome { status: Status::Exited(0), wall_time: watch.measured(), usage: None };
+            let so_far = Outcome::lasting(watch.measured());
             match (&mut intervals, &mut due) {
                 (Some(intervals), Some(due)) if *due <= now => {
                     (intervals.report)(Counted { elapsed: now, ..self.read(so_far)? })?;

@@ -4,6 +4,7 @@
 //! refuses what cannot work. The plan is attached to its subject, usually a child that has not yet
 //! run its command. What that returns then follows the run to its end.
 
+mod audit;
 mod caveat;
 pub mod checkup;
 mod counting;
@@ -19,6 +20,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use audit::audited;
 pub use caveat::{Caveat, Refusal};
 pub use counting::Intervals;
 pub use meter::{Meter, MeteredEvent};

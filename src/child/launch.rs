@@ -15,6 +15,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{ForkResult, dup2_stderr, dup2_stdin, dup2_stdout, fork};
 
+use super::descendants::Descendants;
 use super::running::RunningChild;
 use super::signals::Signals;
 use super::trace;
@@ -60,6 +61,7 @@ pub struct HeldChild<'s> {
     program: PathBuf,
     go: PipeWriter,
     report: PipeReader,
+    descendants: Descendants,
     signals: &'s Signals,
 }
 
@@ -99,11 +101,12 @@ impl<'s> HeldChild<'s> {
             words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
         let (go_reader, go) = io::pipe()?;
         let (report, report_writer) = io::pipe()?;
+        let descendants = Descendants::adopt()?;
 
         // SAFETY: the child neither allocates nor locks before it execs or exits.
         match unsafe { fork() }.context("cannot start a process")? {
             ForkResult::Parent { child } => {
-                Ok(Self { unstarted: Unstarted(child), program, go, report, signals })
+                Ok(Self { unstarted: Unstarted(child), program, go, report, descendants, signals })
             }
             ForkResult::Child => {
                 drop(go);
@@ -135,7 +138,7 @@ impl<'s> HeldChild<'s> {
         }
         let pid = self.pid();
         std::mem::forget(self.unstarted);
-        Ok(RunningChild::new(pid, started, launcher_usage, self.signals))
+        Ok(RunningChild::new(pid, started, launcher_usage, self.descendants, self.signals))
     }
 
     fn read_report(&mut self) -> io::Result<Vec<u8>> {

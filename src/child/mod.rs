@@ -1,8 +1,9 @@
 //! The profiled command: started, held until the counters are ready, and waited for.
 //!
 //! Its world stays as it would be without us: streams, environment, limits, signal mask and
-//! dispositions.
+//! dispositions. The one difference is that its orphans become our children.
 
+mod descendants;
 mod launch;
 mod repetition;
 mod running;

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 
+use super::descendants::Descendants;
 use super::signals::{Received, Signals, signal_name};
-use super::usage::{self, Tally, Usage};
+use super::usage::{Tally, Usage};
 use crate::recording::appendix::Ending;
 use crate::recording::record::Pid;
 
@@ -48,8 +49,28 @@ impl Status {
 pub struct Outcome {
     pub status: Status,
     pub wall_time: Duration,
-    /// Unknown for a command that is still running.
+    /// Of the command and its descendants that have ended. Unknown while the command is running.
     pub usage: Option<Usage>,
+    /// How many of its descendant processes were still running when the command ended.
+    pub left_running: u32,
+}
+
+impl Outcome {
+    /// For a run of which nothing is known but its length.
+    pub fn lasting(wall_time: Duration) -> Self {
+        Self { status: Status::Exited(0), wall_time, usage: None, left_running: 0 }
+    }
+
+    /// Whether the usage leaves out some of the command's descendants.
+    pub fn usage_is_partial(&self) -> bool {
+        self.left_running > 0 || self.usage.is_some_and(|usage| usage.is_partial)
+    }
+
+    /// The same for its CPU time, which a counter can make up.
+    pub fn cpu_time_is_partial(&self) -> bool {
+        self.left_running > 0
+            || self.usage.is_some_and(|usage| usage.is_partial && usage.unaccounted_time.is_none())
+    }
 }
 
 enum StopStep {
@@ -58,9 +79,10 @@ enum StopStep {
 }
 
 pub struct RunningChild<'s> {
-    pid: Pid,
+    pub(super) pid: Pid,
     started: Instant,
     launcher_usage: Tally,
+    pub(super) descendants: Descendants,
     signals: &'s Signals,
     stop_plan: VecDeque<(Instant, StopStep)>,
 }
@@ -70,9 +92,10 @@ impl<'s> RunningChild<'s> {
         pid: Pid,
         started: Instant,
         launcher_usage: Tally,
+        descendants: Descendants,
         signals: &'s Signals,
     ) -> Self {
-        Self { pid, started, launcher_usage, signals, stop_plan: VecDeque::new() }
+        Self { pid, started, launcher_usage, descendants, signals, stop_plan: VecDeque::new() }
     }
 
     pub fn started(&self) -> Instant {
@@ -87,8 +110,10 @@ impl<'s> RunningChild<'s> {
         timeout: Option<Duration>,
     ) -> io::Result<Option<Outcome>> {
         self.sleep(sources, timeout)?;
-        if let Some((_, status, usage)) = usage::wait(self.pid, libc::WNOHANG)? {
-            return Ok(Some(self.ended(status, usage)));
+        let wall_time = self.started.elapsed();
+        if let Some((status, usage)) = self.descendants.reap(Some(self.pid))? {
+            self.descendants.reap_the_rest()?;
+            return Ok(Some(self.ended(status, usage, wall_time)));
         }
         Ok(self.follow_stop_plan())
     }
@@ -116,15 +141,16 @@ impl<'s> RunningChild<'s> {
         Ok(())
     }
 
-    pub(super) fn ended(&self, raw_status: i32, usage: Usage) -> Outcome {
+    pub(super) fn ended(&self, raw_status: i32, usage: Usage, wall_time: Duration) -> Outcome {
         let status = match libc::WIFSIGNALED(raw_status) {
             true => Status::Killed(libc::WTERMSIG(raw_status)),
             false => Status::Exited(libc::WEXITSTATUS(raw_status) as u8),
         };
         Outcome {
             status,
-            wall_time: self.started.elapsed(),
-            usage: Some(usage.since(self.launcher_usage)),
+            wall_time,
+            usage: Some(usage.since(self.launcher_usage).and(self.descendants.orphans())),
+            left_running: self.descendants.count_running(),
         }
     }
 
@@ -160,8 +186,7 @@ impl<'s> RunningChild<'s> {
             }
             StopStep::GiveUp(signal) => Some(Outcome {
                 status: Status::LeftRunning(signal as i32),
-                wall_time: self.started.elapsed(),
-                usage: None,
+                ..Outcome::lasting(self.started.elapsed())
             }),
         }
     }

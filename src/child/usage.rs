@@ -17,6 +17,10 @@ pub struct Usage {
     pub minor_faults: u64,
     pub major_faults: u64,
     pub context_switches: u64,
+    /// Whether a descendant that has ended may be missing from these figures.
+    pub is_partial: bool,
+    /// The CPU time of the descendants that are missing, if a counter measured it.
+    pub unaccounted_time: Option<Duration>,
 }
 
 /// What a launcher has used, in a form that can go through a pipe.
@@ -30,21 +34,31 @@ impl Usage {
             user_time: time(usage.ru_utime),
             system_time: time(usage.ru_stime),
             peak_rss_bytes: usage.ru_maxrss as u64 * 1024,
-            launcher_rss_bytes: 0,
             minor_faults: usage.ru_minflt as u64,
             major_faults: usage.ru_majflt as u64,
             context_switches: usage.ru_nvcsw as u64 + usage.ru_nivcsw as u64,
+            ..Self::default()
         }
+    }
+
+    /// Safe between fork and exec.
+    fn of(who: i32) -> Self {
+        // SAFETY: `rusage` is plain integers, for which zero is valid, and outlives the call.
+        unsafe {
+            let mut usage = std::mem::zeroed();
+            libc::getrusage(who, &raw mut usage);
+            Self::from_rusage(&usage)
+        }
+    }
+
+    /// Of all the children that we have reaped.
+    pub(super) fn of_children() -> Self {
+        Self::of(libc::RUSAGE_CHILDREN)
     }
 
     /// What this process has used so far. Safe between fork and exec.
     pub(super) fn own_tally() -> Tally {
-        // SAFETY: `rusage` is plain integers, for which zero is valid, and outlives the call.
-        let usage = unsafe {
-            let mut usage = std::mem::zeroed();
-            libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
-            Self::from_rusage(&usage)
-        };
+        let usage = Self::of(libc::RUSAGE_SELF);
         let [user, system] =
             [usage.user_time, usage.system_time].map(|time| time.as_nanos() as u64);
         let Self { minor_faults, major_faults, context_switches, peak_rss_bytes, .. } = usage;
@@ -55,15 +69,15 @@ impl Usage {
         Self {
             user_time: self.user_time.saturating_sub(Duration::from_nanos(user)),
             system_time: self.system_time.saturating_sub(Duration::from_nanos(system)),
-            peak_rss_bytes: self.peak_rss_bytes,
             launcher_rss_bytes: rss,
             minor_faults: self.minor_faults.saturating_sub(minor),
             major_faults: self.major_faults.saturating_sub(major),
             context_switches: self.context_switches.saturating_sub(switches),
+            ..self
         }
     }
 
-    /// Of two runs, one after the other.
+    /// Of two runs, or of two processes.
     pub fn and(self, other: Self) -> Self {
         Self {
             user_time: self.user_time + other.user_time,
@@ -73,6 +87,8 @@ impl Usage {
             minor_faults: self.minor_faults + other.minor_faults,
             major_faults: self.major_faults + other.major_faults,
             context_switches: self.context_switches + other.context_switches,
+            is_partial: self.is_partial || other.is_partial,
+            unaccounted_time: None,
         }
     }
 
@@ -85,7 +101,7 @@ impl Usage {
     }
 
     pub fn cpu_time(&self) -> Duration {
-        self.user_time + self.system_time
+        self.user_time + self.system_time + self.unaccounted_time.unwrap_or_default()
     }
 }
 

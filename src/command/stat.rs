@@ -46,6 +46,7 @@ pub fn run(args: &StatArgs) -> Result<u8> {
         schedule: args.measure.scope.schedule()?,
         runs: args.repeat,
         warmups: args.warmup,
+        audits: !named.is_empty() || !args.budgets.is_empty(),
     };
     let output = args.output.as_deref().map_or_else(Output::stderr, Output::file)?;
     let mut printer = Printer { args, request, output, previous: None };
@@ -61,12 +62,12 @@ pub fn run(args: &StatArgs) -> Result<u8> {
     let events = named.iter().map(|group| group.members.len()).sum();
     let compared = baseline.map(|baseline| baseline.check(events, &series)).transpose();
     let compared = compared.map(|more| checks.extend(more.into_iter().flatten()));
-    let status = series.status;
+    let (status, left_running) = (series.status, series.left_running());
     printer.finish(series, &checks)?;
     if status != Status::Exited(0) {
         return Ok(status.exit_code());
     }
-    compared.and_then(|()| verdict(&checks))
+    compared.and_then(|()| verdict(&checks, left_running))
 }
 
 /// The events that were named or else the defaults, then those of `-d` and of the budgets.
@@ -84,15 +85,22 @@ fn all_events(
     Ok(groups)
 }
 
-fn verdict(checks: &[Check]) -> Result<u8> {
-    let unmeasured = checks.iter().filter(|check| check.value.is_none());
-    if let names @ [_, ..] = &*unmeasured.map(|check| &check.name).collect::<Vec<_>>() {
-        bail!(
-            "{} could not be measured, so there is no telling whether the limit holds",
-            listed(names)
-        );
+fn verdict(checks: &[Check], left_running: u32) -> Result<u8> {
+    if checks.iter().any(is_broken) {
+        return Ok(super::LIMIT_BROKEN);
     }
-    Ok(if checks.iter().any(is_broken) { super::LIMIT_BROKEN } else { 0 })
+    let cause = |check: &Check| match check.value {
+        None => "could not be measured",
+        Some(_) if check.may_be_more && left_running > 0 => {
+            "may have grown after the command ended, in the processes that it left running"
+        }
+        Some(_) if check.may_be_more => "may leave out processes that nothing waited for",
+        Some(_) => "is only an upper bound",
+    };
+    let mut open = checks.iter().filter(|check| check.holds().is_none()).peekable();
+    let Some(first) = open.peek().map(|check| cause(check)) else { return Ok(0) };
+    let names: Vec<_> = open.filter(|it| cause(it) == first).map(|check| &check.name).collect();
+    bail!("{} {first}, so there is no telling whether the limit holds", listed(&names))
 }
 
 fn is_broken(check: &Check) -> bool {

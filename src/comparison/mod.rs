@@ -8,7 +8,7 @@ mod tally;
 
 pub use runner::{Options, Stage, compare};
 pub use schedule::Length;
-pub use tally::{Metric, Quality, Tally, WALL_TIME};
+pub use tally::{Metric, PEAK_RSS, Quality, Tally, WALL_TIME};
 
 use crate::backend::Caveat;
 
@@ -27,4 +27,8 @@ pub struct Contender {
     /// Runs that were measured although they failed.
     pub failures: u64,
     pub changed_credentials: bool,
+    /// The most processes that a run left running, warm-ups included.
+    pub left_running: u32,
+    /// Whether the usage of some run leaves out descendants.
+    pub is_partial: bool,
 }

@@ -7,9 +7,8 @@ use anyhow::{Result, anyhow, bail};
 
 use super::schedule::{Length, Schedule};
 use super::{Comparison, Contender, Tally};
-use crate::backend::{Caveat, CountingPlan};
-use crate::child::{HeldChild, Outcome, Signals, Status, signal_name};
-use crate::counts::Count;
+use crate::backend::{self, Caveat, Counted, CountingPlan};
+use crate::child::{HeldChild, Signals, Status, signal_name};
 use crate::host::program;
 
 pub struct Options {
@@ -39,6 +38,8 @@ pub fn compare(
         tally: Tally::default(),
         failures: 0,
         changed_credentials: false,
+        left_running: 0,
+        is_partial: false,
     };
     let comparison = Comparison {
         contenders: options.commands.iter().map(contender).collect(),
@@ -61,8 +62,7 @@ struct Runner<'r> {
 
 struct Run {
     command: usize,
-    outcome: Outcome,
-    counts: Vec<Count>,
+    counted: Counted,
     was_suspended: bool,
 }
 
@@ -82,10 +82,10 @@ impl Runner<'_> {
         while let Some(order) = schedule.next_round(started.elapsed())
             && let Some(runs) = self.run_round(order)?
         {
-            for Run { command, outcome, counts, .. } in runs {
+            for Run { command, counted, .. } in runs {
                 let contender = &mut self.comparison.contenders[command];
-                contender.tally.add(&outcome, &counts);
-                contender.failures += u64::from(outcome.status != Status::Exited(0));
+                contender.tally.add(&counted);
+                contender.failures += u64::from(counted.outcome.status != Status::Exited(0));
             }
             self.comparison.rounds += 1;
             tell(Stage::Measuring {
@@ -118,31 +118,32 @@ impl Runner<'_> {
         let spawn =
             if self.options.show_output { HeldChild::spawn } else { HeldChild::spawn_silent };
         let held = spawn(&self.options.programs[command], &self.signals)?;
-        let counters = self.plan.map(|plan| plan.attach(held.pid())).transpose()?;
-        if counters.is_some() && self.comparison.rounds == 0 {
-            self.comparison.contenders[command].changed_credentials =
+        let (pid, mut was_suspended) = (held.pid(), false);
+        let mut counted = backend::audited(pid, || {
+            let counters = self.plan.map(|plan| plan.attach(pid)).transpose()?;
+            // Only the text is kept, as 126 and 127 are for subcommands that pass a status on.
+            let mut child =
+                held.release().map_err(|error| anyhow!("command {}: {error:#}", command + 1))?;
+            let counted = match counters {
+                Some(counters) => counters.run(&mut child)?,
+                None => Counted::without_counters(&mut child)?,
+            };
+            was_suspended = child.take_suspension();
+            Ok(counted)
+        })?;
+        add_new(&mut self.comparison.caveats, std::mem::take(&mut counted.caveats));
+        let contender = &mut self.comparison.contenders[command];
+        contender.left_running = contender.left_running.max(counted.outcome.left_running);
+        contender.is_partial |= counted.outcome.usage_is_partial();
+        if self.plan.is_some() && self.comparison.rounds == 0 {
+            contender.changed_credentials =
                 program::changes_credentials(self.options.programs[command][0].as_ref());
         }
-        // Only the text is kept, as 126 and 127 are for subcommands that pass a status on.
-        let mut child =
-            held.release().map_err(|error| anyhow!("command {}: {error:#}", command + 1))?;
-        let (outcome, counts) = match counters {
-            Some(counters) => {
-                let counted = counters.run(&mut child)?;
-                add_new(&mut self.comparison.caveats, counted.caveats);
-                (counted.outcome, counted.counts)
-            }
-            None => loop {
-                if let Some(outcome) = child.wait(&mut Vec::new(), None)? {
-                    break (outcome, Vec::new());
-                }
-            },
-        };
-        Ok(Run { command, outcome, counts, was_suspended: child.take_suspension() })
+        Ok(Run { command, counted, was_suspended })
     }
 
     fn check(&self, run: &Run) -> Result<()> {
-        let (ending, mut remedies) = match run.outcome.status {
+        let (ending, mut remedies) = match run.counted.outcome.status {
             Status::Exited(0) => return Ok(()),
             Status::Exited(_) if self.options.ignore_failure => return Ok(()),
             Status::Exited(code) => {

@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
-use crate::child::Outcome;
-use crate::counts::{BYTES, Count, CountStatus, NANOSECONDS};
+use crate::backend::Counted;
+use crate::counts::{BYTES, CountStatus, NANOSECONDS};
 use crate::statistics::{Change, Summary};
 
 pub const WALL_TIME: &str = "wall-time";
+pub const PEAK_RSS: &str = "peak-rss";
 
 /// From the best to the worst. A series is as good as its worst run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -16,8 +17,29 @@ pub enum Quality {
     Scaled,
     /// The true value is this or less.
     UpperBound,
+    /// The true value is this or more.
+    LowerBound,
     NotCounted,
     NotSupported,
+}
+
+impl Quality {
+    pub fn of_bounds(may_be_more: bool, may_be_less: bool) -> Self {
+        match (may_be_more, may_be_less) {
+            (false, false) => Self::Counted,
+            (false, true) => Self::UpperBound,
+            (true, false) => Self::LowerBound,
+            (true, true) => Self::NotCounted,
+        }
+    }
+
+    /// Of a series with runs of both qualities.
+    fn and(self, other: Self) -> Self {
+        match (self.min(other), self.max(other)) {
+            (Self::UpperBound, Self::LowerBound) => Self::NotCounted,
+            (_, worst) => worst,
+        }
+    }
 }
 
 struct Series {
@@ -46,23 +68,25 @@ pub struct Metric<'t> {
 
 impl Tally {
     /// Every run must have the same events.
-    pub fn add(&mut self, outcome: &Outcome, counts: &[Count]) {
-        let accounted = |value: Option<u128>| match value {
-            Some(value) => (Some(value as f64), Quality::Counted),
+    pub fn add(&mut self, run: &Counted) {
+        let Counted { outcome, counts, .. } = run;
+        let accounted = |value: Option<u128>, may_be_more, may_be_less| match value {
+            Some(value) => (Some(value as f64), Quality::of_bounds(may_be_more, may_be_less)),
             None => (None, Quality::NotCounted),
         };
-        let usage = outcome.usage;
-        let (peak, mut peak_quality) = accounted(usage.map(|usage| usage.peak_rss_bytes.into()));
-        if usage.is_some_and(|usage| usage.peak_is_a_bound()) {
-            peak_quality = Quality::UpperBound;
-        }
+        let cpu_time = outcome.usage.map(|usage| usage.cpu_time().as_nanos());
+        let peak = outcome.usage.map(|usage| usage.peak_rss_bytes.into());
+        let is_bound = outcome.usage.is_some_and(|usage| usage.peak_is_a_bound());
         let always = [
-            (WALL_TIME, NANOSECONDS, accounted(Some(outcome.wall_time.as_nanos()))),
-            ("cpu-time", NANOSECONDS, accounted(usage.map(|usage| usage.cpu_time().as_nanos()))),
-            ("peak-rss", BYTES, (peak, peak_quality)),
+            (WALL_TIME, NANOSECONDS, accounted(Some(outcome.wall_time.as_nanos()), false, false)),
+            ("cpu-time", NANOSECONDS, accounted(cpu_time, outcome.cpu_time_is_partial(), false)),
+            (PEAK_RSS, BYTES, accounted(peak, outcome.usage_is_partial(), is_bound)),
         ];
         let counted = counts.iter().map(|count| {
             let quality = match count.reading.status() {
+                CountStatus::Counted | CountStatus::Scaled if run.is_partial(count) => {
+                    Quality::LowerBound
+                }
                 CountStatus::Counted => Quality::Counted,
                 CountStatus::Scaled => Quality::Scaled,
                 CountStatus::NotCounted => Quality::NotCounted,
@@ -77,7 +101,7 @@ impl Tally {
                 self.series.push(Series { name, unit, quality, values: Vec::new() });
             }
             let series = &mut self.series[index];
-            series.quality = series.quality.max(quality);
+            series.quality = series.quality.and(quality);
             series.values.extend(value);
         }
     }
@@ -101,8 +125,9 @@ impl Tally {
 
 impl Series {
     fn change_from(&self, base: &Self) -> Option<Change> {
-        // A difference between two bounds is not one between the commands.
-        if [base.quality, self.quality] == [Quality::UpperBound; 2] {
+        // A difference between two bounds, or from a part, is not one between the commands.
+        let qualities = [base.quality, self.quality];
+        if qualities == [Quality::UpperBound; 2] || qualities.contains(&Quality::LowerBound) {
             return None;
         }
         Change::between(base.complete_values(), self.complete_values())

@@ -93,6 +93,8 @@ impl Baseline {
                 name: count.label.clone(),
                 unit: count.unit.clone(),
                 value: summary.map(|summary| summary.mean),
+                may_be_more: series.event_is_partial(index),
+                may_be_less: false,
                 relation: Relation::AtMost,
                 limit: baseline + baseline * self.allowance,
                 baseline: Some(baseline),

@@ -55,6 +55,9 @@ pub struct Check {
     pub unit: String,
     /// `None` if it was not measured.
     pub value: Option<f64>,
+    /// Whether the true value may be more, and whether it may be less.
+    pub may_be_more: bool,
+    pub may_be_less: bool,
     pub relation: Relation,
     pub limit: f64,
     /// The earlier value, if the limit comes from one.
@@ -62,13 +65,18 @@ pub struct Check {
 }
 
 impl Check {
+    /// `None` unless the answer is the same for all that the true value could be.
     pub fn holds(&self) -> Option<bool> {
-        self.value.map(|value| match self.relation {
+        let value = self.value?;
+        let least = if self.may_be_less { 0.0 } else { value };
+        let most = if self.may_be_more { f64::INFINITY } else { value };
+        let [for_least, for_most] = [least, most].map(|value| match self.relation {
             Relation::AtMost => value <= self.limit,
             Relation::Below => value < self.limit,
             Relation::AtLeast => value >= self.limit,
             Relation::Above => value > self.limit,
-        })
+        });
+        (for_least == for_most).then_some(for_least)
     }
 }
 
@@ -211,11 +219,22 @@ impl Budget {
             Figure::PeakMemory => (series.of_peak_memory(), BYTES),
         };
         let value = summary.filter(|_| series.saw_the_command()).map(|summary| summary.mean);
-        let (relation, limit) = (self.relation, self.limit);
-        // An upper bound decides nothing about a limit below it.
-        let is_bound = matches!(self.figure, Figure::PeakMemory) && series.peak_memory_is_a_bound();
-        let value = value.filter(|&value| !is_bound || value < limit);
-        Check { name, unit: unit.to_owned(), value, relation, limit, baseline: None }
+        let may_be_more = match &self.figure {
+            Figure::Event(spec) => {
+                position_of(spec, groups).is_some_and(|index| series.event_is_partial(index))
+            }
+            Figure::Metric(..) => series.left_running() > 0,
+            Figure::WallTime => false,
+            Figure::CpuTime => series.runs.iter().any(|run| run.outcome.cpu_time_is_partial()),
+            Figure::UserTime | Figure::SystemTime | Figure::PeakMemory => series.usage_is_partial(),
+        };
+        let may_be_less = match self.figure {
+            Figure::Metric(..) => may_be_more,
+            Figure::PeakMemory => series.peak_memory_is_a_bound(),
+            _ => false,
+        };
+        let (unit, relation, limit) = (unit.to_owned(), self.relation, self.limit);
+        Check { name, unit, value, may_be_more, may_be_less, relation, limit, baseline: None }
     }
 }
 

@@ -14,9 +14,9 @@ pub use baseline::Baseline;
 pub use passes::Passes;
 pub use series::{Series, between};
 
-use crate::backend::{Caveat, Counted, CountingPlan, Intervals};
+use crate::backend::{self, Caveat, Counted, CountingPlan, Intervals};
 use crate::child::{HeldChild, Repetition, Signals};
-use crate::scope::{Schedule, Scope, Watch};
+use crate::scope::{Schedule, Scope, Subject, Watch};
 
 pub struct Options {
     /// Empty if the subject alone says how long to count.
@@ -25,6 +25,8 @@ pub struct Options {
     pub schedule: Schedule,
     pub runs: u32,
     pub warmups: u32,
+    /// Whether to open further counters, to learn for sure if the accounts miss a descendant.
+    pub audits: bool,
 }
 
 /// `intervals` are those of the first run.
@@ -94,12 +96,23 @@ impl Runner<'_, '_> {
     }
 
     fn run(&mut self, plan: &dyn CountingPlan) -> Result<Counted> {
-        let Options { command, scope, schedule, .. } = self.options;
+        let Options { command, scope, schedule, audits, .. } = self.options;
         let held = HeldChild::spawn_if_any(command, self.signals)?;
-        let counters = plan.attach_in(scope, held.as_ref().map(HeldChild::pid))?;
-        let mut child = held.map(HeldChild::release).transpose()?;
-        let mut watch = Watch::of(child.as_mut(), self.signals, &scope.subject, schedule);
-        let counted = counters.follow(&mut watch, self.intervals.take())?;
+        let (pid, is_of_command) =
+            (held.as_ref().map(HeldChild::pid), scope.subject == Subject::Command);
+        let run = || {
+            let counters = plan.attach_in(scope, pid)?;
+            let mut child = held.map(HeldChild::release).transpose()?;
+            let mut watch = Watch::of(child.as_mut(), self.signals, &scope.subject, schedule);
+            counters.follow(&mut watch, self.intervals.take())
+        };
+        let mut counted = match pid.filter(|_| *audits && is_of_command) {
+            Some(pid) => backend::audited(pid, run)?,
+            None => run().map(Counted::audited_by_own_clock)?,
+        };
+        if !is_of_command {
+            counted.outcome.left_running = 0;
+        }
         self.repetition.note(counted.outcome.status);
         Ok(counted)
     }

@@ -119,7 +119,10 @@ impl<'b> Passes<'b> {
         counts.sort_by_key(|(position, _)| *position);
         let mut merged = results.remove(0);
         merged.counts = counts.into_iter().map(|(_, count)| count).collect();
-        merged.caveats.extend(results.into_iter().flat_map(|counted| counted.caveats));
+        for Counted { outcome, caveats, .. } in results {
+            merged.outcome.left_running = merged.outcome.left_running.max(outcome.left_running);
+            merged.caveats.extend(caveats);
+        }
         merged
     }
 }

@@ -51,6 +51,20 @@ impl Series {
         self.runs.iter().filter_map(|run| run.outcome.usage).any(|usage| usage.peak_is_a_bound())
     }
 
+    /// The most processes that a run left running.
+    pub fn left_running(&self) -> u32 {
+        self.runs.iter().map(|run| run.outcome.left_running).max().unwrap_or(0)
+    }
+
+    /// Whether user time, system time and peak memory leave out some of the command's descendants.
+    pub fn usage_is_partial(&self) -> bool {
+        self.runs.iter().any(|run| run.outcome.usage_is_partial())
+    }
+
+    pub fn event_is_partial(&self, index: usize) -> bool {
+        self.runs.iter().any(|run| run.counts.get(index).is_some_and(|count| run.is_partial(count)))
+    }
+
     /// Of a figure, over the runs that have it.
     pub fn summary(&self, figure: impl Fn(&Counted) -> Option<f64>) -> Option<Summary> {
         Summary::of(&self.runs.iter().filter_map(figure).collect::<Vec<_>>())
@@ -70,6 +84,12 @@ impl Series {
 
     pub fn of_peak_memory(&self) -> Option<Summary> {
         self.summary(|run| Some(run.outcome.usage?.peak_rss_bytes as f64))
+    }
+
+    /// `None` if missing processes could make it more, and the launcher less.
+    pub fn of_known_peak_memory(&self) -> Option<Summary> {
+        self.of_peak_memory()
+            .filter(|_| !(self.usage_is_partial() && self.peak_memory_is_a_bound()))
     }
 
     pub fn mean_wall_time(&self) -> Duration {

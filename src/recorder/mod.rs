@@ -165,7 +165,7 @@ fn repeat(
     repetition.note(total.outcome.status);
     while count < options.runs && !repetition.is_broken() && !sender.has_failed() {
         let next = Prepared::new(plan, options, signals).and_then(|it| it.run(sender, || Ok(())));
-        let Sampled { outcome: Outcome { status, wall_time, usage }, counter_times, .. } =
+        let Sampled { outcome: Outcome { status, wall_time, usage, .. }, counter_times, .. } =
             match next {
                 Ok(sampled) => sampled,
                 Err(failure) => return Runs { total, count, failure: Some(failure) },

@@ -144,7 +144,12 @@ impl<'w, 's> Watch<'w, 's> {
         let is_over =
             self.is_stopping || signals.stop_request().is_some() || self.subject.has_ended();
         let status = Status::Exited(0);
-        Ok(is_over.then(|| Outcome { status, wall_time: self.elapsed(), usage: None }))
+        Ok(is_over.then(|| Outcome {
+            status,
+            wall_time: self.elapsed(),
+            usage: None,
+            left_running: 0,
+        }))
     }
 
     pub fn until_next_switch(&self) -> Option<Duration> {

@@ -10,6 +10,7 @@ mod dev_perfmon;
 mod doctor;
 mod faults;
 mod foreign;
+mod gates;
 mod interactive;
 mod launching;
 mod layers;

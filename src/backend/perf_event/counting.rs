@@ -12,7 +12,7 @@ use super::resolve::{self, CoreType, Event};
 use super::syscall::Target;
 use super::{PerfEvent, describe, targets};
 use crate::backend::{Caveat, Counters, CountingPlan, Programming, Refusal};
-use crate::child::{Outcome, Status};
+use crate::child::Outcome;
 use crate::counts::CountStatus;
 use crate::event::EventGroup;
 use crate::host;
@@ -210,8 +210,7 @@ impl CountingPlan for Plan<'_> {
         let ourselves = gettid().as_raw();
         let scope = Scope { subject: Subject::Threads(vec![ourselves]), ..Scope::default() };
         let mut attached = self.open(&scope, &[Target::task(ourselves)]);
-        let moment =
-            Outcome { status: Status::Exited(0), wall_time: Duration::from_nanos(1), usage: None };
+        let moment = Outcome::lasting(Duration::from_nanos(1));
         let switched = attached.switch(true).and_then(|()| attached.switch(false));
         let is_crowded = |caveat: &Caveat| {
             matches!(

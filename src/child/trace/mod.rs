@@ -56,12 +56,16 @@ struct News {
     changes: Vec<(Thread, Sideband)>,
     /// The command's raw exit status.
     end: Option<(i32, Usage)>,
+    /// The process or thread that has just ended.
+    ended: Option<(Pid, Usage)>,
 }
 
 /// Must stay on the thread that made it, which is the one that Linux takes for the tracer.
 pub struct Tracer {
     tracees: system::Tracees,
     news: News,
+    /// As in [`Usage::of_children`], when a tracee last ended.
+    reaped: Usage,
     random: fastrand::Rng,
 }
 
@@ -69,7 +73,8 @@ impl Tracer {
     /// `pid` is a child of ours that has not yet run its command.
     pub fn attach(pid: Pid) -> io::Result<Self> {
         let tracees = system::Tracees::attach(pid)?;
-        Ok(Self { tracees, news: News::default(), random: fastrand::Rng::new() })
+        let reaped = Usage::of_children();
+        Ok(Self { tracees, news: News::default(), reaped, random: fastrand::Rng::new() })
     }
 
     /// Takes the place of [`RunningChild::wait`], which would swallow the command's stops.
@@ -81,10 +86,10 @@ impl Tracer {
     ) -> io::Result<Option<Outcome>> {
         if self.news.end.is_none() {
             child.sleep(sources, Some(timeout))?;
-            self.serve(None)?;
+            self.serve(None, child)?;
         }
         Ok(match self.news.end {
-            Some((status, usage)) => Some(child.ended(status, usage)),
+            Some((status, usage)) => Some(child.ended(status, usage, child.started().elapsed())),
             None => child.follow_stop_plan(),
         })
     }
@@ -114,7 +119,7 @@ impl Tracer {
     fn await_halt(&mut self, thread: Thread, child: &mut RunningChild) -> io::Result<Halt> {
         let deadline = Instant::now() + HALT_PATIENCE;
         loop {
-            self.serve(Some(thread))?;
+            self.serve(Some(thread), child)?;
             if self.tracees.is_holding() {
                 return Ok(Halt::Held(thread));
             }
@@ -127,10 +132,17 @@ impl Tracer {
     }
 
     /// Lets stopped threads go on, except for `hold`.
-    fn serve(&mut self, hold: Option<Thread>) -> io::Result<()> {
+    fn serve(&mut self, hold: Option<Thread>, child: &mut RunningChild) -> io::Result<()> {
         for _ in 0..STOPS_SERVED_AT_ONCE {
             if !self.tracees.serve_one(hold, &mut self.news)? {
                 return Ok(());
+            }
+            // A tracer hears of every end. Only that of an orphan adds to what we have reaped.
+            if let Some((pid, usage)) = self.news.ended.take()
+                && std::mem::replace(&mut self.reaped, Usage::of_children()) != self.reaped
+                && pid != child.pid
+            {
+                child.descendants.add_orphan(pid, usage);
             }
         }
         // The signals for the remaining stops are spent, and the next sleep must not outlast them.

@@ -23,6 +23,7 @@ struct Document<'c> {
 struct Command<'c> {
     command: &'c str,
     failures: u64,
+    left_running: u32,
     metrics: Vec<Figures<'c>>,
 }
 
@@ -73,6 +74,7 @@ pub fn write_document(
     let commands = comparison.results().map(|(_, contender, metrics)| Command {
         command: &contender.command,
         failures: contender.failures,
+        left_running: contender.left_running,
         metrics: metrics.into_iter().map(Figures::from).collect(),
     });
     let document = Document {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Comparison, row};
+use super::{Comparison, PEAK_MEANING, row};
 use crate::view::text::printable;
 
 pub fn write_markdown(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
@@ -18,7 +18,7 @@ pub fn write_markdown(out: &mut dyn Write, comparison: &Comparison) -> io::Resul
     }
     writeln!(out)?;
     comparison.conclusions().try_for_each(|sentence| write!(out, "{sentence} "))?;
-    writeln!(out, "{} Changes are from command 1.", comparison.method())?;
+    writeln!(out, "{} Changes are from command 1. {PEAK_MEANING}", comparison.method())?;
     comparison.notes().iter().try_for_each(|note| writeln!(out, "\nNote: {}.", escaped(note)))
 }
 

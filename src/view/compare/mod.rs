@@ -15,14 +15,16 @@ use super::table::{self, Cell, Kind, column};
 use super::terminal::Terminal;
 use super::text::{listed, printable};
 use super::tint::Tint;
-use super::{notes, number};
-use crate::comparison::{Comparison, Contender, Metric, Quality, WALL_TIME};
+use super::{notes, number, stat};
+use crate::comparison::{Comparison, Contender, Metric, PEAK_RSS, Quality, WALL_TIME};
 use crate::statistics::{Change, Verdict};
 
 /// Fewer disturbed runs than this share are found in every long comparison.
 const NOTEWORTHY_OUTLIERS: f64 = 0.05;
 /// A smaller change reads better as the table's percentage.
 const NOTEWORTHY_FACTOR: f64 = 1.1;
+
+const PEAK_MEANING: &str = "The peak-rss is that of a command's largest process.";
 
 impl Comparison {
     /// Each command with its number, from 1, and its metrics.
@@ -46,7 +48,8 @@ impl Comparison {
             0 => String::new(),
             runs => format!(", after {} to warm up", number::grouped(runs)),
         };
-        format!("{} of each command, in random order{warmup}.", number::counted(self.rounds, "run"))
+        let runs = number::counted(self.rounds, "run");
+        format!("{runs} of each command, in random order{warmup}.")
     }
 
     fn notes(&self) -> Vec<String> {
@@ -62,7 +65,8 @@ impl Comparison {
             if metrics.iter().any(|metric| metric.quality == Quality::UpperBound) {
                 bounded.push(number.to_string());
             }
-            qualities.extend(metrics.iter().map(|metric| metric.quality));
+            let events = metrics.iter().filter(|metric| metric.name != PEAK_RSS);
+            qualities.extend(events.map(|metric| metric.quality));
         }
         all.extend(notes::of_caveats(&self.caveats));
         if !bounded.is_empty() {
@@ -96,6 +100,11 @@ impl Comparison {
         let notes = [
             (contender.failures > 0)
                 .then(|| format!("command {number} failed in {} runs", of_all(contender.failures))),
+            stat::of_descendants(
+                &format!("command {number}"),
+                contender.left_running,
+                contender.is_partial,
+            ),
             contender.changed_credentials.then(|| {
                 format!(
                     "command {number} is set-uid or set-gid, so the kernel stopped counting its \
@@ -159,7 +168,7 @@ pub fn write_table(
         writeln!(out)?;
     }
     comparison.conclusions().try_for_each(|sentence| writeln!(out, "{sentence}"))?;
-    writeln!(out, "{}", comparison.method())?;
+    writeln!(out, "{}\n{PEAK_MEANING}", comparison.method())?;
     notes::write(out, &comparison.notes(), terminal)
 }
 

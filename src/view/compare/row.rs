@@ -16,6 +16,7 @@ pub fn cells(metric: &Metric) -> [String; 6] {
         (None, _) => "not counted".into(),
         (Some(summary), Quality::Scaled) => format!("~{}", amount(summary.mean, metric.unit)),
         (Some(summary), Quality::UpperBound) => format!("<={}", amount(summary.mean, metric.unit)),
+        (Some(summary), Quality::LowerBound) => format!(">={}", amount(summary.mean, metric.unit)),
         (Some(summary), _) => amount(summary.mean, metric.unit),
     };
     let deviation = metric.summary.and_then(|summary| summary.relative_deviation());

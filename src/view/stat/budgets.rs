@@ -11,7 +11,7 @@ use crate::view::tint::Tint;
 
 const KIB: f64 = 1024.0;
 
-/// What was not measured has no verdict.
+/// What cannot be judged has no verdict.
 pub fn write_verdicts<'c>(
     out: &mut dyn Write,
     checks: impl IntoIterator<Item = &'c Check>,
@@ -36,7 +36,15 @@ fn sentence(check: &Check, value: f64) -> String {
         |&decimals: &usize| amount(check, value, decimals) != amount(check, check.limit, decimals);
     let decimals = (3..=9).find(differs).unwrap_or(3);
     let amount = |value| amount(check, value, decimals);
-    let (name, found) = (&check.name, amount(value));
+    let name = match &*check.unit {
+        BYTES => format!("{} of the largest process", check.name),
+        _ => check.name.clone(),
+    };
+    let found = match (check.may_be_more, check.may_be_less) {
+        (true, _) => format!("at least {}", amount(value)),
+        (_, true) => format!("at most {}", amount(value)),
+        _ => amount(value),
+    };
     match check.baseline {
         Some(0.0) => format!("{name} is {found}, and was 0"),
         Some(earlier) => format!(
@@ -92,12 +100,14 @@ mod tests {
                 name: name.into(),
                 unit: unit.into(),
                 value,
+                may_be_more: false,
+                may_be_less: false,
                 relation,
                 limit,
                 baseline: None,
             };
-            let expected = format!("{name} is {found}, and must be below {bound}");
-            assert_eq!(sentence(&check, value.unwrap()), expected);
+            let (said, end) = (sentence(&check, value.unwrap()), format!("must be below {bound}"));
+            assert!(said.starts_with(name) && said.ends_with(&format!(" is {found}, and {end}")));
         }
     }
 }

@@ -36,6 +36,8 @@ struct Document<'a> {
     system_time: Option<u64>,
     peak_rss: Option<u64>,
     peak_rss_status: Option<Quality>,
+    cpu_times_status: Option<Quality>,
+    left_running: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     spread: Option<RunSpreads>,
     tsc: Option<Timestamp>,
@@ -123,7 +125,7 @@ impl EventEntry {
 
 impl<'a> From<&'a Check> for BudgetEntry<'a> {
     fn from(check: &'a Check) -> Self {
-        let &Check { ref name, ref unit, value, relation, limit, baseline } = check;
+        let &Check { ref name, ref unit, value, relation, limit, baseline, .. } = check;
         Self {
             name,
             value,
@@ -149,7 +151,7 @@ fn document<'a>(measurement: &Measurement<'a>) -> Document<'a> {
         series.of_wall_time(),
         series.of_time(|usage| usage.user_time),
         series.of_time(|usage| usage.system_time),
-        series.of_peak_memory(),
+        series.of_known_peak_memory(),
     ];
     let spread = measurement.is_repeated().then(|| {
         let [wall_time, user_time, system_time, peak_rss] = figures.map(|it| it.map(Spread::from));
@@ -157,6 +159,7 @@ fn document<'a>(measurement: &Measurement<'a>) -> Document<'a> {
     });
     let [wall_time, user_time, system_time, peak_rss] =
         figures.map(|figure| figure.map(|summary| summary.mean.round() as u64));
+    let is_partial = series.usage_is_partial();
     let has_ended = interval.is_none_or(|interval| interval.is_last);
     let has_command = !request.command.is_empty();
     Document {
@@ -174,10 +177,10 @@ fn document<'a>(measurement: &Measurement<'a>) -> Document<'a> {
         user_time,
         system_time,
         peak_rss,
-        peak_rss_status: peak_rss.map(|_| match series.peak_memory_is_a_bound() {
-            true => Quality::UpperBound,
-            false => Quality::Counted,
-        }),
+        peak_rss_status: peak_rss
+            .map(|_| Quality::of_bounds(is_partial, series.peak_memory_is_a_bound())),
+        cpu_times_status: user_time.map(|_| Quality::of_bounds(is_partial, false)),
+        left_running: series.left_running(),
         spread,
         tsc: series.mean_timestamp(),
         budgets: checks.iter().map(BudgetEntry::from).collect(),

@@ -76,7 +76,9 @@ impl Measurement<'_> {
             count: count.clone(),
             value: count.value(),
             spread: None,
-            metric: metrics::for_count(count, counts, wall_time),
+            // What is left running is counted for a moment longer than the wall time.
+            metric: metrics::for_count(count, counts, wall_time)
+                .filter(|metric| self.series.left_running() == 0 || metric.name != "cpus-used"),
         };
         counts.iter().map(row).collect()
     }
@@ -126,6 +128,11 @@ impl Measurement<'_> {
         if self.was_enabled() {
             all.extend(self.notes_on_sharing());
         }
+        all.extend(of_descendants(
+            "the command",
+            self.series.left_running(),
+            self.series.usage_is_partial(),
+        ));
         all.extend(self.notes_on_runs());
         all
     }
@@ -193,6 +200,23 @@ impl Measurement<'_> {
             }),
         ];
         all.into_iter().flatten().collect()
+    }
+}
+
+/// Says why figures leave out some of what `command` started, if they do.
+pub(super) fn of_descendants(command: &str, left_running: u32, is_partial: bool) -> Option<String> {
+    let processes = if left_running == 1 { "process" } else { "processes" };
+    match left_running {
+        0 => is_partial.then(|| {
+            format!(
+                "the kernel's process accounting may lack descendants of {command} that nothing \
+                 waited for, as when SIGCHLD is ignored; perf events such as task-clock cover them"
+            )
+        }),
+        _ => Some(format!(
+            "{command} left {left_running} {processes} running, whose work is not all in these \
+             figures; make it wait for what it starts"
+        )),
     }
 }
 

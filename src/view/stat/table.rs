@@ -103,18 +103,25 @@ fn event_cells(row: &Row, measurement: &Measurement) -> Vec<Cell> {
 /// What is known of a run without counters.
 fn run_cells(measurement: &Measurement) -> Vec<Vec<Cell>> {
     let series = measurement.series;
-    let peak_label =
-        if series.peak_memory_is_a_bound() { "peak memory, at most" } else { "peak memory" };
+    let bound = if series.usage_is_partial() { ", at least" } else { "" };
+    let peak_bound = if series.peak_memory_is_a_bound() { ", at most" } else { bound };
+    let time = |summary, label| (summary, NANOSECONDS_PER_MS, "ms", label, "");
     let figures = [
-        (series.of_wall_time(), NANOSECONDS_PER_MS, "ms", "wall time"),
-        (series.of_time(|usage| usage.user_time), NANOSECONDS_PER_MS, "ms", "user time"),
-        (series.of_time(|usage| usage.system_time), NANOSECONDS_PER_MS, "ms", "system time"),
-        (series.of_peak_memory(), BYTES_PER_MIB, "MiB", peak_label),
+        time(series.of_wall_time(), "wall time".into()),
+        time(series.of_time(|usage| usage.user_time), format!("user time{bound}")),
+        time(series.of_time(|usage| usage.system_time), format!("system time{bound}")),
+        (
+            series.of_known_peak_memory(),
+            BYTES_PER_MIB,
+            "MiB",
+            format!("peak memory{peak_bound}"),
+            "largest process",
+        ),
     ];
-    let figures = figures.into_iter().filter_map(|(summary, divisor, unit, label)| {
+    let figures = figures.into_iter().filter_map(|(summary, divisor, unit, label, remark)| {
         let value = number::grouped_with_hundredths(summary?.mean / divisor);
         let [deviation, range] = spread_cells(summary, (unit, divisor));
-        Some([value, unit.into(), label.into(), deviation, range, String::new()])
+        Some([value, unit.into(), label, deviation, range, remark.into()])
     });
     let clock = series.mean_timestamp().map(|Timestamp { cycles, hz }| {
         let summary = series.summary(|run| Some(run.timestamp?.cycles as f64));

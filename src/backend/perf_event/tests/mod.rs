@@ -104,7 +104,7 @@ impl Machine {
         let wall_time = Duration::from_secs(1);
         let counted = plan
             .attach_in(&Scope { subject, ..Scope::default() }, Some(1))?
-            .read(Outcome { status: Status::Exited(0), wall_time, usage: None })?;
+            .read(Outcome { status: Status::Exited(0), wall_time, usage: None, left_running: 0 })?;
         Ok((counted.counts, counted.caveats))
     }
 

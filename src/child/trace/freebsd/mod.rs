@@ -109,6 +109,7 @@ impl Tracees {
             let threads = self.processes.remove(&pid).unwrap_or_default().threads;
             news.changes
                 .extend(threads.into_iter().map(|tid| (Thread { pid, tid }, Sideband::Exit)));
+            news.ended = Some((pid, usage));
             if pid == self.command {
                 news.end = Some((status, usage));
             }

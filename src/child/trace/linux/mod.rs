@@ -79,6 +79,7 @@ impl Tracees {
     ) -> Option<Resumption> {
         if !libc::WIFSTOPPED(status) {
             self.forget(tid, news);
+            news.ended = Some((tid, usage));
             if tid == self.command {
                 news.end = Some((status, usage));
             }
