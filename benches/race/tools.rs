@@ -174,14 +174,11 @@ impl Track {
                 truncated_percent: None,
             });
         }
-        // perf itself would not complete its cut stacks.
-        let as_taken = if recorder == Recorder::Perfmon { "" } else { "--no-stack-completion" };
-        let report =
-            format!("./perfmon report --format json --sort comm {as_taken} -i {}", recorder.file());
+        let report = format!("./perfmon report --format json --sort comm -i {}", recorder.file());
         let report: Value = serde_json::from_str(&self.output(&report)?)?;
         let event = &report["events"][0];
         let (samples, lost) = (number(&event["samples"])?, number(&event["lost"])?);
-        let ends = ["whole", "whole_by_frame_pointers", "completed"].into_iter();
+        let ends = ["whole", "whole_by_frame_pointers"].into_iter();
         let whole = ends.map(|end| number(&event["stacks"][end])).sum::<Result<f64>>()?;
         Ok(Contents {
             bytes,

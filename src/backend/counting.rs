@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Caveat, Counted, Counters};
 use crate::child::{Outcome, RunningChild};
-use crate::scope::{Schedule, Subject, Watch};
+use crate::scope::{Schedule, Scope, Watch};
 
 /// Asks for the counts at regular times as well as at the end.
 pub struct Intervals<'i> {
@@ -37,7 +37,7 @@ impl Counted {
 impl dyn Counters + '_ {
     /// Counts over the whole of a command.
     pub fn run(self: Box<Self>, child: &mut RunningChild) -> Result<Counted> {
-        self.follow(&mut Watch::of_command(child, &Subject::Command, &Schedule::default()), None)
+        self.follow(&mut Watch::of_command(child, &Scope::default(), &Schedule::default()), None)
     }
 
     pub fn follow(

@@ -26,8 +26,7 @@ const THIS_THREAD: i32 = libc::__WNOTHREAD;
 #[cfg(not(target_os = "linux"))]
 const THIS_THREAD: i32 = 0;
 
-/// Positions in a `stat` file, and the flag of a process that has begun to exit.
-const PARENT: usize = 1;
+/// Where a `stat` file has the flags, and the flag of a process that has begun to exit.
 const FLAGS: usize = 6;
 const PF_EXITING: u64 = 4;
 
@@ -116,19 +115,8 @@ impl Descendants {
 
 /// The processes that descend from us, except through those that are `left_out`.
 fn below_us(left_out: &BTreeSet<Pid>) -> BTreeSet<Pid> {
-    let mut by_parent: BTreeMap<u64, Vec<Pid>> = BTreeMap::new();
-    for pid in tasks::processes().into_iter().filter(|pid| !left_out.contains(pid)) {
-        if let Some(parent) = Stat::of(pid).and_then(|stat| stat.number(PARENT)) {
-            by_parent.entry(parent).or_default().push(pid);
-        }
-    }
-    let (mut found, mut parents) = (BTreeSet::new(), vec![std::process::id() as Pid]);
-    while let Some(parent) = parents.pop() {
-        let children = by_parent.remove(&(parent as u64)).unwrap_or_default();
-        found.extend(&children);
-        parents.extend(children);
-    }
-    found
+    let ourselves = [std::process::id() as Pid];
+    tasks::descendants(&ourselves, |pid| left_out.contains(&pid)).into_iter().collect()
 }
 
 fn has_children() -> bool {

@@ -39,7 +39,8 @@ pub fn run(args: &TopArgs) -> Result<u8> {
         }
         print_snapshots(&profiles, args)
     })?;
-    let caveats = notes::of_caveats(&sampled.caveats);
+    let mut caveats = notes::of_caveats(&sampled.caveats);
+    caveats.extend(notes::of_left_running(sampled.outcome.left_running));
     Output::stderr()?.write(|out, terminal| notes::write(out, &caveats, terminal))?;
     Ok(sampled.outcome.status.exit_code())
 }

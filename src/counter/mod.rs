@@ -16,7 +16,7 @@ pub use series::{Series, between};
 
 use crate::backend::{self, Caveat, Counted, CountingPlan, Intervals};
 use crate::child::{HeldChild, Repetition, Signals};
-use crate::scope::{Schedule, Scope, Subject, Watch};
+use crate::scope::{Schedule, Scope, Watch};
 
 pub struct Options {
     /// Empty if the subject alone says how long to count.
@@ -98,21 +98,17 @@ impl Runner<'_, '_> {
     fn run(&mut self, plan: &dyn CountingPlan) -> Result<Counted> {
         let Options { command, scope, schedule, audits, .. } = self.options;
         let held = HeldChild::spawn_if_any(command, self.signals)?;
-        let (pid, is_of_command) =
-            (held.as_ref().map(HeldChild::pid), scope.subject == Subject::Command);
+        let pid = held.as_ref().map(HeldChild::pid);
         let run = || {
             let counters = plan.attach_in(scope, pid)?;
             let mut child = held.map(HeldChild::release).transpose()?;
-            let mut watch = Watch::of(child.as_mut(), self.signals, &scope.subject, schedule);
+            let mut watch = Watch::of(child.as_mut(), self.signals, scope, schedule);
             counters.follow(&mut watch, self.intervals.take())
         };
-        let mut counted = match pid.filter(|_| *audits && is_of_command) {
+        let counted = match pid.filter(|_| *audits && scope.is_whole_command()) {
             Some(pid) => backend::audited(pid, run)?,
             None => run().map(Counted::audited_by_own_clock)?,
         };
-        if !is_of_command {
-            counted.outcome.left_running = 0;
-        }
         self.repetition.note(counted.outcome.status);
         Ok(counted)
     }

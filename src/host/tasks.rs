@@ -21,21 +21,21 @@ pub fn process_of(tid: Pid) -> Option<Pid> {
     Status::of(tid)?.field("Tgid:")
 }
 
-/// Followed by their descendants, apart from ourselves and ours.
-pub fn with_descendants(mut tree: Vec<Pid>) -> Vec<Pid> {
+/// The processes that descend from `roots`, except through those that `is_skipped`.
+pub fn descendants(roots: &[Pid], is_skipped: impl Fn(Pid) -> bool) -> Vec<Pid> {
     let mut children: HashMap<Pid, Vec<Pid>> = HashMap::default();
-    let is_new = |pid: &Pid| !tree.contains(pid) && *pid != std::process::id() as Pid;
-    for pid in processes().into_iter().filter(is_new) {
+    for pid in processes().into_iter().filter(|&pid| !roots.contains(&pid) && !is_skipped(pid)) {
         if let Some(parent) = Stat::of(pid).and_then(|stat| stat.number(Stat::PARENT)) {
             children.entry(parent as Pid).or_default().push(pid);
         }
     }
-    let mut visited = 0;
-    while let Some(parent) = tree.get(visited) {
-        tree.extend(children.remove(parent).unwrap_or_default());
-        visited += 1;
+    let (mut found, mut parents) = (Vec::new(), roots.to_vec());
+    while let Some(parent) = parents.pop() {
+        let children = children.remove(&parent).unwrap_or_default();
+        found.extend(&children);
+        parents.extend(children);
     }
-    tree
+    found
 }
 
 /// Whether the kernel keeps us from looking into the process, as it does for another user's.
@@ -55,6 +55,11 @@ pub fn program(tid: Pid) -> PathBuf {
 
 pub fn thread_lives(tid: Pid) -> bool {
     state(tid).is_some_and(|state| !b"ZX".contains(&state))
+}
+
+/// Whether the thread is alive, and neither on a CPU nor in the queue for one.
+pub fn is_blocked(tid: Pid) -> bool {
+    state(tid).is_some_and(|state| !b"RZX".contains(&state))
 }
 
 /// The letter that `ps` shows.

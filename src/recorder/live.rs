@@ -66,7 +66,7 @@ pub fn follow<T: Send>(
             (shown, ends_run && raise(Signal::SIGTERM).is_ok())
         });
 
-        let mut watch = Watch::of(child.as_mut(), &signals, &scope.subject, schedule);
+        let mut watch = Watch::of(child.as_mut(), &signals, scope, schedule);
         let viewer = viewer.context("cannot start a thread").inspect_err(|_| watch.request_stop());
         let sampled = sampler.run(&mut watch, &mut sender);
         is_running.store(false, Ordering::Relaxed);

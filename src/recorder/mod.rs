@@ -89,7 +89,7 @@ pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
         })?;
 
     // They can be set against the samples only if those are of the whole command.
-    let is_whole = options.scope.subject == Subject::Command
+    let is_whole = options.scope.is_whole_command()
         && !options.scope.starts_paused
         && options.schedule.control.is_none();
     let cpu_times = sampled
@@ -109,7 +109,8 @@ pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
             .filter(|_| options.scope.subject == Subject::Command),
     };
     let (totals, counter_times) = (pipeline.totals.clone(), sampled.counter_times.clone());
-    let appendix = Appendix { run, counter_times, ..Appendix::default() };
+    let left_running = options.scope.is_whole_command().then_some(sampled.outcome.left_running);
+    let appendix = Appendix { run, counter_times, left_running, ..Appendix::default() };
     let appendix = options.store_symbols.then_some(appendix);
     let (tally, file_bytes) = written
         .and_then(|()| pipeline.finish(appendix, &mut resolver.processes))
@@ -165,12 +166,16 @@ fn repeat(
     repetition.note(total.outcome.status);
     while count < options.runs && !repetition.is_broken() && !sender.has_failed() {
         let next = Prepared::new(plan, options, signals).and_then(|it| it.run(sender, || Ok(())));
-        let Sampled { outcome: Outcome { status, wall_time, usage, .. }, counter_times, .. } =
-            match next {
-                Ok(sampled) => sampled,
-                Err(failure) => return Runs { total, count, failure: Some(failure) },
-            };
+        let Sampled {
+            outcome: Outcome { status, wall_time, usage, left_running },
+            counter_times,
+            ..
+        } = match next {
+            Ok(sampled) => sampled,
+            Err(failure) => return Runs { total, count, failure: Some(failure) },
+        };
         total.outcome.wall_time += wall_time;
+        total.outcome.left_running += left_running;
         total.outcome.usage = total.outcome.usage.zip(usage).map(|(sum, more)| sum.and(more));
         for (sum, more) in total.counter_times.iter_mut().zip(counter_times) {
             *sum = sum.and(more);
@@ -205,7 +210,7 @@ impl<'p> Prepared<'p> {
     ) -> Result<Sampled> {
         let Options { scope, schedule, .. } = self.options;
         let mut child = self.held.map(HeldChild::release).transpose()?;
-        let mut watch = Watch::of(child.as_mut(), self.signals, &scope.subject, schedule);
+        let mut watch = Watch::of(child.as_mut(), self.signals, scope, schedule);
         let started = once_started().inspect_err(|_| watch.request_stop());
         let mut sampled = self.sampler.run(&mut watch, sender)?;
         sampled.caveats.extend(Caveat::of_timing(&mut watch));

@@ -27,6 +27,11 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// Whether it is a command with all its descendants, which the kernel's accounting covers.
+    pub fn is_whole_command(&self) -> bool {
+        self.subject == Subject::Command && !self.leaves_out_children
+    }
+
     /// Whether a thread or a process that the subject starts becomes part of it.
     pub fn follows_new_task(&self, is_thread: bool) -> bool {
         matches!(self.subject, Subject::Command | Subject::Processes(_))
@@ -39,8 +44,12 @@ impl Scope {
             return Vec::new();
         };
         let named = BTreeSet::from_iter(ids.iter().copied().filter_map(tasks::process_of));
-        let named = Vec::from_iter(named);
-        if self.follows_new_task(false) { tasks::with_descendants(named) } else { named }
+        let mut all = Vec::from_iter(named);
+        if self.follows_new_task(false) {
+            // We descend from the shell that `-p $$` names.
+            all.extend(tasks::descendants(&all, |pid| pid == std::process::id() as Pid));
+        }
+        all
     }
 
     /// Whether the command is the subject, and will shed its events by becoming another user.

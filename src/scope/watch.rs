@@ -8,7 +8,7 @@ use anyhow::Result;
 use nix::sys::signal::Signal;
 
 use super::control::Request;
-use super::{Control, Schedule, Start, Subject};
+use super::{Control, Schedule, Scope, Start};
 use crate::child::{Outcome, RunningChild, Signals, Status};
 
 /// Tasks that are not our children end without a signal to us, so we look this often.
@@ -23,7 +23,7 @@ enum Life<'w, 's> {
 
 pub struct Watch<'w, 's> {
     life: Life<'w, 's>,
-    subject: &'w Subject,
+    scope: &'w Scope,
     control: Option<&'w Control>,
     started: Instant,
     resume_at: Option<Instant>,
@@ -40,35 +40,30 @@ pub struct Watch<'w, 's> {
 impl<'w, 's> Watch<'w, 's> {
     pub fn of_command(
         child: &'w mut RunningChild<'s>,
-        subject: &'w Subject,
+        scope: &'w Scope,
         schedule: &'w Schedule,
     ) -> Self {
-        Self::new(child.started(), Life::Command(child), subject, schedule)
+        Self::new(child.started(), Life::Command(child), scope, schedule)
     }
 
     pub fn of(
         command: Option<&'w mut RunningChild<'s>>,
         signals: &'w Signals,
-        subject: &'w Subject,
+        scope: &'w Scope,
         schedule: &'w Schedule,
     ) -> Self {
         match command {
-            Some(child) => Self::of_command(child, subject, schedule),
-            None => Self::new(Instant::now(), Life::Subject(signals), subject, schedule),
+            Some(child) => Self::of_command(child, scope, schedule),
+            None => Self::new(Instant::now(), Life::Subject(signals), scope, schedule),
         }
     }
 
-    fn new(
-        started: Instant,
-        life: Life<'w, 's>,
-        subject: &'w Subject,
-        schedule: &'w Schedule,
-    ) -> Self {
+    fn new(started: Instant, life: Life<'w, 's>, scope: &'w Scope, schedule: &'w Schedule) -> Self {
         let resume_at = schedule.start.delay().map(|delay| started + delay);
         let starts_paused = schedule.start != Start::AtOnce;
         Self {
             life,
-            subject,
+            scope,
             control: schedule.control.as_ref(),
             started,
             resume_at,
@@ -142,7 +137,7 @@ impl<'w, 's> Watch<'w, 's> {
             signals.sleep(sources, Some(timeout))?;
         }
         let is_over =
-            self.is_stopping || signals.stop_request().is_some() || self.subject.has_ended();
+            self.is_stopping || signals.stop_request().is_some() || self.scope.subject.has_ended();
         let status = Status::Exited(0);
         Ok(is_over.then(|| Outcome {
             status,
@@ -203,9 +198,10 @@ impl<'w, 's> Watch<'w, 's> {
         if self.was_paused {
             outcome.wall_time = self.measured();
         }
-        if self.was_paused || *self.subject != Subject::Command {
-            outcome.usage = None;
+        if !self.scope.is_whole_command() {
+            (outcome.usage, outcome.left_running) = (None, 0);
         }
+        outcome.usage.take_if(|_| self.was_paused);
         // A command that ends because we told it to has not failed.
         let terminated = Status::Killed(Signal::SIGTERM as i32);
         if self.is_stopping

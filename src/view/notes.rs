@@ -127,7 +127,7 @@ pub(super) fn of_run(status: Status, changed_credentials: bool, caveats: &[Cavea
     ending.into_iter().chain(is_detached.then(|| detached.into())).collect()
 }
 
-pub(super) fn of_left_running(processes: u32) -> Option<String> {
+pub fn of_left_running(processes: u32) -> Option<String> {
     (processes > 0).then(|| {
         format!(
             "the command left {} running, whose later work is not included; make the command wait, \

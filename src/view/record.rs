@@ -29,6 +29,7 @@ pub fn write_summary(
 ) -> io::Result<()> {
     let Summary { events, outcome, tally, .. } = summary;
     let mut all = notes::of_run(outcome.status, summary.changed_credentials, &summary.caveats);
+    all.extend(notes::of_left_running(outcome.left_running));
     if summary.runs < summary.planned_runs {
         all.push(notes::of_early_end(summary.runs as usize, summary.planned_runs));
     }

@@ -395,7 +395,7 @@ fn a_perf_map_that_is_old_or_another_users_names_nothing() {
             };
             lab.sh("rm $(cat path)");
             assert_eq!(
-                table.succeeds().stdout.contains("from_map"),
+                table.succeeds().stdout.contains("%  from_map"),
                 is_own,
                 "{recorder}, {change}"
             );

@@ -78,7 +78,7 @@ const REDIRECTED: &[(&str, &str)] = &[
     ("stat --dry-run -aA sleep 1", "with -C"),
     ("stat --topdown true", "-d adds"),
     ("stat --null -r 5 true", "perfmon compare"),
-    ("stat -i true", "--comms"),
+    ("stat -i true", "--no-inherit"),
     ("stat --timeout=500 true", "--duration"),
     ("record -vv true", "--dry-run"),
     ("record -b true", "-e branch-misses"),

@@ -10,10 +10,13 @@ use crate::harness::{Lab, Run};
 /// Each event's samples and period sum, by `perf script`.
 fn perfs_totals(lab: &Lab) -> BTreeMap<String, (u64, u64)> {
     let mut totals: BTreeMap<String, (u64, u64)> = BTreeMap::new();
-    for line in lab.sh("perf script -i perfmon.data -F event,period -G").stdout.lines() {
-        let (period, name) = line.trim().split_once(' ').unwrap();
-        let total = totals.entry(name.trim().strip_suffix(':').unwrap().to_owned()).or_default();
-        *total = (total.0 + 1, total.1 + period.parse::<u64>().unwrap());
+    for line in lab.sh("perf script -i perfmon.data -F event,period,ip -G").stdout.lines() {
+        let [period, name, address] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+            panic!("{line}");
+        };
+        let total = totals.entry(name.strip_suffix(':').unwrap().to_owned()).or_default();
+        // To perf, a piece of `[unsampled]` is a sample at this address.
+        *total = (total.0 + u64::from(address != "3"), total.1 + period.parse::<u64>().unwrap());
     }
     totals
 }
@@ -30,7 +33,7 @@ fn perf_agrees_on_samples_and_periods() {
             "-e {cpu-clock,page-faults}:S -c 500000",
         ] {
             lab.perfmon(&format!("record {options} ./family")).run().succeeds();
-            let sampled = lab.report("").into_iter().filter(|event| event.samples > 0);
+            let sampled = lab.report("").into_iter().filter(|event| event.period > 0);
             let ours: BTreeMap<_, _> =
                 sampled.map(|event| (event.name, (event.samples, event.period))).collect();
             assert_eq!(perfs_totals(&lab), ours, "{options}");

@@ -166,20 +166,6 @@ fn threads_forks_and_execs_are_followed() {
 }
 
 #[test]
-fn time_in_tasks_shorter_than_a_period_is_owned_up_to() {
-    need!(perf_events(), needs::that(Lab::new().is_privileged(), "the right to sample the kernel"));
-    let lab = Lab::new();
-    let script = "for i in $(seq 400); do /bin/true; done";
-    lab.perfmon("record -e cpu-clock -F 50 sh -c")
-        .arg(script)
-        .run()
-        .succeeds()
-        .says("the samples cover only");
-    lab.perfmon("report").run().succeeds().says("the samples cover only");
-    assert!(!lab.build("split", "").record("./split 300").stderr.contains("cover only"));
-}
-
-#[test]
 fn a_clocks_period_is_one_that_the_kernel_can_keep() {
     need!(perf_events());
     let lab = Lab::new();
@@ -202,7 +188,7 @@ fn kernel_frames_are_shown_or_their_time_is_owned_up_to() {
             assert!(lab.stacks("").iter().any(|(stack, _)| stack.contains(&"touch_many".into())
                 && stack.contains(&"handle_mm_fault".into())));
         } else {
-            lab.perfmon("report").run().succeeds().says("cpu-clock:u").says("spent in the kernel");
+            lab.perfmon("report").run().succeeds().says("cpu-clock:u").says("time in the kernel");
         }
     }
 }

@@ -130,8 +130,7 @@ impl Opener<'_, '_> {
         let is_suited =
             |group: &Group| !group.reads_at_overflow && group.events.iter().all(is_of_time);
         let is_privileged = geteuid().is_root() || backend.sysfs.paranoid() <= Some(0);
-        let is_whole_command = scope.subject == Subject::Command && scope.follows_new_task(false);
-        if !(is_privileged && is_whole_command && groups.iter().all(is_suited)) {
+        if !(is_privileged && scope.is_whole_command() && groups.iter().all(is_suited)) {
             return None;
         }
         let cgroup = CommandCgroup::create(&backend.sysfs)?;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::dummy::ring_owner_attr;
 use super::ring::Ring;
 use super::sizing::MIN_RING_BYTES;
-use super::syscall::Target;
+use super::syscall::{self, Target};
 use super::{PerfEvent, resolve};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,6 +36,19 @@ pub struct Buffer {
     /// An idle event on ourselves, since any other task may end before the run does.
     pub owner: Rc<File>,
     pub ring: Ring,
+    /// For [`Self::limit_rate`]: the rounds since the ring was last found with room to spare.
+    busy_rounds: u32,
+}
+
+impl Buffer {
+    /// Call once a round. A ring that goes on filling up is opened for only one round in several.
+    pub fn limit_rate(&mut self, was_full: bool) {
+        const ROUNDS: u32 = 6;
+        let was_open = self.busy_rounds <= 1;
+        self.busy_rounds = if was_open && !was_full { 0 } else { self.busy_rounds % ROUNDS + 1 };
+        // It fails on a kernel before 4.7, which then copies what there is room for.
+        let _ = syscall::pause_ring(&self.owner, self.busy_rounds > 1);
+    }
 }
 
 pub struct Buffers {
@@ -47,8 +60,9 @@ pub struct Buffers {
 impl Buffers {
     /// Shrinks the rings until they fit the limit on locked memory. The first size is for samples.
     pub fn open(backend: &PerfEvent, cpus: &[u32], mut sizes: Vec<RingSize>) -> Result<Self> {
+        let mut all = Vec::new();
         loop {
-            if let Some(all) = map_all(backend, cpus, &sizes)? {
+            if map_missing(backend, cpus, &sizes, &mut all)? {
                 return Ok(Self { all, sample_bytes: sizes[0].bytes });
             }
             // A small ring of tracking or switches would do worse than sharing that of the samples.
@@ -61,13 +75,16 @@ impl Buffers {
                 true => size.bytes * size.expendability,
                 false => MIN_RING_BYTES,
             };
-            match candidates.max_by_key(|(_, size)| excess(size)) {
-                Some((index, size)) if size.bytes > size.least_bytes => sizes[index].bytes /= 2,
-                Some((index, _)) => _ = sizes.remove(index),
-                None => bail!(
+            let Some((index, size)) = candidates.max_by_key(|(_, size)| excess(size)) else {
+                bail!(
                     "there is not enough locked memory for sample buffers; stop other profilers, \
                      or raise `ulimit -l` or kernel.perf_event_mlock_kb"
-                ),
+                );
+            };
+            all.retain(|buffer| buffer.stream != size.stream);
+            match size.bytes > size.least_bytes {
+                true => sizes[index].bytes /= 2,
+                false => _ = sizes.remove(index),
             }
         }
     }
@@ -83,24 +100,29 @@ impl Buffers {
     }
 }
 
-/// `None` if they do not fit.
-fn map_all(backend: &PerfEvent, cpus: &[u32], sizes: &[RingSize]) -> Result<Option<Vec<Buffer>>> {
-    let mut all = Vec::new();
+/// Returns whether they all fit. Those that did are kept, as mapping a large ring takes a while.
+fn map_missing(
+    backend: &PerfEvent,
+    cpus: &[u32],
+    sizes: &[RingSize],
+    all: &mut Vec<Buffer>,
+) -> Result<bool> {
     for &RingSize { stream, bytes, .. } in sizes {
-        for &cpu in cpus {
+        let mapped = all.iter().filter(|buffer| buffer.stream == stream).count();
+        for &cpu in &cpus[mapped..] {
             let (attr, target) = (ring_owner_attr(bytes), Target::OURSELVES.on(cpu));
             let opened = backend.open(&resolve::user_clock(), attr, target, None);
             let owner = opened.map_err(|why| anyhow!("cannot sample: {why}"))?.file;
             match Ring::map(&owner, bytes as usize) {
                 Err(error) if matches!(error.raw_os_error(), Some(libc::EPERM | libc::ENOMEM)) => {
-                    return Ok(None);
+                    return Ok(false);
                 }
                 ring => {
                     let ring = ring.context("cannot map a sample buffer")?;
-                    all.push(Buffer { stream, cpu, owner: owner.into(), ring })
+                    all.push(Buffer { stream, cpu, owner: owner.into(), ring, busy_rounds: 0 })
                 }
             }
         }
     }
-    Ok(Some(all))
+    Ok(true)
 }

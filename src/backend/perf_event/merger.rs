@@ -62,17 +62,18 @@ impl Merger {
             || self.buffers.carrier(Stream::SwitchStacks) != Stream::SwitchStacks;
         let counts_losses = events.last().is_some_and(OpenEvent::counts_losses);
         let (mut saw_loss, mut switches_lost_since) = (false, u64::MAX);
-        for Buffer { stream, ring, .. } in &mut self.buffers.all {
+        for buffer in &mut self.buffers.all {
+            let Buffer { stream, ring, .. } = buffer;
             if *stream == Stream::SwitchStacks && !is_round {
                 continue;
             }
-            let has_samples = *stream == Stream::Samples;
-            let was_full = ring.is_nearly_full(if has_samples {
+            let has_stacks = matches!(stream, Stream::Samples | Stream::SwitchStacks);
+            let was_full = ring.is_nearly_full(if has_stacks {
                 u16::MAX.into()
             } else {
                 LARGEST_SWITCH_BYTES
             });
-            self.may_have_overflowed |= was_full && has_samples;
+            self.may_have_overflowed |= was_full && *stream == Stream::Samples;
             let mut last_time = u64::MAX;
             ring.drain(|bytes| match self.decoder.decode(bytes) {
                 Ok(Some(Record::Sideband(_, Sideband::LostRecords(_))))
@@ -90,6 +91,9 @@ impl Merger {
             });
             if was_full && self.switches == Some(*stream) {
                 switches_lost_since = switches_lost_since.min(last_time);
+            }
+            if *stream == Stream::SwitchStacks {
+                buffer.limit_rate(was_full);
             }
         }
         if switches_lost_since != u64::MAX {

@@ -109,12 +109,20 @@ std::cfg_select! {
 nix::ioctl_write_int_bad!(enable, nix::request_code_none!(b'$', 0));
 nix::ioctl_write_int_bad!(disable, nix::request_code_none!(b'$', 1));
 nix::ioctl_write_int_bad!(set_output, nix::request_code_none!(b'$', 5));
+nix::ioctl_write_int_bad!(pause_output, nix::request_code_write!(b'$', 9, size_of::<u32>()));
 nix::ioctl_read_bad!(read_id, nix::request_code_read!(b'$', 7, size_of::<usize>()), u64);
 
 /// Sends the records of `event` to the ring of `owner`, which must be on the same CPU.
 pub fn redirect(event: &File, owner: &File) -> io::Result<()> {
     // SAFETY: this request takes a descriptor by value.
     unsafe { set_output(event.as_raw_fd(), owner.as_raw_fd()) }?;
+    Ok(())
+}
+
+/// While a ring is paused, the kernel drops its records before it has copied anything.
+pub fn pause_ring(owner: &File, is_paused: bool) -> io::Result<()> {
+    // SAFETY: this request takes a flag by value.
+    unsafe { pause_output(owner.as_raw_fd(), is_paused.into()) }?;
     Ok(())
 }
 

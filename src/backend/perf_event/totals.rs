@@ -80,11 +80,12 @@ impl Totals {
         if !generic::is_clock(attr.kind, attr.config) {
             return Ok(Some(count));
         }
-        // Unlike the count, the command's usage leaves out what a hypervisor has stolen. It also
-        // leaves out children that nobody waited for, which shows as a larger difference.
-        let usage = outcome.usage.map(|usage| usage.cpu_time().as_nanos() as u64);
+        // Unlike the count, the command's usage leaves out what a hypervisor has stolen. But it can
+        // lack descendants: those left running, and those whose parents ignored their end.
         let usage =
-            usage.filter(|&usage| usage >= count / 10 * 9 && !self.scope.leaves_out_children);
-        Ok(Some(usage.unwrap_or(count.max(self.tree_time))))
+            outcome.usage.map_or(self.tree_time, |usage| usage.cpu_time().as_nanos() as u64);
+        let is_whole =
+            outcome.usage.is_some() && !outcome.usage_is_partial() && usage >= count / 5 * 4;
+        Ok(Some(if is_whole { usage } else { usage.max(count) }))
     }
 }

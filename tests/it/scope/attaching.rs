@@ -123,7 +123,7 @@ fn children_that_were_already_running_are_measured_unless_they_are_left_out() {
         let counted = |run: Finished| first_value(&json(&run.stderr));
         assert!(counted(faults("stat --json")) >= 1000.0);
         assert_eq!(counted(faults("stat --json --no-inherit")), 0.0);
-        faults("record -c 1");
+        faults("record -c 1 --call-graph none");
         assert!(
             lab.report("--sort comm")[0]
                 .rows
