@@ -7,9 +7,13 @@
 # shellcheck source=tests/guests/lab.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../tests/guests/lab.sh"
 
+# Building the standard library changes cargo's environment, which would spoil the host's own build.
+CROSS_TARGET_DIR=$LAB/cross-target
+
 cross_cargo() (
     target=$1 subcommand=$2
     shift 2
+    export CARGO_TARGET_DIR=$CROSS_TARGET_DIR
     case $target in
     aarch64-unknown-linux-gnu) use_cross_compiler "$target" aarch64-linux-gnu arm64 || exit ;;
     powerpc-unknown-linux-gnu) use_cross_compiler "$target" powerpc-linux-gnu powerpc || exit ;;

@@ -131,13 +131,24 @@ library() {
     near "a sort's instructions, read directly," "$(region_figure Sorting)" "$by_system_call" 50
 }
 
+# This kernel is too old to be asked not to swap the events of a parent and its child.
+short_tasks() {
+    rm -f perfmon.data perfmon.data.old
+    echo 2 >/proc/sys/kernel/perf_event_paranoid
+    truth=$(as_nobody "perfmon record -q sh -c 'spawner; true'")
+    near "the share of a thread that starts others" "$(column cpu-clock:u dispatch total_percent)" "$truth" 5
+    truth=$(perfmon record -q short_threads)
+    near "the share of cycles in short threads" "$(column cycles brief total_percent)" "100 - $truth" 8
+}
+
 privileges() {
     rm -f perfmon.data perfmon.data.old
     echo 2 >/proc/sys/kernel/perf_event_paranoid
     says "instructions:u" as_nobody perfmon stat loop
     says "perf_event_paranoid=1" as_nobody perfmon stat -e cycles:k loop
     says "perf_event_paranoid" as_nobody perfmon stat -a true
-    says "only user mode" as_nobody perfmon record loop
+    says "cpu-clock, and only in user mode" as_nobody perfmon record loop
+    says "only user mode" as_nobody perfmon record -e cycles loop
     echo 3 >/proc/sys/kernel/perf_event_paranoid
     says "process accounting" as_nobody perfmon stat loop
     says "perf_event_paranoid=2" as_nobody perfmon record loop
@@ -152,6 +163,7 @@ pmu)
     kernel_module
     whole_machine
     library
+    short_tasks
     privileges
     ;;
 no-pmu)
