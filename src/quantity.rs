@@ -44,6 +44,57 @@ pub fn duration(text: &str, bare_unit: &str) -> Result<Duration, String> {
         .map_err(|problem| problem.explain(text, "a time such as 250ms, 1.5s or 2min"))
 }
 
+/// A limit on time. It has no default unit: the tables, the JSON and habit each suggest another.
+pub fn time_limit(text: &str) -> Result<Duration, String> {
+    let text = text.trim();
+    let number = text.trim_end_matches(char::is_alphabetic).trim_end();
+    match text {
+        _ if is_zero(text) => Ok(Duration::ZERO),
+        _ if is_bare(text) => Err(format!(
+            "'{text}' needs a unit; write {text}ns, {text}us, {text}ms, {text}s or {text}min"
+        )),
+        _ if text.ends_with('M') && is_bare(number) => Err(format!(
+            "the M in '{text}' could be minutes or millions; write {number}min, {number}s or {number}ms"
+        )),
+        _ => duration(text, ""),
+    }
+}
+
+/// A limit on memory. Other tools give that in bytes, KiB or MiB, so it has no default unit.
+pub fn size_limit(text: &str) -> Result<u64, String> {
+    match text.trim() {
+        text if is_bare(text) && !is_zero(text) => {
+            Err(format!("'{text}' needs a unit; write {text}B, {text}K, {text}M or {text}G"))
+        }
+        text => bytes(text),
+    }
+}
+
+/// A limit in percent, as a fraction. It needs its sign, and may be above 100%.
+pub fn percent_limit(text: &str) -> Result<f64, String> {
+    let text = text.trim();
+    let number = text.strip_suffix('%').unwrap_or(text).trim_end().parse::<f64>().ok();
+    match number.filter(|number| *number >= 0.0 && number.is_finite()) {
+        Some(number) if text.ends_with('%') || number == 0.0 => Ok(number / 100.0),
+        Some(number) => {
+            let hundredfold = (number * 1e12).round() / 1e10;
+            Err(format!(
+                "'{text}' could be a percentage or a fraction; write {number}% or {hundredfold}%"
+            ))
+        }
+        None => Err(format!("'{text}' is not a percentage such as 5% or 0.5%")),
+    }
+}
+
+fn is_zero(text: &str) -> bool {
+    text.parse() == Ok(0.0)
+}
+
+/// Whether it is a number without a suffix.
+fn is_bare(text: &str) -> bool {
+    matches!(scaled(text, &[("", 1)]), Ok(_) | Err(Problem::Fraction))
+}
+
 /// A share from 0 to 100, with or without its sign.
 pub fn percent(text: &str) -> Result<f64, String> {
     let number = text.trim().trim_end_matches('%').trim_end().parse().ok();
@@ -121,6 +172,15 @@ mod tests {
             assert_eq!(duration(text, "ms"), Ok(Duration::from_millis(1500)), "{text}");
         }
         assert_eq!(percent("2.5 %"), Ok(2.5));
+    }
+
+    #[test]
+    fn a_limit_without_its_unit_is_refused_with_the_spellings() {
+        assert!(time_limit("1.5").unwrap_err().contains("1.5ms, 1.5s"));
+        assert!(time_limit("2 M").unwrap_err().contains("2min, 2s or 2ms"));
+        assert!(size_limit("64").unwrap_err().contains("64K, 64M"));
+        assert!(percent_limit("0.07").unwrap_err().contains("0.07% or 7%"));
+        assert_eq!((percent_limit(" 250 %\r"), percent_limit("0")), (Ok(2.5), Ok(0.0)));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum, ValueHint};
 
 use super::backend::BackendArgs;
 use super::{command_text, values};
-use crate::comparison::Length;
+use crate::comparison::{ACCOUNTED, Length, Limit};
 use crate::event::EventGroup;
 use crate::quantity;
 use crate::usage::{UsageError, bad_usage};
@@ -18,8 +18,8 @@ const TIME_FOR_EACH_COMMAND: Duration = Duration::from_secs(3);
 /// Find out whether commands differ in time, memory or event counts
 ///
 /// The commands run in rounds, each once a round and in random order, so that a machine that drifts
-/// favours none of them. For wall time, CPU time, peak memory and each event, every command gets its
-/// change from the first one, a 95% confidence interval and a verdict.
+/// favours none of them. For wall time, CPU time, the peak memory of its largest process and each
+/// event, every command gets its change from the first one, a 95% confidence interval and a verdict.
 #[derive(Debug, Args)]
 #[command(after_long_help = "\
 Examples:
@@ -27,10 +27,11 @@ Examples:
   perfmon compare -e instructions,branch-misses -r 50 ./old ./new
   perfmon compare --shell --duration 30s 'sort big | uniq' 'sort -u big'
   perfmon compare -o result.md ./old ./new
+  perfmon compare --max-regression 5% --max-regression peak-rss=10% ./old ./new
 
 Exit status:
-  0 whatever the verdicts, 1 if a command or perfmon failed, 2 for bad usage, and 128 + n if
-  signal n cut the comparison short.")]
+  0 on success, 1 if a command or perfmon failed or a limit is in doubt, 2 for bad usage, 3 if a
+  limit is broken, and 128 + n if signal n cut the comparison short.")]
 pub struct CompareArgs {
     /// The commands, each in quotes with its arguments; the first is the baseline
     #[arg(value_name = "COMMAND", required = true, value_hint = ValueHint::CommandString)]
@@ -63,6 +64,14 @@ pub struct CompareArgs {
     /// Carry on when a command exits with a status other than 0
     #[arg(long)]
     pub ignore_failure: bool,
+
+    /// Exit with 3 if a command surely costs over PERCENT more than the first, as in 5%
+    ///
+    /// The status is 0 only if the whole 95% interval is within the limit, and 1 if the limit is
+    /// inside the interval. The limit is on the events of -e, or else on wall time. METRIC chooses
+    /// one of wall-time, cpu-time, peak-rss and the events; repeat the option for several.
+    #[arg(long, value_name = "[METRIC=]PERCENT", value_parser = limit)]
+    max_regression: Vec<Limit>,
 
     /// The format [default: table]
     #[arg(long, ignore_case = true, group = "form")]
@@ -116,6 +125,23 @@ impl CompareArgs {
         values::event_groups(&self.events)
     }
 
+    /// `groups` are the events that will be counted.
+    pub fn limits(&self, groups: &[EventGroup]) -> Result<Vec<Limit>, UsageError> {
+        let events = groups.iter().flat_map(|group| &group.members).map(|event| &*event.label);
+        let metrics: Vec<_> = ACCOUNTED.into_iter().chain(events).collect();
+        for limit in &self.max_regression {
+            if let Some(name) = &limit.metric
+                && !metrics.iter().any(|metric| limit.names(metric))
+            {
+                bad_usage!(
+                    "'{name}' is not compared, so it can have no limit; there are {}, and -e adds events",
+                    metrics.join(", ")
+                );
+            }
+        }
+        Ok(self.max_regression.clone())
+    }
+
     pub fn length(&self) -> Length {
         let default = TIME_FOR_EACH_COMMAND * self.commands.len() as u32;
         self.repeat.map_or(Length::Time(self.duration.unwrap_or(default)), Length::Rounds)
@@ -125,6 +151,14 @@ impl CompareArgs {
         let json = self.json.then_some(CompareFormat::Json);
         self.format.or(json).or(self.markdown.then_some(CompareFormat::Markdown))
     }
+}
+
+fn limit(text: &str) -> Result<Limit, String> {
+    let (metric, percent) = match text.rsplit_once('=') {
+        Some((metric, percent)) => (Some(metric.trim().to_owned()), percent),
+        None => (None, text),
+    };
+    Ok(Limit { metric, fraction: quantity::percent_limit(percent)? })
 }
 
 fn runs(text: &str) -> Result<u64, String> {

@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum, ValueHint};
 
 use super::filter::ProfileArgs;
-use super::values::allowance;
 use crate::quantity;
 
 /// Show which functions cost more or less than they did
 ///
 /// Functions are matched by name, and costs are compared as they are, not as shares, so both
 /// recordings should be of the same work. A change that sampling alone can explain is marked as
-/// noise. Variation between runs is not allowed for; `perfmon compare` measures that.
+/// noise. The marks do not allow for variation between runs, but --max-regression does.
 #[derive(Debug, Args)]
 // To `perf diff` these two letters mean other things.
 #[command(mut_arg("comms", |arg| arg.short(None)), mut_arg("cpu", |arg| arg.short(None)))]
@@ -20,11 +19,11 @@ use crate::quantity;
 Examples:
   perfmon diff
   perfmon diff before.data after.data -o change.svg
-  perfmon diff main.data branch.data --max-regression 5%
+  perfmon diff main.data branch.data --max-regression 25%
 
 Exit status:
   0 on success, 1 on failure, 2 for bad usage, and 3 if the limit is broken. It is a failure if
-  the recordings leave the limit in doubt, as when the command crashed or samples were lost.")]
+  the recordings leave the limit in doubt, as when samples are few or the command crashed.")]
 pub struct DiffArgs {
     /// The earlier recording
     #[arg(default_value = super::EARLIER_RECORDING, value_hint = ValueHint::FilePath)]
@@ -58,8 +57,12 @@ pub struct DiffArgs {
     #[arg(long)]
     pub full_names: bool,
 
-    /// Exit with 3 if an event's whole cost rose by more than PERCENT, and by more than noise
-    #[arg(long, value_name = "PERCENT", value_parser = allowance)]
+    /// Exit with 3 if an event's whole cost surely rose by more than PERCENT, as in 25%
+    ///
+    /// The status is 0 only if such a rise is ruled out, and 1 if the recordings cannot tell. This
+    /// allows for variation between runs as well as for sampling, so a limit on time below about
+    /// 25% needs recordings made with --repeat.
+    #[arg(long, value_name = "PERCENT", value_parser = quantity::percent_limit)]
     pub max_regression: Option<f64>,
 
     #[command(flatten)]

@@ -9,7 +9,7 @@ use clap::{ArgAction, Args, ValueHint};
 use super::measure::MeasureArgs;
 use super::perf_defaults::StatDefaults;
 use super::scope::SUBJECT;
-use super::values::{allowance, has_extension, repeat_count, run_count};
+use super::values::{has_extension, repeat_count, run_count};
 use crate::counter::Baseline;
 use crate::counter::budget::Budget;
 use crate::event::{self, EventSpec};
@@ -38,7 +38,8 @@ Examples:
 
 Exit status:
   The command's own, or 128 + n if signal n ended it. 126 or 127 if it could not be run,
-  125 if perfmon failed, 2 for bad usage, and 3 for a broken budget or a regression.")]
+  125 if perfmon failed or a limit could not be judged, 2 for bad usage, and 3 for a broken
+  budget or a regression.")]
 pub struct StatArgs {
     #[command(flatten)]
     pub measure: MeasureArgs,
@@ -82,8 +83,8 @@ pub struct StatArgs {
     /// Exit with 3 unless LIMIT holds, as in 'instructions<=1.2G' or 'wall-time<50ms'
     ///
     /// A limit is on an event, which is then counted, on wall-time, cpu-time, user-time, system-time
-    /// or peak-rss, or on a ratio such as ipc or branch-miss-rate. With -r, the mean is judged. A
-    /// limit on something that could not be measured is an error.
+    /// or peak-rss, or on a ratio such as ipc or branch-miss-rate. Times, sizes and rates need
+    /// their units. With -r, the mean is judged. peak-rss is that of the largest single process.
     #[arg(long = "budget", value_name = "LIMIT", help_heading = LIMITS)]
     pub budgets: Vec<Budget>,
 
@@ -93,8 +94,8 @@ pub struct StatArgs {
     #[arg(long, value_name = "FILE", requires = "max_regression", value_hint = ValueHint::FilePath, help_heading = LIMITS)]
     pub baseline: Option<PathBuf>,
 
-    /// Exit with 3 if a count is more than PERCENT above the baseline's
-    #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = allowance, help_heading = LIMITS)]
+    /// Exit with 3 if a count is surely more than PERCENT above the baseline's, as in 2%
+    #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = quantity::percent_limit, help_heading = LIMITS)]
     max_regression: Option<f64>,
 
     /// Show how long EVENT's operations take, as a histogram (powerquicc)
@@ -148,7 +149,7 @@ impl StatArgs {
 
     pub fn baseline(&self) -> Result<Option<Baseline>> {
         let given = self.baseline.as_deref().zip(self.max_regression);
-        given.map(|(path, percent)| Baseline::read(path, percent / 100.0)).transpose()
+        given.map(|(path, allowance)| Baseline::read(path, allowance)).transpose()
     }
 
     pub fn latency_event(&self) -> Result<Option<EventSpec>, UsageError> {

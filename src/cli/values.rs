@@ -77,14 +77,6 @@ pub fn source_map(text: &str) -> Result<(PathBuf, PathBuf), String> {
     Ok((from.into(), to.into()))
 }
 
-/// In percent. Unlike a share, it may be above 100.
-pub fn allowance(text: &str) -> Result<f64, String> {
-    match text.trim().trim_end_matches('%').trim_end().parse::<f64>() {
-        Ok(percent) if percent >= 0.0 && percent.is_finite() => Ok(percent),
-        _ => Err(format!("'{text}' is not a percentage such as 2% or 0.5")),
-    }
-}
-
 pub fn has_extension(output: Option<&Path>, extension: &str) -> bool {
     output.and_then(Path::extension).is_some_and(|it| it.eq_ignore_ascii_case(extension))
 }

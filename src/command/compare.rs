@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::contents::Contents;
 use super::output::{self, Output};
+use super::regression;
 use crate::backend::Selection;
 use crate::child::Status;
 use crate::cli::{CompareArgs, CompareFormat};
@@ -25,7 +26,9 @@ pub fn run(args: &CompareArgs) -> Result<u8> {
     }
     // Time and memory come from the kernel's accounting, which needs no counters or permission.
     let backend = (!groups.is_empty()).then(|| selection.backend()).transpose()?;
-    let plan = backend.as_ref().map(|it| it.plan_counting(&it.expand(groups))).transpose()?;
+    let groups = backend.as_ref().map(|it| it.expand(groups)).unwrap_or_default();
+    let plan = backend.as_ref().map(|it| it.plan_counting(&groups)).transpose()?;
+    let limits = args.limits(&groups)?;
     let output = args.output.as_deref().map_or_else(Output::stdout, Output::file)?;
 
     let options = Options {
@@ -35,6 +38,7 @@ pub fn run(args: &CompareArgs) -> Result<u8> {
         length: args.length(),
         show_output: args.show_output,
         ignore_failure: args.ignore_failure,
+        limits,
     };
     let progress = Progress::new(!args.show_output);
     let comparison =
@@ -56,7 +60,10 @@ pub fn run(args: &CompareArgs) -> Result<u8> {
         }),
         CompareFormat::Markdown => output.write(|out, _| compare::write_markdown(out, &comparison)),
     }?;
-    Ok(comparison.interruption.map_or(0, |signal| Status::Killed(signal).exit_code()))
+    match comparison.interruption {
+        Some(signal) => Ok(Status::Killed(signal).exit_code()),
+        None => regression::conclude(&comparison.verdicts()),
+    }
 }
 
 fn refuse_recordings(commands: &[String]) -> Result<()> {

@@ -9,7 +9,7 @@ use super::{input, regression};
 use crate::cli::{DiffArgs, DiffFormat, EARLIER_RECORDING};
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::difference::{Difference, Side};
-use crate::profile::{Grain, Profile};
+use crate::profile::{Event, Grain, Profile};
 use crate::progress::Step;
 use crate::view::text::listed;
 use crate::view::{diff, flame, notes, report};
@@ -69,36 +69,31 @@ fn notes_of_both(profiles: &[Profile; 2], shows_stacks: bool) -> Vec<String> {
     notes
 }
 
-/// The events that both recordings sampled, by their indices in each.
+/// The events that both recordings have and either sampled, by their indices in each.
 fn shared_events([before, after]: &[Profile; 2]) -> Result<Vec<(usize, usize)>> {
-    let sampled = |profile: &Profile| -> Vec<(usize, String)> {
-        let events = profile
-            .events
-            .iter()
-            .enumerate()
-            .filter(|(_, event)| event.unfiltered_cost.samples > 0);
-        events.map(|(index, event)| (index, event.name.clone())).collect()
-    };
-    let (earlier, later) = (sampled(before), sampled(after));
-    let matching = |(index, name): &(usize, String)| {
-        Some((*index, later.iter().find(|other| other.1 == *name)?.0))
-    };
-    let shared: Vec<_> = earlier.iter().filter_map(matching).collect();
-    for (profile, events) in [(before, &earlier), (after, &later)] {
+    let is_sampled = |event: &Event| event.unfiltered_cost.samples > 0;
+    for profile in [before, after] {
         ensure!(
-            !events.is_empty(),
+            profile.events.iter().any(is_sampled),
             "{} has no samples; record a longer run, or at a higher rate (-F, -c)",
             profile.sources[0].name
         );
     }
-    let names = |events: &[(usize, String)]| {
-        listed(&events.iter().map(|event| &event.1).collect::<Vec<_>>())
+    let matching = |(index, earlier): (usize, &Event)| {
+        let is_match = |later: &Event| {
+            later.name == earlier.name && (is_sampled(earlier) || is_sampled(later))
+        };
+        Some((index, after.events.iter().position(is_match)?))
+    };
+    let shared: Vec<_> = before.events.iter().enumerate().filter_map(matching).collect();
+    let names = |profile: &Profile| {
+        listed(&profile.events.iter().map(|event| &event.name).collect::<Vec<_>>())
     };
     ensure!(
         !shared.is_empty(),
         "the recordings share no event: one has {} and the other {}; record both the same way",
-        names(&earlier),
-        names(&later)
+        names(before),
+        names(after)
     );
     Ok(shared)
 }

@@ -7,71 +7,78 @@ use crate::profile::Profile;
 use crate::profile::difference::{Change, Difference, Side};
 use crate::recording::appendix::Ending;
 use crate::view::text::listed;
-use crate::view::tint::Tint;
-use crate::view::{diff, number};
+use crate::view::{diff, gate, number};
 
 /// Of the functions to blame for a regression.
 const MAX_NAMED: usize = 3;
 const UNCHECKED: &str = "the limit cannot be checked";
 
-/// Returns the exit status.
+/// `limit` is a fraction. Returns the exit status.
 pub fn check(profiles: &[Profile; 2], differences: &[Difference], limit: f64) -> Result<u8> {
     ensure_same_work(profiles)?;
-    let breaks = |change: Change| change.is_over(limit) && change.exceeds_noise();
-    let (mut status, mut doubt) = (0, None);
-    for difference in differences {
-        let whole = difference.whole;
-        let [surely, perhaps] = difference.bounds().map(breaks);
-        let took_turns =
-            |side: &Side| side.described().tally.counter_time.partial_share().is_some();
-        if let Some(side) = difference.sides.into_iter().find(took_turns) {
-            doubt = Some(format!(
-                "{} had a counter for only part of the time; record fewer events at once",
-                side.described().name
-            ));
-        } else if surely {
-            status = super::LIMIT_BROKEN;
-            let grown = difference.functions.iter().filter(|(_, change)| change.amount() > 0);
-            let names: Vec<_> = grown.take(MAX_NAMED).map(|(name, _)| name).collect();
-            let verdict = format!("the limit is {limit}%; what grew most is {}", listed(&names));
-            say(difference, Tint::Bad, "regression: ", &verdict)?;
-        } else if whole.after.samples == 0 {
-            doubt = Some(format!(
-                "no sample of {} passes the filters; if a function was renamed, match both its names",
-                profiles[1].sources[0].name
-            ));
-        } else if perhaps {
-            doubt = Some(
-                "the samples that were lost could change the verdict; record with a lower rate \
-                 (-F, -c) or larger buffers (-m)"
-                    .into(),
-            );
-        } else if let Some(kernel) =
-            difference.unsampled_kernel_time().filter(|&kernel| breaks(whole.and(kernel)))
-        {
-            doubt = Some(format!(
-                "time in the kernel, which the samples leave out, went from {} to {}; \
-                 `perfmon stat --baseline` can guard the whole",
-                number::duration(kernel.before.period),
-                number::duration(kernel.after.period)
-            ));
-        } else if whole.is_over(limit) {
-            let verdict = format!(
-                "there are too few samples to tell that from the limit of {limit}%; record for longer"
-            );
-            say(difference, Tint::Caution, "note: ", &verdict)?;
-        }
-    }
-    match doubt.filter(|_| status == 0) {
-        Some(doubt) => bail!("{UNCHECKED}, as {doubt}"),
-        None => Ok(status),
-    }
+    let verdict = |difference| {
+        let (holds, reason) = judge(difference, limit);
+        let (totals, limit) = (diff::totals(difference), gate::allowance(limit));
+        (holds, format!("{totals}, where {limit} is allowed; {reason}"))
+    };
+    conclude(&differences.iter().map(verdict).collect::<Vec<_>>())
 }
 
-fn say(difference: &Difference, tint: Tint, label: &str, verdict: &str) -> Result<()> {
-    let message = format!("{}; {verdict}", diff::summary(difference));
-    Output::stderr()?
-        .write(|out, terminal| writeln!(out, "{}", terminal.message(tint, label, &message)))
+/// Says whether each limit holds, and returns the exit status.
+pub fn conclude(verdicts: &[(Option<bool>, String)]) -> Result<u8> {
+    Output::stderr()?.write(|out, terminal| {
+        let mut lines = verdicts.iter().map(|(holds, text)| gate::message(*holds, text, terminal));
+        lines.try_for_each(|line| writeln!(out, "{line}"))
+    })?;
+    let any = |wanted| verdicts.iter().any(|(holds, _)| *holds == wanted);
+    Ok(match (any(Some(false)), any(None)) {
+        (true, _) => super::LIMIT_BROKEN,
+        (_, true) => super::FAILURE,
+        _ => 0,
+    })
+}
+
+/// Whether the limit holds, and why.
+fn judge(difference: &Difference, limit: f64) -> (Option<bool>, String) {
+    let Difference { sides: [_, later], whole, .. } = *difference;
+    let holds = |change: Change| difference.growth(change).holds(limit);
+    let [at_best, at_worst] = difference.bounds().map(holds);
+    let growth = difference.growth(whole);
+    let range = format!("the true change is {}", gate::interval(growth.interval()));
+    let took_turns = |side: &Side| side.described().tally.counter_time.partial_share().is_some();
+    let unguarded_kernel_time =
+        difference.unsampled_kernel_time().filter(|&kernel| holds(whole.and(kernel)) != Some(true));
+
+    let doubt = if let Some(side) = difference.sides.into_iter().find(took_turns) {
+        let name = &side.described().name;
+        format!("{name} had a counter for only part of the time; record fewer events at once")
+    } else if at_best == Some(false) {
+        let grown = difference.functions.iter().filter(|(_, change)| change.amount() > 0);
+        let names: Vec<_> = grown.take(MAX_NAMED).map(|(name, _)| name).collect();
+        return (Some(false), format!("{range}, and what grew most is {}", listed(&names)));
+    } else if whole.after.samples == 0 && later.described().unfiltered_cost.samples > 0 {
+        format!(
+            "no sample of {} passes the filters; if a function was renamed, match both its names",
+            later.breakdown.profile.sources[0].name
+        )
+    } else if growth.holds(limit).is_none() {
+        format!("{range}; {}", gate::remedy(&growth, limit, "record"))
+    } else if at_worst != Some(true) {
+        "the samples that were lost or throttled could change the verdict; record with a lower \
+         rate (-F, -c) or larger buffers (-m)"
+            .into()
+    } else if let Some(kernel) = unguarded_kernel_time {
+        format!(
+            "time in the kernel, which the samples leave out, went from {} to {}; \
+             `perfmon compare --max-regression cpu-time={}` can guard the whole",
+            number::duration(kernel.before.period),
+            number::duration(kernel.after.period),
+            gate::allowance(limit).trim_start_matches('+')
+        )
+    } else {
+        return (Some(true), range);
+    };
+    (None, doubt)
 }
 
 fn ensure_same_work(profiles: &[Profile; 2]) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::counter::{self, Options, Passes, Series};
 use crate::event::{self, EventGroup};
 use crate::view::stat::{self, Interval, Measurement, Request};
 use crate::view::text::listed;
-use crate::view::{dry_run, notes};
+use crate::view::{dry_run, gate, notes};
 
 pub fn run(args: &StatArgs) -> Result<u8> {
     let backend = args.measure.backend.selection().backend()?;
@@ -89,18 +89,27 @@ fn verdict(checks: &[Check], left_running: u32) -> Result<u8> {
     if checks.iter().any(is_broken) {
         return Ok(super::LIMIT_BROKEN);
     }
-    let cause = |check: &Check| match check.value {
-        None => "could not be measured",
-        Some(_) if check.may_be_more && left_running > 0 => {
-            "may have grown after the command ended, in the processes that it left running"
+    let cause = |check: &Check| match (check.value, check.growth) {
+        (None, _) => "could not be measured".into(),
+        _ if check.is_estimate => {
+            "had a counter for only part of the time; use --no-multiplex or fewer events".into()
         }
-        Some(_) if check.may_be_more => "may leave out processes that nothing waited for",
-        Some(_) => "is only an upper bound",
+        _ if check.may_be_more && left_running > 0 => {
+            "may have grown after the command ended, in the processes that it left running".into()
+        }
+        _ if check.may_be_more => "may leave out processes that nothing waited for".into(),
+        (_, None) => "is only an upper bound".into(),
+        (_, Some((growth, allowance))) => format!(
+            "changed by {}, where {} is allowed; {}",
+            gate::interval(growth.interval()),
+            gate::allowance(allowance),
+            gate::remedy(&growth, allowance, "count")
+        ),
     };
     let mut open = checks.iter().filter(|check| check.holds().is_none()).peekable();
     let Some(first) = open.peek().map(|check| cause(check)) else { return Ok(0) };
     let names: Vec<_> = open.filter(|it| cause(it) == first).map(|check| &check.name).collect();
-    bail!("{} {first}, so there is no telling whether the limit holds", listed(&names))
+    bail!("there is no telling whether the limit holds, as {} {first}", listed(&names))
 }
 
 fn is_broken(check: &Check) -> bool {

@@ -1,11 +1,13 @@
 //! Several commands, run in turn and measured against the first.
 
+mod gate;
 mod runner;
 mod schedule;
 #[cfg(test)]
 mod simulation;
 mod tally;
 
+pub use gate::{ACCOUNTED, Doubt, Judgement, Limit};
 pub use runner::{Options, Stage, compare};
 pub use schedule::Length;
 pub use tally::{Metric, PEAK_RSS, Quality, Tally, WALL_TIME};
@@ -16,6 +18,7 @@ pub struct Comparison {
     pub contenders: Vec<Contender>,
     pub rounds: u64,
     pub warmup: u64,
+    pub limits: Vec<Limit>,
     pub caveats: Vec<Caveat>,
     /// The signal that ended it early.
     pub interruption: Option<i32>,

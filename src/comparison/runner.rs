@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Result, anyhow, bail};
 
 use super::schedule::{Length, Schedule};
-use super::{Comparison, Contender, Tally};
+use super::{Comparison, Contender, Limit, Tally};
 use crate::backend::{self, Caveat, Counted, CountingPlan};
 use crate::child::{HeldChild, Signals, Status, signal_name};
 use crate::host::program;
@@ -19,6 +19,7 @@ pub struct Options {
     pub length: Length,
     pub show_output: bool,
     pub ignore_failure: bool,
+    pub limits: Vec<Limit>,
 }
 
 /// `share` is how much of the stage is done, from 0 to 1.
@@ -45,6 +46,7 @@ pub fn compare(
         contenders: options.commands.iter().map(contender).collect(),
         rounds: 0,
         warmup: options.warmup,
+        limits: options.limits.clone(),
         caveats: Vec::new(),
         interruption: None,
     };

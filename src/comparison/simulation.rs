@@ -5,6 +5,7 @@
 use std::f64::consts::TAU;
 use std::time::Duration;
 
+use super::gate;
 use super::schedule::{Length, Schedule};
 use crate::statistics::{Change, Verdict};
 
@@ -83,6 +84,23 @@ fn a_real_difference_is_found_and_its_interval_holds_the_truth() {
             change(seed).interval.is_none_or(|(low, high)| !(low..=high).contains(&truth))
         });
         assert!(found >= 0.75 && missed <= MOST_FALSE_ALARMS);
+    }
+}
+
+#[test]
+fn a_limit_is_seldom_kept_or_broken_wrongly() {
+    const LIMIT: f64 = 0.05;
+    for rounds in [5, 30] {
+        let [same, at_limit, over] = [0.0, LIMIT, 0.15].map(|rise| {
+            [true, false].map(|holds| {
+                rate(&format!("holds is {holds} for {rise} in {rounds} rounds"), |seed| {
+                    let change = compare(seed, Length::Rounds(rounds), [1.0, 1.0 + rise]);
+                    gate::holds(change, LIMIT, rounds) == Ok(holds)
+                })
+            })
+        });
+        assert!(same[1] <= 0.002 && over[0] <= 0.002 && at_limit.iter().all(|&rate| rate <= 0.035));
+        assert!(rounds < 30 || (same[0] > 0.75 && over[1] > 0.95));
     }
 }
 

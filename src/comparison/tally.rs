@@ -7,6 +7,7 @@ use crate::counts::{BYTES, CountStatus, NANOSECONDS};
 use crate::statistics::{Change, Summary};
 
 pub const WALL_TIME: &str = "wall-time";
+pub const CPU_TIME: &str = "cpu-time";
 pub const PEAK_RSS: &str = "peak-rss";
 
 /// From the best to the worst. A series is as good as its worst run.
@@ -79,7 +80,7 @@ impl Tally {
         let is_bound = outcome.usage.is_some_and(|usage| usage.peak_is_a_bound());
         let always = [
             (WALL_TIME, NANOSECONDS, accounted(Some(outcome.wall_time.as_nanos()), false, false)),
-            ("cpu-time", NANOSECONDS, accounted(cpu_time, outcome.cpu_time_is_partial(), false)),
+            (CPU_TIME, NANOSECONDS, accounted(cpu_time, outcome.cpu_time_is_partial(), false)),
             (PEAK_RSS, BYTES, accounted(peak, outcome.usage_is_partial(), is_bound)),
         ];
         let counted = counts.iter().map(|count| {

@@ -11,6 +11,7 @@ use super::Series;
 use super::budget::{Check, Relation};
 use crate::event::generic::{self, normalise};
 use crate::event::{self, EventGroup};
+use crate::statistics::{Growth, Measured, Noise};
 use crate::usage::bad_usage;
 
 /// These say more about what else ran than about the command.
@@ -19,6 +20,10 @@ const SCHEDULING: [&str; 2] = ["context-switches", "cpu-migrations"];
 #[derive(Deserialize)]
 struct Document {
     exit_code: Option<u8>,
+    #[serde(default)]
+    runs: u32,
+    #[serde(default)]
+    left_running: u32,
     events: Vec<Entry>,
 }
 
@@ -26,14 +31,20 @@ struct Document {
 struct Entry {
     name: String,
     value: Option<f64>,
+    stddev: Option<f64>,
 }
 
 pub struct Baseline {
     path: String,
     /// What was measured, by name.
-    figures: Vec<(String, f64)>,
+    figures: Vec<(String, Measured)>,
     /// A fraction of each figure.
     allowance: f64,
+}
+
+fn measured(mean: f64, deviation: Option<f64>, runs: u32) -> Measured {
+    let deviation = deviation.filter(|_| mean > 0.0).map_or(0.0, |deviation| deviation / mean);
+    Measured { mean, runs, deviation: Some(deviation), sampling_variance: 0.0 }
 }
 
 impl Baseline {
@@ -51,7 +62,13 @@ impl Baseline {
                 "{name} is of a run that failed with status {code}; write the baseline again"
             );
         }
-        let measured = |Entry { name, value }| Some((name, value?));
+        if document.left_running > 0 {
+            bad_usage!(
+                "{name} is of a command that left processes running, so its counts are not whole"
+            );
+        }
+        let runs = document.runs.max(1);
+        let measured = |Entry { name, value, stddev }| Some((name, measured(value?, stddev, runs)));
         let figures = document.events.into_iter().filter_map(measured).collect();
         Ok(Self { path: name.to_string(), figures, allowance })
     }
@@ -81,7 +98,7 @@ impl Baseline {
         for (index, count) in series.runs[0].counts.iter().enumerate().take(events) {
             let earlier =
                 self.figures.iter().find(|(name, _)| main_name(name) == main_name(&count.label));
-            let &(_, baseline) = earlier.with_context(|| {
+            let &(_, before) = earlier.with_context(|| {
                 format!(
                     "{} has no count of {} to compare with; write it again with the same events \
                      and privileges",
@@ -89,15 +106,24 @@ impl Baseline {
                 )
             })?;
             let summary = series.of_event(index).filter(|_| series.saw_the_command());
+            let growth = summary.map(|it| Growth {
+                before,
+                after: measured(it.mean, it.deviation, it.count as u32),
+                noise: Noise::of_event(&count.label),
+                resolution: count.scale,
+            });
+            let baseline = before.mean;
             checks.push(Check {
                 name: count.label.clone(),
                 unit: count.unit.clone(),
                 value: summary.map(|summary| summary.mean),
                 may_be_more: series.event_is_partial(index),
                 may_be_less: false,
+                is_estimate: series.event_is_estimate(index),
                 relation: Relation::AtMost,
                 limit: baseline + baseline * self.allowance,
                 baseline: Some(baseline),
+                growth: growth.map(|growth| (growth, self.allowance)),
             });
         }
         Ok(checks)

@@ -8,6 +8,7 @@ use crate::counts::{BYTES, NANOSECONDS, metrics};
 use crate::event::generic::{self, normalise};
 use crate::event::{self, EventGroup, EventSpec, Selector};
 use crate::quantity;
+use crate::statistics::Growth;
 
 /// Such as `instructions<=1.2G`.
 #[derive(Clone, Debug)]
@@ -58,16 +59,23 @@ pub struct Check {
     /// Whether the true value may be more, and whether it may be less.
     pub may_be_more: bool,
     pub may_be_less: bool,
+    /// Whether it was scaled up from part of a run, which bounds nothing.
+    pub is_estimate: bool,
     pub relation: Relation,
     pub limit: f64,
     /// The earlier value, if the limit comes from one.
     pub baseline: Option<f64>,
+    /// The rise from it with its noise, and the fraction that is allowed.
+    pub growth: Option<(Growth, f64)>,
 }
 
 impl Check {
     /// `None` unless the answer is the same for all that the true value could be.
     pub fn holds(&self) -> Option<bool> {
-        let value = self.value?;
+        let value = self.value.filter(|_| !self.is_estimate)?;
+        if let Some((growth, allowance)) = self.growth {
+            return growth.holds(allowance).filter(|&holds| !(holds && self.may_be_more));
+        }
         let least = if self.may_be_less { 0.0 } else { value };
         let most = if self.may_be_more { f64::INFINITY } else { value };
         let [for_least, for_most] = [least, most].map(|value| match self.relation {
@@ -124,22 +132,23 @@ impl Figure {
 
     /// In the unit that JSON has for the figure.
     fn amount(&self, text: &str) -> Result<f64, String> {
-        let is_time = match self {
-            Self::PeakMemory => return Ok(quantity::bytes(text)? as f64),
-            Self::Metric(..) if text.contains('%') => return Ok(quantity::percent(text)? / 100.0),
-            Self::Metric(..) => false,
-            Self::Event(spec) => main_name(spec).is_some_and(|name| name.ends_with("-clock")),
-            Self::WallTime | Self::UserTime | Self::SystemTime | Self::CpuTime => true,
-        };
+        let is_clock = |spec| main_name(spec).is_some_and(|name| name.ends_with("-clock"));
         let fraction = text.trim().parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
-        match (quantity::count(text), fraction) {
-            // In a time, m is minutes and not millions.
-            _ if is_time && text.trim_end().ends_with('m') => {
-                Ok(quantity::duration(text, "ns")?.as_nanos() as f64)
+        let text = text.trim();
+        match self {
+            Self::PeakMemory => Ok(quantity::size_limit(text)? as f64),
+            Self::Metric(name, _) if name == "ipc" => {
+                fraction.ok_or_else(|| format!("'{text}' is not a ratio such as 1.5"))
             }
-            (Ok(count), _) => Ok(count as f64),
-            _ if is_time => Ok(quantity::duration(text, "ns")?.as_nanos() as f64),
-            (Err(problem), fraction) => fraction.ok_or(problem),
+            Self::Metric(..) => quantity::percent_limit(text),
+            // A PMU's own events can have units, such as joules, of which there are thousandths.
+            Self::Event(spec) if spec.label.contains('/') && text.ends_with('m') => Err(format!(
+                "the m in '{text}' could be thousandths or millions; write a fraction such as 0.005, or M"
+            )),
+            Self::Event(spec) if !is_clock(spec) => {
+                quantity::count(text).map(|count| count as f64).or_else(|why| fraction.ok_or(why))
+            }
+            _ => Ok(quantity::time_limit(text)?.as_nanos() as f64),
         }
     }
 }
@@ -233,8 +242,21 @@ impl Budget {
             Figure::PeakMemory => series.peak_memory_is_a_bound(),
             _ => false,
         };
+        let is_estimate = matches!(&self.figure, Figure::Event(spec)
+            if position_of(spec, groups).is_some_and(|index| series.event_is_estimate(index)));
         let (unit, relation, limit) = (unit.to_owned(), self.relation, self.limit);
-        Check { name, unit, value, may_be_more, may_be_less, relation, limit, baseline: None }
+        Check {
+            name,
+            unit,
+            value,
+            may_be_more,
+            may_be_less,
+            is_estimate,
+            relation,
+            limit,
+            baseline: None,
+            growth: None,
+        }
     }
 }
 
@@ -252,6 +274,10 @@ mod tests {
             ("peak-rss<=2M", Relation::AtMost, 2_097_152.0),
             ("wall-time<=5m", Relation::AtMost, 3e11),
             ("peak-rss<=1.2G", Relation::AtMost, 1_288_490_188.0),
+            ("cpu-time<2 MS", Relation::Below, 2e6),
+            ("system-time>0", Relation::Above, 0.0),
+            ("peak-rss<4096B", Relation::Below, 4096.0),
+            ("cycles<5m", Relation::Below, 5e6),
             ("IPC>=1.5", Relation::AtLeast, 1.5),
             ("branch-miss-rate<2%", Relation::Below, 0.02),
         ] {
@@ -268,6 +294,17 @@ mod tests {
             "sched:*<1",
             "cycles<nan",
             "cycles<-1",
+            "wall-time<2",
+            "wall-time<2M",
+            "user_time<2k",
+            "task-clock:u<1e9",
+            "cpu-clock<1G",
+            "cpu-time<0x10",
+            "peak-rss<64",
+            "branch-miss-rate<2",
+            "cache-miss-rate<0.02",
+            "ipc>50%",
+            "power/energy-pkg/<5m",
         ] {
             assert!(text.parse::<Budget>().is_err(), "{text}");
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::backend::{Caveat, Counted};
 use crate::child::{Status, Usage};
-use crate::counts::{Count, Reading, Timestamp};
+use crate::counts::{Count, CountStatus, Reading, Timestamp};
 use crate::statistics::Summary;
 
 #[derive(Clone)]
@@ -63,6 +63,10 @@ impl Series {
 
     pub fn event_is_partial(&self, index: usize) -> bool {
         self.runs.iter().any(|run| run.counts.get(index).is_some_and(|count| run.is_partial(count)))
+    }
+
+    pub fn event_is_estimate(&self, index: usize) -> bool {
+        self.mean_counts()[index].reading.status() == CountStatus::Scaled
     }
 
     /// Of a figure, over the runs that have it.
@@ -159,7 +163,7 @@ pub fn between(earlier: Option<&Counted>, later: &Counted) -> Counted {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::counts::{CountStatus, Reason};
+    use crate::counts::Reason;
 
     #[test]
     fn a_mean_is_exact_only_if_every_run_was() {

@@ -4,10 +4,23 @@ use std::collections::BTreeMap;
 
 use super::breakdown::Breakdown;
 use super::tree::RowCost;
-use super::{Cost, off_cpu};
+use super::{Cost, Event, off_cpu};
+use crate::recording::appendix::Run;
+use crate::statistics::{Growth, Measured, Noise, Summary};
 
 /// A table has hundreds of rows, so at two deviations several would stand out by chance alone.
 const DEVIATIONS: f64 = 3.0;
+/// With fewer samples in each, runs differ by sampling and say nothing about the machine.
+const LEAST_SAMPLES_A_RUN: u64 = 50;
+/// The longest that the kernel's tick can be.
+const TICK_NANOSECONDS: u64 = 10_000_000;
+
+/// The variance that sampling gives a cost. The samples are taken as Poisson, less the share of the
+/// events that they are: where each event is a sample, the cost is exact.
+fn variance(cost: Cost) -> f64 {
+    let period = cost.period as f64;
+    period * (period / cost.samples.max(1) as f64 - 1.0).max(0.0)
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Change {
@@ -26,9 +39,8 @@ impl Change {
         (self.before.period > 0).then(|| self.amount() as f64 / self.before.period as f64)
     }
 
-    /// The largest change that sampling alone would plausibly show, taking the counts as Poisson.
+    /// The largest change that sampling alone would plausibly show.
     pub fn noise(self) -> f64 {
-        let variance = |cost: Cost| (cost.period as f64).powi(2) / cost.samples.max(1) as f64;
         DEVIATIONS * (variance(self.before) + variance(self.after)).sqrt()
     }
 
@@ -41,11 +53,6 @@ impl Change {
         self.after += other.after;
         self
     }
-
-    /// Whether it rose by more than `percent`, be that noise or not.
-    pub fn is_over(self, percent: f64) -> bool {
-        self.fraction().map_or(self.after.period > 0, |fraction| 100.0 * fraction > percent)
-    }
 }
 
 /// One event of a breakdown by function.
@@ -56,24 +63,80 @@ pub struct Side<'b> {
 }
 
 impl Side<'_> {
-    pub fn described(&self) -> &super::Event {
+    pub fn described(&self) -> &Event {
         &self.breakdown.profile.events[self.event]
     }
 
-    /// The most that lost records would have added, at the mean period. Events share their buffers
-    /// and losses come in bursts, so all of them may belong to this event, and pass the filters.
-    fn lost(&self) -> Cost {
-        let (samples, kept) =
-            (self.breakdown.profile.tally().lost(), self.described().unfiltered_cost);
-        Cost { samples, period: samples.saturating_mul(kept.period / kept.samples.max(1)) }
+    fn run(&self) -> Option<&Run> {
+        self.breakdown.profile.sources.first()?.run.as_ref()
+    }
+
+    fn runs(&self) -> u32 {
+        self.run().map_or(1, |run| run.repeats.max(1))
+    }
+
+    fn mean_period(&self) -> u64 {
+        let all = self.described().unfiltered_cost;
+        (all.period / all.samples.max(1)).max(1)
+    }
+
+    /// What sampling gives `cost`, which is the event's own and perhaps more.
+    fn variance(&self, cost: Cost) -> f64 {
+        // Sampling is periodic, so the whole lacks only the last period of each thread on each CPU.
+        const SQUARED_PERIODS_A_THREAD: f64 = 16.0;
+        let Event { cost: own, unfiltered_cost, .. } = *self.described();
+        let threads = self.breakdown.profile.threads.len() as f64;
+        let of_whole = threads * SQUARED_PERIODS_A_THREAD * (self.mean_period() as f64).powi(2);
+        let more = Cost { samples: cost.samples - own.samples, period: cost.period - own.period };
+        variance(more)
+            + if own == unfiltered_cost { variance(own).min(of_whole) } else { variance(own) }
+    }
+
+    /// The cost of each run, if that is known: it is where one process does a run's work.
+    fn costs_of_runs(&self) -> Option<Vec<f64>> {
+        const LEAST_SHARE: f64 = 0.98;
+        let profile = self.breakdown.profile;
+        let mut by_process = BTreeMap::new();
+        for bucket in profile.buckets_of(self.event) {
+            let pid = profile.threads[bucket.key.thread as usize].pid;
+            *by_process.entry(pid).or_insert(0.0) += bucket.cost.period as f64;
+        }
+        let mut costs: Vec<f64> = by_process.into_values().collect();
+        costs.sort_by(|one, other| other.total_cmp(one));
+        let largest = costs.get(..self.runs() as usize)?;
+        let is_all = largest.iter().sum::<f64>() >= LEAST_SHARE * costs.iter().sum::<f64>();
+        is_all.then(|| largest.to_vec())
+    }
+
+    /// As in [`Measured::deviation`].
+    fn deviation_of_runs(&self) -> Option<f64> {
+        let samples = self.described().cost.samples / u64::from(self.runs());
+        let costs = self.costs_of_runs().filter(|_| samples >= LEAST_SAMPLES_A_RUN)?;
+        Some(Summary::of(&costs)?.relative_deviation().unwrap_or(0.0))
+    }
+
+    /// The most cost that no sample shows, and that may have passed the filters.
+    fn unplaced(&self) -> Cost {
+        let (profile, event) = (self.breakdown.profile, self.described());
+        // Events share their buffers and losses come in bursts, so all may belong to this event.
+        let lost = profile.tally().lost();
+        // A throttled event sleeps until the next tick.
+        let cpu_time = self.run().and_then(|run| run.cpu_times);
+        let time = cpu_time.map(|(user, system)| user.saturating_add(system));
+        let time =
+            time.unwrap_or(profile.sampled_span.end.saturating_sub(profile.sampled_span.start));
+        let throttles = profile.events[event.leader.unwrap_or(self.event)].tally.throttles;
+        let throttled = throttles as f64 * TICK_NANOSECONDS as f64 / time.max(1) as f64;
+        let samples =
+            lost.saturating_add((throttled * event.unfiltered_cost.samples as f64) as u64);
+        Cost { samples, period: samples.saturating_mul(self.mean_period()) }
     }
 
     /// Known only for the whole of a clock's samples.
     fn unsampled_kernel_time(&self) -> Option<Cost> {
-        // The kernel divides time between the modes by its tick, which is at most this.
-        const TICK_NANOSECONDS: u64 = 10_000_000;
         let event = self.described();
-        let (_, system) = self.breakdown.profile.sources.first()?.run.as_ref()?.cpu_times?;
+        let (_, system) = self.run()?.cpu_times?;
+        // The kernel divides time between the modes by its tick.
         (event.is_cpu_time && event.excludes_kernel && event.cost == event.unfiltered_cost)
             .then_some(Cost { samples: system / TICK_NANOSECONDS, period: system })
     }
@@ -124,11 +187,36 @@ impl<'b> Difference<'b> {
         Some(Change { before: before?, after: after? })
     }
 
-    /// The lowest and the highest that the whole change would have been with nothing lost.
+    /// `change` is the whole change, or one of its bounds.
+    pub fn growth(&self, change: Change) -> Growth {
+        let one_sample = self.sides.map(|side| side.mean_period()).into_iter().max().unwrap_or(1);
+        let measured = |side: Side, cost: Cost| {
+            // No sample at all is as uncertain as half of one.
+            let sampling_variance = match cost.period {
+                0 => 2.0 * (1.0 - 1.0 / one_sample as f64),
+                period => side.variance(cost) / (period as f64).powi(2),
+            };
+            let (runs, deviation) = (side.runs(), side.deviation_of_runs());
+            Measured {
+                mean: cost.period as f64 / f64::from(runs),
+                runs,
+                deviation,
+                sampling_variance,
+            }
+        };
+        Growth {
+            before: measured(self.sides[0], change.before),
+            after: measured(self.sides[1], change.after),
+            noise: Noise::of_event(&self.sides[0].described().name),
+            resolution: one_sample as f64 / f64::from(self.sides[0].runs()),
+        }
+    }
+
+    /// The lowest and the highest that the whole change would have been with every cost placed.
     pub fn bounds(&self) -> [Change; 2] {
         let (mut lowest, mut highest) = (self.whole, self.whole);
-        lowest.before += self.sides[0].lost();
-        highest.after += self.sides[1].lost();
+        lowest.before += self.sides[0].unplaced();
+        highest.after += self.sides[1].unplaced();
         [lowest, highest]
     }
 }

@@ -37,16 +37,23 @@ pub(super) fn signed(event: &Event, change: Change) -> (String, String) {
 }
 
 /// "cpu-clock: 1.00 s before, 1.12 s after: +120 ms (+12.0%)"
-pub fn summary(difference: &Difference) -> String {
+pub fn totals(difference: &Difference) -> String {
     let event = difference.sides[0].described();
     sentence(&printable(&event.name), event, difference.whole)
+}
+
+pub fn summary(difference: &Difference) -> String {
+    totals(difference) + doubt(difference.whole)
+}
+
+fn doubt(change: Change) -> &'static str {
+    if change.exceeds_noise() { "" } else { ", within sampling noise" }
 }
 
 fn sentence(subject: &str, event: &Event, whole: Change) -> String {
     let (absolute, relative) = signed(event, whole);
     let [before, after] = [whole.before, whole.after].map(|cost| amount(event, cost.period));
-    let doubt = if whole.exceeds_noise() { "" } else { ", within sampling noise" };
-    format!("{subject}: {before} before, {after} after: {absolute} ({relative}){doubt}")
+    format!("{subject}: {before} before, {after} after: {absolute} ({relative})")
 }
 
 fn reaching<'d>(
@@ -93,7 +100,7 @@ pub fn write_table(
     let rows: Vec<Vec<Cell>> = rows.collect();
     writeln!(out, "{}", terminal.paint(Tint::Strong, &summary(difference)))?;
     if let Some(off_cpu) = difference.off_cpu {
-        writeln!(out, "{}", sentence("off the CPU", event, off_cpu))?;
+        writeln!(out, "{}{}", sentence("off the CPU", event, off_cpu), doubt(off_cpu))?;
     }
     if rows.is_empty() {
         return Ok(());

@@ -8,6 +8,7 @@ pub mod diff;
 pub mod doctor;
 pub mod dry_run;
 pub mod flame;
+pub mod gate;
 pub mod header;
 pub mod latency;
 pub mod list;

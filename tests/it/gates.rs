@@ -2,7 +2,7 @@
 
 use crate::harness::needs::perf_events;
 use crate::harness::{Lab, Run, assert_near};
-use crate::scope::json;
+use crate::scope::{json, prepared};
 
 #[test]
 fn budgets_cover_descendants_that_nobody_waits_for() {
@@ -90,4 +90,105 @@ fn compare_covers_every_descendant_or_marks_the_figure() {
     assert!(ignored[1]["mean"].as_f64().unwrap() > 150e6, "{ignored}");
     assert_eq!(unwaited[2]["status"], "counted");
     assert!(ignored[2]["status"] != "counted" && ignored[2]["change"].is_null(), "{ignored}");
+}
+
+#[test]
+fn diff_passes_only_what_it_can_rule_out_and_says_how_much_more_to_record() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("split", "");
+    let gate =
+        |limit: &str| lab.perfmon(&format!("diff a.data b.data --max-regression {limit}")).run();
+    lab.record("-c 20000000 -o a.data ./split 100");
+    lab.record("-c 20000000 -o b.data ./split 130");
+    gate("25%").exits(1).says("in doubt: ");
+    lab.record("--repeat 5 -o a.data ./split 20");
+    lab.record("--repeat 5 -o b.data ./split 100");
+    gate("10%").exits(3).says("regression: ");
+    gate("2000%").succeeds().says("ok: ");
+
+    // One run each cannot show how much runs differ, however many samples it has.
+    lab.record("-F 5000 -o a.data ./split 200");
+    lab.sh("cp a.data b.data");
+    gate("10%").exits(1).says("record both with --repeat ");
+    gate("0%").exits(1).says("no number of runs");
+    gate("40%").succeeds();
+}
+
+#[test]
+fn diff_holds_exact_counts_to_a_tight_limit() {
+    need!(perf_events());
+    let lab = prepared(Lab::new());
+    for pages in [5000, 5020, 5100] {
+        let record =
+            format!("record -e faults -c 1 --call-graph fp -o {pages}.data ./toucher {pages}");
+        lab.perfmon(&record).run().succeeds().says(" 0 lost");
+    }
+    lab.perfmon("diff 5000.data 5020.data --max-regression 1%").run().succeeds();
+    lab.perfmon("diff 5000.data 5100.data --max-regression 1%").run().exits(3);
+}
+
+#[test]
+fn a_baseline_of_times_allows_for_what_one_run_cannot_show() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("offspring", "");
+    lab.sh(r#"echo '{"events": [{"name": "task-clock", "value": 2e8}]}' >old.json"#);
+    let stat = |rest: &str| {
+        lab.perfmon(&format!("stat -j -o new.json --baseline old.json --max-regression {rest}"))
+            .run()
+    };
+    let tight = stat("2% ./offspring unwaited");
+    let counts = json(&std::fs::read_to_string(lab.path("new.json")).unwrap());
+    // Only a hypervisor can make the clock run far ahead of the program's own 200 ms.
+    match counts["events"][0]["value"].as_f64().unwrap() < 2.5e8 {
+        true => _ = tight.exits(125).says("where +2% is allowed"),
+        false => assert_ne!(tight.code, Some(0)),
+    }
+    stat("2% true").succeeds();
+    lab.sh("sed -i s/2e8/1e8/ old.json");
+    stat("2% ./offspring unwaited").exits(3);
+}
+
+#[test]
+fn compare_keeps_breaks_or_doubts_a_limit() {
+    need!(perf_events());
+    let lab = prepared(Lab::new());
+    let compare = |options: &str, later: &str| {
+        lab.perfmon(&format!("compare -r 4 {options}")).args(["./toucher 5000", later]).run()
+    };
+    compare("-e faults --max-regression 5%", "./toucher 5100").succeeds().says("ok: faults");
+    let broken = compare("-j -e faults --max-regression 5%", "./toucher 6000").exits(3);
+    let metrics = &json(&broken.stdout)["commands"][1]["metrics"];
+    assert_eq!((&metrics[3]["limit"], &metrics[3]["holds"]), (&0.05.into(), &false.into()));
+    assert!(metrics[0]["limit"].is_null());
+    compare("--markdown --max-regression peak_rss=10%", "./toucher 9000")
+        .exits(3)
+        .says("**regression:**");
+    compare("--ignore-failure --max-regression 5%", "false").exits(1).says("did not fail equally");
+    compare("--max-regression cycles=5%", "true").exits(2).says("is not compared");
+    lab.perfmon("compare -r 2 --max-regression peak-rss=5% true true")
+        .run()
+        .exits(1)
+        .says("only a bound");
+
+    // Every second run has twice the faults of the baseline, and the others next to none.
+    let erratic = "sh -c 'rm flag 2>/dev/null && exec ./toucher 10000; : >flag'";
+    compare("-e faults --max-regression 50%", erratic).exits(1).says("should settle it");
+}
+
+#[test]
+fn a_limit_without_its_unit_is_bad_usage() {
+    let lab = Lab::new();
+    for (arguments, spelling) in [
+        ("stat --budget wall-time<2 true", "2s"),
+        ("stat --budget cpu-time<2M true", "2min"),
+        ("stat --budget peak-rss<64 true", "64M"),
+        ("stat --budget branch-miss-rate<2 true", "2%"),
+        ("stat --baseline old.json --max-regression 5 true", "5%"),
+        ("diff --max-regression 0.05", "0.05% or 5%"),
+        ("compare --max-regression 0.05 true true", "0.05% or 5%"),
+    ] {
+        lab.perfmon(arguments).run().exits(2).says(spelling);
+    }
 }

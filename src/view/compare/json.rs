@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::Comparison;
-use crate::comparison::{Metric, Quality};
+use crate::comparison::{Judgement, Metric, Quality};
 use crate::statistics::Verdict;
 use crate::view::{SCHEMA, write_json};
 
@@ -41,11 +41,14 @@ struct Figures<'c> {
     change_low: Option<f64>,
     change_high: Option<f64>,
     verdict: Option<Verdict>,
+    limit: Option<f64>,
+    holds: Option<bool>,
     values: &'c [f64],
 }
 
-impl<'c> From<Metric<'c>> for Figures<'c> {
-    fn from(Metric { name, unit, quality, values, summary, change }: Metric<'c>) -> Self {
+impl<'c> Figures<'c> {
+    fn new(metric: &Metric<'c>, judgement: Option<Judgement>) -> Self {
+        let Metric { name, unit, quality, values, summary, change } = *metric;
         let (change_low, change_high) = change.and_then(|change| change.interval).unzip();
         Self {
             name,
@@ -60,6 +63,8 @@ impl<'c> From<Metric<'c>> for Figures<'c> {
             change_low,
             change_high,
             verdict: change.map(|change| change.verdict),
+            limit: judgement.as_ref().map(|it| it.limit),
+            holds: judgement.and_then(|it| it.holds.ok()),
             values,
         }
     }
@@ -75,7 +80,9 @@ pub fn write_document(
         command: &contender.command,
         failures: contender.failures,
         left_running: contender.left_running,
-        metrics: metrics.into_iter().map(Figures::from).collect(),
+        metrics: std::iter::zip(&metrics, comparison.judge(contender, &metrics))
+            .map(|(metric, judgement)| Figures::new(metric, judgement))
+            .collect(),
     });
     let document = Document {
         schema: SCHEMA,

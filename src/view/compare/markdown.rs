@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::{Comparison, PEAK_MEANING, row};
+use crate::view::gate;
 use crate::view::text::printable;
 
 pub fn write_markdown(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
@@ -19,6 +20,9 @@ pub fn write_markdown(out: &mut dyn Write, comparison: &Comparison) -> io::Resul
     writeln!(out)?;
     comparison.conclusions().try_for_each(|sentence| write!(out, "{sentence} "))?;
     writeln!(out, "{} Changes are from command 1. {PEAK_MEANING}", comparison.method())?;
+    for (holds, sentence) in comparison.verdicts() {
+        writeln!(out, "\n**{}** {}.", gate::label(holds).trim_end(), escaped(&sentence))?;
+    }
     comparison.notes().iter().try_for_each(|note| writeln!(out, "\nNote: {}.", escaped(note)))
 }
 

@@ -4,6 +4,7 @@ mod json;
 mod markdown;
 mod progress;
 mod row;
+mod verdicts;
 
 use std::io::{self, Write};
 

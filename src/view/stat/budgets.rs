@@ -102,9 +102,11 @@ mod tests {
                 value,
                 may_be_more: false,
                 may_be_less: false,
+                is_estimate: false,
                 relation,
                 limit,
                 baseline: None,
+                growth: None,
             };
             let (said, end) = (sentence(&check, value.unwrap()), format!("must be below {bound}"));
             assert!(said.starts_with(name) && said.ends_with(&format!(" is {found}, and {end}")));
