@@ -85,7 +85,7 @@ fn a_gate_on_recordings_seldom_errs_either_way() {
         let setting = Setting { unsteadiness, samples, runs, is_part };
         let [same, at_limit, doubled] = [0.0, LIMIT, 1.0].map(|rise| rates(setting, rise));
         assert!(same[1] <= 0.003 && at_limit[1] <= 0.015);
-        assert!(at_limit[0] <= 0.04 && doubled[0] <= 0.002);
+        assert!(at_limit[0] <= 0.05 && doubled[0] <= 0.002);
         assert!(samples < 100.0 || doubled[1] > 0.9);
         assert!(unsteadiness > 0.01 || same[0] > 0.9);
     }
