@@ -7,7 +7,7 @@ use super::output::Output;
 use crate::cli::AnnotateArgs;
 use crate::profile::annotation::{self, Annotation, Candidate};
 use crate::profile::listing::{self, Sources};
-use crate::profile::{Grain, Profile, StringId, instructions, off_cpu, runtime};
+use crate::profile::{Grain, Profile, StringId, instructions, runtime};
 use crate::usage::bad_usage;
 use crate::view::{annotate, notes, report};
 
@@ -61,7 +61,7 @@ fn hottest_function(
 ) -> Result<StringId> {
     let functions = annotation::functions_by_cost(profile, event);
     let Some(hottest) = functions.first() else {
-        bail!("there is nothing to annotate: every sample is a wait without a stack");
+        bail!("there is nothing to annotate: no sample has any code");
     };
     let can_be_shown = |it: &&Candidate| it.has_lines || shows_instructions;
     let candidate = |function| functions.iter().find(|it| it.function == function);
@@ -91,10 +91,14 @@ fn named_function(
     if let Some(&exact) = functions.iter().find(|&&function| profile.string(function) == wanted) {
         return Ok(exact);
     }
-    if profile.strings.find(&wanted.into()).is_some_and(|name| off_cpu::is_wait(profile, name)) {
-        bad_usage!(
+    match profile.strings.find(&wanted.into()).and_then(|name| profile.marker(name)) {
+        Some(marker) if marker.is_wait() => bad_usage!(
             "{wanted} is time off the CPU, not code; `perfmon report -g callee` shows who waited"
-        );
+        ),
+        Some(_) => bad_usage!(
+            "{wanted} is not code; `perfmon report --sort comm,symbol` shows whose it is"
+        ),
+        None => {}
     }
     functions.retain(|&function| {
         profile.string(function).to_lowercase().contains(&wanted.to_lowercase())

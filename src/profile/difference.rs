@@ -76,20 +76,36 @@ impl Side<'_> {
     }
 
     fn mean_period(&self) -> u64 {
-        let all = self.described().unfiltered_cost;
-        (all.period / all.samples.max(1)).max(1)
+        let Event { unfiltered_cost: all, unsampled, clock_period, .. } = *self.described();
+        clock_period.unwrap_or(all.period.saturating_sub(unsampled) / all.samples.max(1)).max(1)
+    }
+
+    /// A wait is one sample however long it is, and `[unsampled]` is none. Both are measured, so
+    /// they are no more uncertain than the samples that would have made them up.
+    fn in_periods(&self, cost: Cost) -> Cost {
+        let event = self.described();
+        let has_measured_time = event.unsampled > 0 || event.tally.waited > 0;
+        let periods = if has_measured_time { cost.period / self.mean_period() } else { 0 };
+        Cost { samples: cost.samples.max(periods), ..cost }
+    }
+
+    /// The `[unsampled]` cost, if a filter by code has dropped it for want of a stack.
+    fn dropped_unsampled(&self) -> u64 {
+        let filter = &self.breakdown.profile.filter;
+        let is_dropped = filter.focus.is_some() || !filter.binaries.is_empty();
+        if is_dropped { self.described().unsampled } else { 0 }
     }
 
     /// What sampling gives `cost`, which is the event's own and perhaps more.
     fn variance(&self, cost: Cost) -> f64 {
         // Sampling is periodic, so the whole lacks only the last period of each thread on each CPU.
         const SQUARED_PERIODS_A_THREAD: f64 = 16.0;
-        let Event { cost: own, unfiltered_cost, .. } = *self.described();
+        let is_whole = self.described().cost == self.described().unfiltered_cost;
+        let own = self.in_periods(self.described().cost);
         let threads = self.breakdown.profile.threads.len() as f64;
         let of_whole = threads * SQUARED_PERIODS_A_THREAD * (self.mean_period() as f64).powi(2);
         let more = Cost { samples: cost.samples - own.samples, period: cost.period - own.period };
-        variance(more)
-            + if own == unfiltered_cost { variance(own).min(of_whole) } else { variance(own) }
+        variance(more) + if is_whole { variance(own).min(of_whole) } else { variance(own) }
     }
 
     /// The cost of each run, if that is known: it is where one process does a run's work.
@@ -115,9 +131,15 @@ impl Side<'_> {
         Some(Summary::of(&costs)?.relative_deviation().unwrap_or(0.0))
     }
 
-    /// The most cost that no sample shows, and that may have passed the filters.
-    fn unplaced(&self) -> Cost {
+    /// The most cost that no sample shows, and that may have passed the filters. What is unsampled
+    /// on both sides alike is taken to be the same code's.
+    fn unplaced(&self, other: &Self) -> Cost {
         let (profile, event) = (self.breakdown.profile, self.described());
+        // That row has what was lost or throttled in it.
+        if event.unsampled > 0 {
+            let period = self.dropped_unsampled().saturating_sub(other.dropped_unsampled());
+            return self.in_periods(Cost { samples: 0, period });
+        }
         // Events share their buffers and losses come in bursts, so all may belong to this event.
         let lost = profile.tally().lost();
         // A throttled event sleeps until the next tick.
@@ -132,12 +154,13 @@ impl Side<'_> {
         Cost { samples, period: samples.saturating_mul(self.mean_period()) }
     }
 
-    /// Known only for the whole of a clock's samples.
+    /// Known only for the whole of a clock's samples, and needed only without an `[unsampled]` row.
     fn unsampled_kernel_time(&self) -> Option<Cost> {
         let event = self.described();
         let (_, system) = self.run()?.cpu_times?;
         // The kernel divides time between the modes by its tick.
-        (event.is_cpu_time && event.excludes_kernel && event.cost == event.unfiltered_cost)
+        let lacks_it = event.is_cpu_time && event.excludes_kernel && event.unsampled == 0;
+        (lacks_it && event.cost == event.unfiltered_cost)
             .then_some(Cost { samples: system / TICK_NANOSECONDS, period: system })
     }
 }
@@ -155,11 +178,11 @@ impl<'b> Difference<'b> {
     /// `cost` picks self or total.
     pub fn new(sides: [Side<'b>; 2], cost: fn(RowCost) -> Cost) -> Self {
         let mut by_name: BTreeMap<&str, [Cost; 2]> = BTreeMap::new();
-        for (index, Side { breakdown, event }) in sides.into_iter().enumerate() {
+        for (index, side @ Side { breakdown, event }) in sides.into_iter().enumerate() {
             for row in breakdown.rows() {
-                let cost = cost(breakdown.cost(event, row));
+                let cost = side.in_periods(cost(breakdown.cost(event, row)));
                 if let Some(function) =
-                    breakdown.code(row).and_then(|code| code.function).filter(|_| cost.samples > 0)
+                    breakdown.code(row).and_then(|code| code.function).filter(|_| !cost.is_zero())
                 {
                     by_name.entry(breakdown.profile.string(function)).or_default()[index] += cost;
                 }
@@ -170,9 +193,10 @@ impl<'b> Difference<'b> {
             .map(|(name, [before, after])| (name, Change { before, after }))
             .collect();
         functions.sort_by_key(|(_, change)| std::cmp::Reverse(change.amount().unsigned_abs()));
-        let [before, after] = sides.map(|side| side.described().cost);
-        let off_cpu = match sides.map(|side| off_cpu::of_event(side.breakdown.profile, side.event))
-        {
+        let [before, after] = sides.map(|side| side.in_periods(side.described().cost));
+        let off_cpu = match sides.map(|side| {
+            off_cpu::of_event(side.breakdown.profile, side.event).map(|cost| side.in_periods(cost))
+        }) {
             [None, None] => None,
             [before, after] => Some(Change {
                 before: before.unwrap_or_default(),
@@ -215,8 +239,8 @@ impl<'b> Difference<'b> {
     /// The lowest and the highest that the whole change would have been with every cost placed.
     pub fn bounds(&self) -> [Change; 2] {
         let (mut lowest, mut highest) = (self.whole, self.whole);
-        lowest.before += self.sides[0].unplaced();
-        highest.after += self.sides[1].unplaced();
+        lowest.before += self.sides[0].unplaced(&self.sides[1]);
+        highest.after += self.sides[1].unplaced(&self.sides[0]);
         [lowest, highest]
     }
 }

@@ -88,7 +88,7 @@ pub fn write_table(
     let rows = shown.into_iter().map(|(function, change)| {
         let (absolute, relative) = signed(event, change);
         let [before, after] = [change.before, change.after]
-            .map(|cost| if cost.samples == 0 { "-".into() } else { amount(event, cost.period) });
+            .map(|cost| if cost.is_zero() { "-".into() } else { amount(event, cost.period) });
         let (doubt, tint) = match change.amount() {
             _ if !change.exceeds_noise() => ("noise", Tint::Faint),
             ..0 => ("", Tint::Good),

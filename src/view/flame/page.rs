@@ -134,6 +134,7 @@ fn function(profile: &Profile, lines: &HotLines, code: Option<Code>) -> Function
         kind: match binary {
             None => "neutral",
             Some(binary) if off_cpu::is_wait(profile, binary) => "wait",
+            Some(binary) if profile.marker(binary).is_some() => "neutral",
             Some(binary) if profile.is_kernel(binary) => "kernel",
             Some(_) => "user",
         },

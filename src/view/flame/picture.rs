@@ -44,6 +44,9 @@ pub fn write(
         if id.is_some_and(|binary| off_cpu::is_wait(breakdown.profile, binary)) {
             return ("wait".into(), "off the CPU".into());
         }
+        if id.is_some_and(|binary| breakdown.profile.marker(binary).is_some()) {
+            return ("neutral".into(), "counted by the kernel, and in no sample".into());
+        }
         // A name has one shade wherever it appears.
         let shade =
             crc32fast::hash(label(breakdown, branch.row, Key::Symbol).to_string().as_bytes()) % 4;
