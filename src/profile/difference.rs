@@ -108,25 +108,20 @@ impl Side<'_> {
         variance(more) + if is_whole { variance(own).min(of_whole) } else { variance(own) }
     }
 
-    /// The cost of each run, if that is known: it is where one process does a run's work.
+    /// The cost of each run, if the samples can be told apart by run.
     fn costs_of_runs(&self) -> Option<Vec<f64>> {
-        const LEAST_SHARE: f64 = 0.98;
         let profile = self.breakdown.profile;
-        let mut by_process = BTreeMap::new();
+        let mut by_run = BTreeMap::new();
         for bucket in profile.buckets_of(self.event) {
-            let pid = profile.threads[bucket.key.thread as usize].pid;
-            *by_process.entry(pid).or_insert(0.0) += bucket.cost.period as f64;
+            let run = profile.threads[bucket.key.thread as usize].run;
+            *by_run.entry(run).or_insert(0.0) += bucket.cost.period as f64;
         }
-        let mut costs: Vec<f64> = by_process.into_values().collect();
-        costs.sort_by(|one, other| other.total_cmp(one));
-        let largest = costs.get(..self.runs() as usize)?;
-        let is_all = largest.iter().sum::<f64>() >= LEAST_SHARE * costs.iter().sum::<f64>();
-        is_all.then(|| largest.to_vec())
+        (by_run.len() == self.runs() as usize).then(|| by_run.into_values().collect())
     }
 
     /// As in [`Measured::deviation`].
     fn deviation_of_runs(&self) -> Option<f64> {
-        let samples = self.described().cost.samples / u64::from(self.runs());
+        let samples = self.in_periods(self.described().cost).samples / u64::from(self.runs());
         let costs = self.costs_of_runs().filter(|_| samples >= LEAST_SAMPLES_A_RUN)?;
         Some(Summary::of(&costs)?.relative_deviation().unwrap_or(0.0))
     }

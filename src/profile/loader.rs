@@ -3,6 +3,8 @@
 use std::io;
 use std::ops::Range;
 
+use foldhash::HashSet;
+
 use super::buckets::Buckets;
 use super::events::{self, Seen};
 use super::locations::Locations;
@@ -16,7 +18,9 @@ use crate::recording::appendix::NamedBinary;
 use crate::recording::chain::{self, CodeAddress, StackEnd};
 use crate::recording::marker::Marker;
 use crate::recording::names::NameTable;
-use crate::recording::record::{Growth, Mode, OTHER_PID, Sample, Sideband, Stamp, UNKNOWN_PID};
+use crate::recording::record::{
+    Growth, Mode, OTHER_PID, Pid, Sample, Sideband, Stamp, UNKNOWN_PID,
+};
 use crate::resolve::{Processes, Sink};
 use crate::space::{ModuleKind, OTHER, Recent, Spaces};
 
@@ -29,6 +33,9 @@ pub struct Loader<'o> {
     options: &'o LoadOptions,
     pub first_time: Option<u64>,
     frames: Vec<CodeAddress>,
+    /// How many runs have begun, and their processes that still live.
+    runs: u32,
+    known_processes: HashSet<Pid>,
     trails: Trails,
     recent: Recent<Mode, LocationId>,
 }
@@ -43,6 +50,8 @@ impl<'o> Loader<'o> {
             options,
             first_time: None,
             frames: Vec::new(),
+            runs: 0,
+            known_processes: HashSet::default(),
             trails: Trails::new(),
             recent: Recent::default(),
         }
@@ -86,7 +95,8 @@ impl<'o> Loader<'o> {
         let trail = self.trails.of(tid);
         if let Some(number) = trail.thread
             && let thread = &self.profile.threads[number as usize]
-            && (thread.pid, thread.tid, Some(&thread.name)) == (pid, tid, name)
+            && (thread.pid, thread.tid, Some(&thread.name), thread.run)
+                == (pid, tid, name, self.runs)
         {
             return filter.accepts(thread, cpu).then_some(number);
         }
@@ -96,8 +106,8 @@ impl<'o> Loader<'o> {
             UNKNOWN_PID => "[unknown]".into(),
             _ => format!(":{tid}").into(),
         });
-        let thread =
-            Some(Thread { pid, tid, name }).filter(|thread| filter.accepts(thread, cpu))?;
+        let thread = Some(Thread { pid, tid, name, run: self.runs })
+            .filter(|thread| filter.accepts(thread, cpu))?;
         Some(*trail.thread.insert(self.profile.threads.intern(thread)))
     }
 
@@ -175,6 +185,15 @@ impl Sink for Loader<'_> {
 
     fn sideband(&mut self, stamp: &Stamp, sideband: &Sideband) -> io::Result<()> {
         self.seen[stamp.event].tally.add_sideband(sideband);
+        match sideband {
+            Sideband::Fork { .. } => _ = self.known_processes.insert(stamp.pid),
+            // Only a run's first process turns up without a fork.
+            Sideband::Comm { exec: true, .. } => {
+                self.runs += u32::from(self.known_processes.insert(stamp.pid))
+            }
+            Sideband::Exit if stamp.pid == stamp.tid => _ = self.known_processes.remove(&stamp.pid),
+            _ => {}
+        }
         Ok(())
     }
 }

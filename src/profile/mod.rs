@@ -153,6 +153,8 @@ pub struct Thread {
     pub tid: Pid,
     /// A renamed thread is another entry.
     pub name: Arc<str>,
+    /// Which run of `record --repeat` it belongs to.
+    pub run: u32,
 }
 
 /// One instruction.

@@ -96,7 +96,7 @@ pub fn write(
 
 /// Above a stack, and in a sample of one line. The first is not aligned, since readers take a line
 /// that starts with a space for a frame.
-fn thread_texts(Thread { pid, tid, name }: &Thread, options: &Options) -> (String, String) {
+fn thread_texts(Thread { pid, tid, name, .. }: &Thread, options: &Options) -> (String, String) {
     let ids = match (options.has(Field::Pid), options.has(Field::Tid)) {
         (true, true) => format!("{pid:5}/{tid:<5} "),
         (true, false) => format!("{pid:5} "),
