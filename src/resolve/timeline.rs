@@ -78,6 +78,8 @@ struct Accounts {
     waits: Option<Waits>,
     /// Of all threads, in this run.
     on_cpu: u64,
+    /// The sum of their unsampled times. One thread can be given a sample that was due to another.
+    unsampled: i64,
 }
 
 impl Timeline {
@@ -93,6 +95,7 @@ impl Timeline {
                 stopwatch: Stopwatch::default(),
                 waits,
                 on_cpu: 0,
+                unsampled: 0,
             },
             is_losing_switches: false,
             latest_time: 0,
@@ -135,7 +138,7 @@ impl Timeline {
         match sample.stamp.event {
             _ if self.is_losing_switches && self.accounts.waits.is_none() => {}
             0 => {
-                thread.unsampled -= sample.period as i64;
+                self.accounts.add_unsampled(thread, -(sample.period as i64));
                 if thread.activity == Activity::Unknown {
                     thread.activity = Activity::Running;
                 }
@@ -269,6 +272,11 @@ impl Timeline {
 }
 
 impl Accounts {
+    fn add_unsampled(&mut self, thread: &mut Thread, nanoseconds: i64) {
+        thread.unsampled += nanoseconds;
+        self.unsampled += nanoseconds;
+    }
+
     fn take_elapsed(&self, thread: &mut Thread, time: u64) -> u64 {
         let now = self.stopwatch.at(time).max(thread.since);
         now - std::mem::replace(&mut thread.since, now)
@@ -279,7 +287,7 @@ impl Accounts {
         let length = self.take_elapsed(thread, time);
         match (thread.activity, &mut self.waits) {
             (Activity::Running, _) => {
-                thread.unsampled += length as i64;
+                self.add_unsampled(thread, length as i64);
                 self.on_cpu += length;
             }
             (Activity::Off(why), Some(waits)) => {
@@ -297,7 +305,7 @@ impl Accounts {
             let length = self.take_elapsed(thread, time) as i64;
             let sampled = thread.unsampled.clamp(-length, 0);
             if self.waits.is_some() && length + sampled > 0 {
-                thread.unsampled -= sampled;
+                self.add_unsampled(thread, -sampled);
                 self.on_cpu += sampled.unsigned_abs();
                 out.samples.push(Marker::Unsampled.sample(stamp, (length + sampled) as u64, &[]));
             }
@@ -316,16 +324,17 @@ impl Accounts {
 
     /// All but `kept` nanoseconds, if that is at least `least`.
     fn hand_on_unsampled(
-        &self,
+        &mut self,
         thread: &mut Thread,
         time: u64,
         kept: u64,
         least: u64,
         out: &mut Output,
     ) {
-        let amount = u64::try_from(thread.unsampled).unwrap_or(0).saturating_sub(kept);
+        let amount =
+            u64::try_from(thread.unsampled.min(self.unsampled)).unwrap_or(0).saturating_sub(kept);
         if amount >= least && self.tracking.has_clock_per_thread {
-            thread.unsampled -= amount as i64;
+            self.add_unsampled(thread, -(amount as i64));
             out.coverage.add_missing(Stamp { time, cpu: None, ..thread.stamp }, amount);
         }
     }

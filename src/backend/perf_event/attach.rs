@@ -54,7 +54,7 @@ pub struct Opener<'p, 'b> {
 
 impl Opener<'_, '_> {
     fn open_all(&self, targets: &[Target]) -> Result<Attachment> {
-        let Plan { backend, scope, follows_waits, .. } = self.plan;
+        let Plan { scope, follows_waits, .. } = self.plan;
         let place = scope.subject.name().map(|name| format!(" on {name}")).unwrap_or_default();
         let mut caveats = self.plan.caveats.clone();
         let (mut events, cgroup) = match self.open_on_cgroup(targets, &mut caveats) {
@@ -92,25 +92,12 @@ impl Opener<'_, '_> {
             let attr = switches_attr(scope);
             events.push(self.open_dummy(attr, Stream::Switches, targets).map_err(refused)?);
         }
+        let tracker =
+            self.open_dummy(tracker_attr(scope), Stream::Tracking, &self.tracked(targets));
+        events.push(tracker.map_err(refused)?);
         // An event that is sampled each time that it happens has no period to lose.
-        let has_period = |event: &OpenEvent| event.description.attr.period > 1;
-        let can_lose_period =
-            scope.follows_new_task(true) && events[..shown].iter().any(has_period);
-        let tracker = self
-            .open_dummy(
-                tracker_attr(scope, can_lose_period),
-                Stream::Tracking,
-                &self.tracked(targets),
-            )
-            .map_err(refused)?;
-        let needs_guard =
-            can_lose_period && is_per_thread && !tracker.description.attr.samples(field::READ);
-        let swap_guard = needs_guard.then(|| {
-            let mut guard = SwapGuard::new(&first);
-            targets.iter().take(1).for_each(|target| guard.guard(&*backend.kernel, target.pid));
-            guard
-        });
-        events.push(tracker);
+        let needs_guard = scope.follows_new_task(true) && first.period > 1;
+        let swap_guard = needs_guard.then(|| SwapGuard::new(&first));
         Ok(Attachment { events, shown, switch_tracking, swap_guard, cgroup, caveats })
     }
 

@@ -125,7 +125,9 @@ impl<'k> Drain<'k> {
         let mut has_left_cgroup = false;
         records.retain(|record| {
             let Attachment { swap_guard, cgroup, events, .. } = &mut self.attachment;
-            swap_guard.iter_mut().for_each(|guard| guard.follow(self.kernel, record));
+            if let Some(guard) = swap_guard.as_mut().filter(|_| !events[0].is_on_cgroup()) {
+                guard.follow(self.kernel, record);
+            }
             if let Record::Sideband(stamp, Sideband::Comm { exec: true, .. }) = record {
                 self.awaits_exec = false;
                 has_left_cgroup |= cgroup.as_ref().is_some_and(|cgroup| {

@@ -27,14 +27,12 @@ fn follower(scope: &Scope, records: u64) -> Attr {
     Attr { sample_type: STAMP_FIELDS, read_format: read::LOST, ..dummy(flags) }
 }
 
-pub fn tracker_attr(scope: &Scope, keeps_contexts_apart: bool) -> Attr {
+pub fn tracker_attr(scope: &Scope) -> Attr {
     let tracking =
         flag::MMAP | flag::MMAP2 | flag::BUILD_ID | flag::COMM | flag::COMM_EXEC | flag::TASK;
     // What one thread runs may be mapped by another, which may not have started yet.
     let threads = if matches!(scope.subject, Subject::Threads(_)) { flag::INHERIT } else { 0 };
-    let mut attr = follower(scope, tracking | threads);
-    attr.sample_type |= if keeps_contexts_apart { field::READ } else { 0 };
-    attr
+    follower(scope, tracking | threads)
 }
 
 pub fn switches_attr(scope: &Scope) -> Attr {

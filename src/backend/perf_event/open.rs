@@ -8,7 +8,7 @@ use super::resolve::Event;
 use super::syscall::Target;
 use super::{PerfEvent, arm};
 use crate::backend::Refusal;
-use crate::recording::attr::{Attr, field, flag, kind, read};
+use crate::recording::attr::{Attr, flag, kind, read};
 
 /// A call chain needs the third as well, or the kernel still refuses.
 pub const USER_ONLY: u64 = flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV | flag::EXCLUDE_CALLCHAIN_KERNEL;
@@ -59,12 +59,6 @@ impl PerfEvent {
                 }
                 Errno::EINVAL if attr.has(flag::BUILD_ID) && self.is_too_new(flag::BUILD_ID, 0) => {
                     attr.flags &= !flag::BUILD_ID
-                }
-                // Linux 6.12. The tracker takes no samples; see `context_swap` for why it asks.
-                Errno::EINVAL
-                    if attr.period == 0 && attr.has(flag::TASK) && attr.samples(field::READ) =>
-                {
-                    attr.sample_type &= !field::READ
                 }
                 Errno::EINVAL if attr.has(optional) => attr.flags &= !optional,
                 Errno::EINVAL | Errno::EOPNOTSUPP | Errno::ENXIO

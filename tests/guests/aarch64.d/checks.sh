@@ -131,7 +131,6 @@ library() {
     near "a sort's instructions, read directly," "$(region_figure Sorting)" "$by_system_call" 50
 }
 
-# This kernel is too old to be asked not to swap the events of a parent and its child.
 short_tasks() {
     rm -f perfmon.data perfmon.data.old
     echo 2 >/proc/sys/kernel/perf_event_paranoid
