@@ -227,6 +227,21 @@ fn a_recording_of_format_version_1_opens_whole() {
 }
 
 #[test]
+fn a_recording_of_format_version_2_opens_whole() {
+    let lab = Lab::new();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/version-2.data");
+    std::fs::copy(fixture, lab.path("perfmon.data")).unwrap();
+    let event = lab.report("").remove(0);
+    assert_eq!(
+        (event.samples, event.period, event.off_cpu, event.unsampled),
+        (926, 9_738_385_373, Some(7_996_404_945), 1_006_980_428)
+    );
+    assert_eq!((event.row("nap").total, event.row("nap").line), (500_081_582, Some(22)));
+    assert_eq!(lab.report("--time ..400ms")[0].period, 1_180_893_404);
+    lab.perfmon("report").run().succeeds().says("left a process running");
+}
+
+#[test]
 fn time_in_the_c_library_leads_to_the_line_that_called_it() {
     need!(perf_events());
     let lab = Lab::new();
