@@ -53,9 +53,11 @@ pub fn time_limit(text: &str) -> Result<Duration, String> {
         _ if is_bare(text) => Err(format!(
             "'{text}' needs a unit; write {text}ns, {text}us, {text}ms, {text}s or {text}min"
         )),
-        _ if text.ends_with('M') && is_bare(number) => Err(format!(
-            "the M in '{text}' could be minutes or millions; write {number}min, {number}s or {number}ms"
-        )),
+        _ if text[number.len()..].trim().eq_ignore_ascii_case("m") && is_bare(number) => {
+            Err(format!(
+                "'{text}' could be minutes, milliseconds or millions; write {number}min, {number}s or {number}ms"
+            ))
+        }
         _ => duration(text, ""),
     }
 }

@@ -68,9 +68,9 @@ pub struct CompareArgs {
     /// Exit with 3 if a command surely costs over PERCENT more than the first, as in 5%
     ///
     /// The status is 0 only if the whole 95% interval is within the limit, and 1 if the limit is
-    /// inside the interval. The limit is on the events of -e, or else on wall time. METRIC chooses
-    /// one of wall-time, cpu-time, peak-rss and the events; repeat the option for several.
-    #[arg(long, value_name = "[METRIC=]PERCENT", value_parser = limit)]
+    /// inside the interval. The limit is on the events of -e, or else on wall time.
+    /// METRIC=PERCENT chooses one of wall-time, cpu-time, peak-rss and the events; repeat the option for several.
+    #[arg(long, value_name = "PERCENT", value_parser = limit)]
     max_regression: Vec<Limit>,
 
     /// The format [default: table]

@@ -87,14 +87,17 @@ impl Output<'_> {
 
     fn is_named_by(&self, argument: &[u8]) -> bool {
         let is = |word: &[u8]| self.is(OsStr::from_bytes(word).as_ref());
+        // A script may watch the output grow, and -la may be two flags. So the words of the one and
+        // the letters of the other count only if there is something to lose.
+        let has_contents = self.existing.as_ref().is_some_and(|file| file.len() > 0);
         let names = |word: &[u8]| {
-            // As in --input=FILE and if=FILE, and in -iFILE where that is more than letters.
+            // As in --input=FILE, if=FILE and -iFILE.
             let value = word.splitn(2, |&byte| byte == b'=').nth(1);
-            let attached = word.get(2..).filter(|rest| word[0] == b'-' && rest.contains(&b'.'));
+            let attached = word
+                .get(2..)
+                .filter(|rest| word[0] == b'-' && (has_contents || rest.contains(&b'.')));
             is(word) || value.is_some_and(is) || attached.is_some_and(is)
         };
-        // A script may watch the output grow, so its words count only if there is something to lose.
-        let has_contents = self.existing.as_ref().is_some_and(|file| file.len() > 0);
         let is_within = || {
             argument.split(|byte| SEPARATORS.contains(byte)).any(names)
                 || shlex::bytes::Shlex::new(argument).any(|word| names(&word))

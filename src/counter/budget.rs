@@ -272,7 +272,7 @@ mod tests {
             ("Task-Clock<=1.5s", Relation::AtMost, 1.5e9),
             ("wall_time > 20 ms", Relation::Above, 2e7),
             ("peak-rss<=2M", Relation::AtMost, 2_097_152.0),
-            ("wall-time<=5m", Relation::AtMost, 3e11),
+            ("wall-time<=5min", Relation::AtMost, 3e11),
             ("peak-rss<=1.2G", Relation::AtMost, 1_288_490_188.0),
             ("cpu-time<2 MS", Relation::Below, 2e6),
             ("system-time>0", Relation::Above, 0.0),

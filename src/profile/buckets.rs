@@ -40,8 +40,8 @@ impl Buckets {
         }
     }
 
-    /// `key` has the sample's own time. A wait, whose period began at `start`, is spread over the
-    /// slices that it lasted.
+    /// `key` has the sample's own time. A cost that began at `start`, as a wait does, is spread
+    /// evenly over the slices that it lasted.
     pub fn add(&mut self, key: BucketKey, mut cost: Cost, start: u64, first_time: u64) {
         let cpu = key.cpu.filter(|_| self.grain == Grain::Cpus);
         let time = match self.grain {
@@ -55,9 +55,12 @@ impl Buckets {
                 while let time = from - from % self.slice
                     && end - time > self.slice
                 {
-                    let period = time + self.slice - from;
+                    let part = time + self.slice - from;
+                    let period =
+                        u128::from(cost.period) * u128::from(part) / u128::from(end - from);
+                    let period = period as u64;
                     self.add_to(BucketKey { time, cpu, ..key }, Cost { samples: 0, period });
-                    (cost.period, from) = (cost.period - period, from + period);
+                    (cost.period, from) = (cost.period - period, from + part);
                 }
                 from - from % self.slice
             }

@@ -89,11 +89,11 @@ impl Side<'_> {
         Cost { samples: cost.samples.max(periods), ..cost }
     }
 
-    /// The `[unsampled]` cost, if a filter by code has dropped it for want of a stack.
+    /// The `[unsampled]` cost that the filters have dropped for want of a stack, a thread or a time.
     fn dropped_unsampled(&self) -> u64 {
         let filter = &self.breakdown.profile.filter;
         let is_dropped = filter.focus.is_some() || !filter.binaries.is_empty();
-        if is_dropped { self.described().unsampled } else { 0 }
+        if is_dropped { self.described().unsampled } else { self.described().dropped_remainder }
     }
 
     /// What sampling gives `cost`, which is the event's own and perhaps more.
@@ -126,14 +126,12 @@ impl Side<'_> {
         Some(Summary::of(&costs)?.relative_deviation().unwrap_or(0.0))
     }
 
-    /// The most cost that no sample shows, and that may have passed the filters. What is unsampled
-    /// on both sides alike is taken to be the same code's.
-    fn unplaced(&self, other: &Self) -> Cost {
+    /// The most cost that no sample shows, and that may have passed the filters.
+    fn unplaced(&self) -> Cost {
         let (profile, event) = (self.breakdown.profile, self.described());
         // That row has what was lost or throttled in it.
         if event.unsampled > 0 {
-            let period = self.dropped_unsampled().saturating_sub(other.dropped_unsampled());
-            return self.in_periods(Cost { samples: 0, period });
+            return self.in_periods(Cost { samples: 0, period: self.dropped_unsampled() });
         }
         // Events share their buffers and losses come in bursts, so all may belong to this event.
         let lost = profile.tally().lost();
@@ -234,8 +232,8 @@ impl<'b> Difference<'b> {
     /// The lowest and the highest that the whole change would have been with every cost placed.
     pub fn bounds(&self) -> [Change; 2] {
         let (mut lowest, mut highest) = (self.whole, self.whole);
-        lowest.before += self.sides[0].unplaced(&self.sides[1]);
-        highest.after += self.sides[1].unplaced(&self.sides[0]);
+        lowest.before += self.sides[0].unplaced();
+        highest.after += self.sides[1].unplaced();
         [lowest, highest]
     }
 }

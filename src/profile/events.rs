@@ -11,6 +11,7 @@ use crate::recording::tally::Tally;
 pub struct Seen {
     pub cost: Cost,
     pub unsampled: u64,
+    pub dropped_remainder: u64,
     pub tally: Tally,
     pub leader: Option<usize>,
 }
@@ -62,6 +63,8 @@ pub fn merge(
         events[index].stack_copy_bytes = events[index].stack_copy_bytes.max(attr.user_stack_bytes);
         events[index].unfiltered_cost += seen.cost;
         events[index].unsampled = events[index].unsampled.saturating_add(seen.unsampled);
+        events[index].dropped_remainder =
+            events[index].dropped_remainder.saturating_add(seen.dropped_remainder);
         events[index].tally.merge(&tally);
         placed.push(Some(index));
     }

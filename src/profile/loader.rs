@@ -156,12 +156,18 @@ impl Sink for Loader<'_> {
         if time.checked_sub(first_time) >= Some(span.end - span.start) {
             *span = first_time..time;
         }
-        let kept = self.options.filter.clip(start..time, first_time).and_then(|span| {
+        let is_sampled = marker != Some(Marker::Unsampled);
+        // What was found missing when the run ended may be of any time in it.
+        let is_remainder = !is_sampled && sample.stamp.tid == UNKNOWN_PID;
+        let span = match is_remainder {
+            true => self.options.filter.time.is_none().then_some(first_time.min(time)..time),
+            false => self.options.filter.clip(start..time, first_time),
+        };
+        let kept = span.and_then(|span| {
             let thread = self.kept_thread(&sample.stamp, &processes.spaces)?;
             Some((span, thread, self.stack_of(sample, processes)))
         });
         self.seen[leader].tally.add_sample(sample);
-        let is_sampled = marker != Some(Marker::Unsampled);
 
         for Growth { event, amount } in sample.weights() {
             let unsampled = &mut self.seen[event].unsampled;
@@ -175,6 +181,9 @@ impl Sink for Loader<'_> {
                 };
                 let key = BucketKey { event: event as u32, time, thread, cpu, stack };
                 self.buckets.add(key, cost, from, first_time);
+            } else if is_remainder {
+                let dropped = &mut self.seen[event].dropped_remainder;
+                *dropped = dropped.saturating_add(amount);
             }
         }
         for growth in sample.counters.iter().filter(|growth| growth.event != leader) {

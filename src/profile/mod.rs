@@ -119,6 +119,8 @@ pub struct Event {
     pub unfiltered_cost: Cost,
     /// The part of that which is the `[unsampled]` row.
     pub unsampled: u64,
+    /// The part of the row that has no thread or time, if a filter by one of those has dropped it.
+    pub dropped_remainder: u64,
     pub tally: Tally,
 }
 

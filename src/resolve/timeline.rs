@@ -19,6 +19,8 @@ const SWEEP_NANOSECONDS: u64 = 10_000_000;
 const EXIT_PATIENCE_NANOSECONDS: u64 = 1_000_000_000;
 /// A living thread's unsampled time is handed on in pieces of at least this many periods.
 const PIECE_PERIODS: u64 = 10;
+/// No switch of threads takes longer, even in a virtual machine.
+const SWITCH_NANOSECONDS: u64 = 20_000;
 
 pub struct Output<'o> {
     pub processes: &'o mut Processes,
@@ -106,7 +108,7 @@ impl Timeline {
     pub fn follow(&mut self, record: &mut Record, out: &mut Output) {
         self.latest_time = self.latest_time.max(record.time());
         let (stamp, sideband) = match record {
-            Record::Sample(sample) => return self.follow_sample(sample),
+            Record::Sample(sample) => return self.follow_sample(sample, out),
             Record::Sideband(stamp, sideband) => (*stamp, sideband),
         };
         match *sideband {
@@ -116,10 +118,10 @@ impl Timeline {
                 let why = if preempted { Marker::Preempted } else { Marker::Blocked };
                 self.switch(stamp, Activity::Off(why), out)
             }
-            Sideband::Fork { parent_pid, .. } => {
-                if self.accounts.tracking.scope.follows_new_task(stamp.pid == parent_pid) {
-                    self.begin(stamp, Activity::Off(Marker::Preempted));
-                }
+            Sideband::Fork { parent_pid, .. }
+                if self.accounts.tracking.scope.follows_new_task(stamp.pid == parent_pid) =>
+            {
+                self.begin(stamp, Activity::Off(Marker::Preempted))
             }
             Sideband::Comm { exec: true, .. } => self.exec(stamp, out),
             Sideband::Exit => {
@@ -133,7 +135,7 @@ impl Timeline {
         }
     }
 
-    fn follow_sample(&mut self, sample: &mut Sample) {
+    fn follow_sample(&mut self, sample: &mut Sample, out: &mut Output) {
         let Some(thread) = self.threads.get_mut(&sample.stamp.tid) else { return };
         match sample.stamp.event {
             _ if self.is_losing_switches && self.accounts.waits.is_none() => {}
@@ -141,6 +143,9 @@ impl Timeline {
                 self.accounts.add_unsampled(thread, -(sample.period as i64));
                 if thread.activity == Activity::Unknown {
                     thread.activity = Activity::Running;
+                }
+                if thread.activity == Activity::Running && !self.is_losing_switches {
+                    self.accounts.advance(thread, sample.stamp.time, out);
                 }
             }
             _ if self.accounts.waits.is_some() => thread.waits.note_switch_sample(sample),
@@ -156,6 +161,10 @@ impl Timeline {
             Progress::Enabled(on) => {
                 let before = accounts.stopwatch.at(time);
                 accounts.stopwatch = Stopwatch { before, on_since: on.then_some(time) };
+                // A wait is stored by its end and its length, so it must not span a pause.
+                if !on && accounts.waits.is_some() {
+                    self.flush(out);
+                }
             }
             Progress::Drained if time >= self.latest_sweep + SWEEP_NANOSECONDS => {
                 self.latest_sweep = time;
@@ -285,16 +294,20 @@ impl Accounts {
     /// Accounts for what the thread has been doing, up to `time`.
     fn advance(&mut self, thread: &mut Thread, time: u64, out: &mut Output) {
         let length = self.take_elapsed(thread, time);
-        match (thread.activity, &mut self.waits) {
-            (Activity::Running, _) => {
-                self.add_unsampled(thread, length as i64);
-                self.on_cpu += length;
-            }
+        let on_cpu = match (thread.activity, &mut self.waits) {
+            (Activity::Running, _) => length,
             (Activity::Off(why), Some(waits)) => {
-                waits.add(&mut thread.waits, why, Stamp { time, ..thread.stamp }, length, out)
+                // A CPU's clock runs during a switch too. What it has sampled is no part of a wait.
+                let excess = self.unsampled.min(0).unsigned_abs();
+                let switching = excess.min(length).min(SWITCH_NANOSECONDS);
+                let stamp = Stamp { time, ..thread.stamp };
+                waits.add(&mut thread.waits, why, stamp, length - switching, out);
+                switching
             }
-            _ => {}
-        }
+            _ => 0,
+        };
+        self.add_unsampled(thread, on_cpu as i64);
+        self.on_cpu += on_cpu;
     }
 
     /// As [`Self::advance`], and nothing of its waits is held back.

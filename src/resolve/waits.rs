@@ -5,7 +5,8 @@
 //!
 //! The kernel copies the stack at each switch for as long as there is room for that. Of a program
 //! that switches faster it still takes a regular sample of the switches. A thread's waits without a
-//! stack are then pooled by their length, and each regular sample stands for its pool.
+//! stack are then pooled by their length, and each regular sample stands for its pool, as far as
+//! one sample can be trusted to. The rest has no stack.
 
 use std::fs;
 
@@ -24,19 +25,20 @@ const LONGEST_POOLED: u64 = 64_000_000;
 /// A wait that is younger than this has probably ended by the time that we hear of it.
 const YOUNGEST_EXAMINED: u64 = 2_000_000;
 
+/// One regular sample stands for at most this long, or this part of its thread's waits so far.
+const TRUSTED_NANOSECONDS: u64 = 16_000_000;
+const TRUSTED_PERCENT: u64 = 4;
+
 /// The waits of one thread that are of one kind, and within a factor of √2 in length.
 struct Pool {
     class: (Marker, u32),
     length: u64,
-    /// Of its latest regular sample. Rare waits may get none, so until then it is that of the first
-    /// wait of its class that had a stack.
-    stack: Vec<u64>,
 }
 
 impl Pool {
     fn of(pools: &mut Vec<Self>, class: (Marker, u32)) -> &mut Self {
         let index = pools.iter().position(|pool| pool.class == class).unwrap_or_else(|| {
-            pools.push(Self { class, length: 0, stack: Vec::new() });
+            pools.push(Self { class, length: 0 });
             pools.len() - 1
         });
         &mut pools[index]
@@ -61,6 +63,7 @@ pub struct ThreadWaits {
     /// Read from `/proc` at this time, and so this wait's own only if it lasted until then.
     read_later: Option<(u64, Vec<u64>)>,
     pools: Vec<Pool>,
+    waited: u64,
 }
 
 impl ThreadWaits {
@@ -76,7 +79,8 @@ impl ThreadWaits {
     }
 
     pub fn forget_stack(&mut self) {
-        *self = Self { pools: std::mem::take(&mut self.pools), ..Self::default() };
+        let pools = std::mem::take(&mut self.pools);
+        *self = Self { pools, waited: self.waited, ..Self::default() };
     }
 
     /// The current wait's stack, given that it has lasted until `time`.
@@ -133,35 +137,35 @@ impl Waits {
             || thread.read_later.as_ref().is_some_and(|(read, _)| *read <= stamp.time);
         let class = (self.samples_switches && age <= LONGEST_POOLED)
             .then(|| (why, (age * age).max(1).ilog2()));
+        thread.waited += length;
         let Some(class) = class.filter(|_| !has_own_stack) else {
-            let Some(weight) = self.weight(length) else { return };
-            let stack = thread.stack(stamp.time, out.processes).to_vec();
-            self.push(why, stamp, weight, &stack, out.samples);
-            if let Some(pool) = class.map(|class| Pool::of(&mut thread.pools, class))
-                && pool.stack.is_empty()
-            {
-                pool.stack = stack;
+            if let Some(weight) = self.weight(length) {
+                self.push(why, stamp, weight, thread.stack(stamp.time, out.processes), out.samples);
             }
             return;
         };
         let pool = Pool::of(&mut thread.pools, class);
         pool.length += length;
         if let Some(sample) = &mut thread.current.sample {
-            pool.stack = unwound(sample, out.processes).to_vec();
-            self.empty(pool, stamp, out.samples);
+            let pooled = std::mem::take(&mut pool.length);
+            let trusted = (thread.waited / 100 * TRUSTED_PERCENT).max(TRUSTED_NANOSECONDS);
+            let trusted = trusted.max(length).min(pooled);
+            for (part, stack) in
+                [(pooled - trusted, &[][..]), (trusted, unwound(sample, out.processes))]
+            {
+                if let Some(weight) = self.weight(part) {
+                    self.push(why, stamp, weight, stack, out.samples);
+                }
+            }
         }
     }
 
-    /// A pool of whose class no wait was sampled goes without a stack.
+    /// What no regular sample has stood for goes without a stack.
     pub fn empty_pools(&mut self, thread: &mut ThreadWaits, stamp: Stamp, out: &mut Output) {
-        for mut pool in thread.pools.drain(..) {
-            self.empty(&mut pool, stamp, out.samples);
-        }
-    }
-
-    fn empty(&mut self, pool: &mut Pool, stamp: Stamp, out: &mut Vec<Sample>) {
-        if let Some(weight) = self.weight(std::mem::take(&mut pool.length)) {
-            self.push(pool.class.0, stamp, weight, &pool.stack, out);
+        for Pool { class: (why, _), length } in thread.pools.drain(..) {
+            if let Some(weight) = self.weight(length) {
+                self.push(why, stamp, weight, &[], out.samples);
+            }
         }
     }
 

@@ -183,6 +183,7 @@ fn a_limit_without_its_unit_is_bad_usage() {
     for (arguments, spelling) in [
         ("stat --budget wall-time<2 true", "2s"),
         ("stat --budget cpu-time<2M true", "2min"),
+        ("stat --budget cpu-time<2m true", "2ms"),
         ("stat --budget peak-rss<64 true", "64M"),
         ("stat --budget branch-miss-rate<2 true", "2%"),
         ("stat --baseline old.json --max-regression 5 true", "5%"),

@@ -51,6 +51,7 @@ fn no_output_replaces_what_the_command_is_given() {
         ("stat -o soft sh hard", "arguments"),
         ("stat -o in.txt true --input=in.txt", "arguments"),
         ("stat -o in.txt true -iin.txt", "arguments"),
+        ("stat -o hard true -fhard", "arguments"),
         ("stat -o in.txt true @in.txt", "arguments"),
         ("stat -o in.txt sh -c 'sh<in.txt;true'", "arguments"),
         ("stat -o in.txt python3 -c 'open(\"in.txt\")'", "arguments"),
@@ -76,7 +77,9 @@ fn no_output_replaces_what_the_command_is_given() {
 fn a_name_that_only_looks_like_an_input_is_written_and_replaced() {
     need!(perf_events());
     let lab = Lab::new();
-    for arguments in ["-o true true", "-o a ls -la", "-o /dev/null cat /dev/null"].repeat(2) {
+    for arguments in
+        ["-o true true", "-o /dev/null cat /dev/null"].repeat(2).into_iter().chain(["-o a ls -la"])
+    {
         lab.perfmon(&format!("stat {arguments}")).run().succeeds();
     }
     assert!(text(&lab, "true").contains("task-clock") && text(&lab, "a").contains("task-clock"));

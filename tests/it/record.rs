@@ -1,6 +1,6 @@
 //! `perfmon record` on programs with known answers.
 
-use crate::harness::needs::{self, perf_events};
+use crate::harness::needs::perf_events;
 use crate::harness::{Lab, Run, assert_near};
 
 #[test]

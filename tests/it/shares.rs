@@ -131,6 +131,10 @@ fn events_that_no_sample_covers_have_the_row_too() {
         exact.period as f64,
         exact.period as f64 / 20.0,
     );
+    // The row was found at the end, and may be of any time.
+    let range = &lab.report("--time 0..1h")[0];
+    assert_eq!(range.period, sparse.period - sparse.unsampled);
+    lab.perfmon("report --time 0..1h").run().succeeds().says("its thread and time are unknown");
 }
 
 #[test]
@@ -179,4 +183,14 @@ fn work_that_is_left_running_is_stated_in_the_report() {
     run.says("left a process running");
     lab.perfmon("report").run().succeeds().says("left a process running");
     lab.perfmon("report --json").run().succeeds().says("\"left_running\": 1");
+}
+
+#[test]
+fn a_focused_gate_allows_for_all_that_is_unsampled() {
+    need!(perf_events());
+    let lab = Lab::new();
+    // This clock counts by thread for every user.
+    lab.build("short_threads", "-pthread").record("-e task-clock ./short_threads");
+    let gate = "diff perfmon.data perfmon.data --focus steady --max-regression 30%";
+    lab.perfmon(gate).run().exits(1).says("could change the verdict");
 }

@@ -281,8 +281,10 @@ fn a_limit_is_neither_kept_nor_broken_by_what_a_recording_lacks() {
     lab.sh("head -c $(($(wc -c < thrice.data) / 2)) thrice.data > cut.data");
 
     let check = |pair: &str| lab.perfmon(&format!("diff --max-regression 10% {pair}")).run();
-    check("once.data lossy.data").exits(1).says("could change the verdict");
-    check("lossy.data once.data").exits(1).says("could change the verdict");
+    // The total is the kernel's, whatever was lost, but a function's is not.
+    check("once.data lossy.data").exits(3);
+    check("--focus touch once.data lossy.data").exits(1).says("could change the verdict");
+    check("--focus touch lossy.data once.data").exits(1).says("could change the verdict");
     check("thrice.data lossy.data").succeeds();
     check("lossy.data thrice.data").exits(3);
     check("once.data cut.data").exits(1).says("cannot be checked, as cut.data is incomplete");

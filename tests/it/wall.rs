@@ -302,3 +302,31 @@ fn a_run_without_waits_still_has_the_fields_for_them() {
     lab.perfmon("report --format csv").run().succeeds().says(",off_cpu");
     lab.perfmon("report --json").run().succeeds().says("\"off_cpu\": 0");
 }
+
+#[test]
+fn bursts_of_switches_neither_move_waits_to_another_caller_nor_add_to_the_total() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        let run = lab.build("bursts", "-pthread").perfmon("record --wall ./bursts 20").run();
+        let truth = run.succeeds().stdout;
+        let truth: Vec<f64> =
+            truth.split_whitespace().map(|it| it.parse::<f64>().unwrap() / 1e6).collect();
+        for (function, truth) in ["start", "rest"].into_iter().zip(&truth) {
+            let shown = milliseconds(&lab, &["main", function]);
+            assert!(shown < truth + 60.0, "{function}: {shown} of {truth}");
+        }
+        assert_near("the total", milliseconds(&lab, &[]), truth[2], truth[2] / 20.0);
+    }
+}
+
+#[test]
+fn a_wait_that_spans_a_pause_is_on_both_sides_of_it() {
+    need!(perf_events());
+    let lab = Lab::new();
+    let script = "sleep 5 & sleep 0.2; echo disable >ctl; read it <ack; sleep 0.6; \
+                  echo enable >ctl; read it <ack; kill $!";
+    lab.sh("mkfifo ctl ack");
+    lab.perfmon("record --wall --control fifo:ctl,ack sh -c").arg(script).run().succeeds();
+    // Both sleeps and the shell were waiting then.
+    assert!(lab.report("--time ..190ms")[0].period > 450_000_000);
+}

@@ -5,7 +5,16 @@ use crate::view::number;
 use crate::view::text::listed;
 
 pub fn of(profile: &Profile) -> Vec<String> {
-    of_share_kept(profile).into_iter().chain(of_broken_patterns(profile)).collect()
+    let remainders = profile.events.iter().filter(|event| event.dropped_remainder > 0).map(|event| {
+        let share = 100.0 * event.dropped_remainder as f64 / event.unfiltered_cost.period as f64;
+        format!(
+            "another {} of {} is left out because its thread and time are unknown, and may belong here",
+            number::percent(share),
+            event.name
+        )
+    });
+    let kept = of_share_kept(profile).into_iter().chain(remainders);
+    kept.chain(of_broken_patterns(profile)).collect()
 }
 
 fn of_share_kept(profile: &Profile) -> Option<String> {

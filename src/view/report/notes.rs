@@ -75,11 +75,7 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
     } else if !profile.events.iter().any(|event| event.is_cpu_time && event.unsampled > 0) {
         let clock =
             profile.events.iter().find(|event| event.is_cpu_time).filter(|_| tally.overflows == 0);
-        let times = profile.sources.iter().map(|source| source.run.as_ref()?.cpu_times);
-        let sum = |(user, system): (u64, u64), next: Option<(u64, u64)>| {
-            Some((user.checked_add(next?.0)?, system.checked_add(next?.1)?))
-        };
-        if let Some(times) = times.into_iter().try_fold((0, 0), sum) {
+        if let Some(times) = cpu_times(profile) {
             all.extend(notes::of_coverage(
                 times,
                 user_only,
@@ -88,6 +84,7 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
             ));
         }
     }
+    all.extend(of_switching(profile));
     let times = profile.events.iter().map(|event| (&*event.name, event.tally.counter_time));
     all.extend(notes::of_counter_times(times));
     let stack_copy = profile.events.iter().map(|event| event.stack_copy_bytes).max();
@@ -197,4 +194,28 @@ fn cause_and_remedy(gap: Gap) -> &'static str {
             "the addresses lie in no recorded mapping, as those of a guest or of a broken frame-pointer chain do"
         }
     }
+}
+
+/// The user and system time of all the recordings.
+fn cpu_times(profile: &Profile) -> Option<(u64, u64)> {
+    profile.sources.iter().try_fold((0_u64, 0_u64), |(user, system), source| {
+        let next = source.run.as_ref()?.cpu_times?;
+        Some((user.checked_add(next.0)?, system.checked_add(next.1)?))
+    })
+}
+
+/// A wait lasts from one switch to the next, and the kernel's CPU time has part of each switch too.
+fn of_switching(profile: &Profile) -> Option<String> {
+    const LEAST_NANOSECONDS: u64 = 30_000_000;
+    let [clock] = &profile.events[..] else { return None };
+    let (user, system) = cpu_times(profile).filter(|_| clock.tally.waited > 0)?;
+    let on_cpu = clock.unfiltered_cost.period.saturating_sub(clock.tally.waited);
+    let more = user.saturating_add(system).saturating_sub(on_cpu);
+    (more > LEAST_NANOSECONDS.max(on_cpu / 10) && clock.unsampled > 0).then(|| {
+        format!(
+            "the kernel counts {} more as CPU time, which it spent waking, switching and ending threads; \
+             here a wait includes its switches",
+            number::duration(more)
+        )
+    })
 }
