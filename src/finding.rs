@@ -8,7 +8,7 @@ pub enum Health {
     Ok,
     Limited,
     Missing,
-    /// This kind of machine never has it, so there is nothing to mend.
+    /// This kind of machine never has it, so there is nothing to fix.
     NotApplicable,
 }
 

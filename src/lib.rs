@@ -18,26 +18,25 @@
 //!
 //! To measure whole programs, use the `perfmon` command of the same package.
 
+mod address_space;
 mod arch;
 mod binary;
+mod bytes;
 mod child;
 mod cli;
 mod command;
-mod comparison;
-mod counter;
 mod counts;
 mod finding;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod intern;
+mod measure;
 mod output_file;
 mod profile;
 mod progress;
 mod quantity;
-mod recorder;
 mod region;
 mod resolve;
-mod space;
 mod statistics;
 mod symbols;
 mod unwind;
@@ -52,7 +51,9 @@ mod event;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod host;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-mod recording;
+mod perf_data;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod sample;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod scope;
 

@@ -10,8 +10,10 @@ use anyhow::Result;
 use super::{Caveat, Counted, Kind, Selection};
 use crate::child::Outcome;
 use crate::counts::Count;
-use crate::event::{self, generic::normalise};
-use crate::recording::record::Pid;
+use crate::event;
+use crate::event::generic::normalise;
+use crate::sample::Pid;
+use crate::scope::Scope;
 
 /// The clock includes time that a hypervisor or interrupts took, which the accounts may leave out.
 /// So it shows that a process is missing only if it is ahead by this share, and by this much.
@@ -23,7 +25,7 @@ pub fn audited(pid: Pid, run: impl FnOnce() -> Result<Counted>) -> Result<Counte
     let backend = Selection { kind: Some(Kind::PerfEvent), ..Selection::default() }.backend().ok();
     let events = event::parse("task-clock,minor-faults")?;
     let plan = backend.as_ref().and_then(|backend| backend.plan_counting(&events).ok());
-    let counters = plan.as_ref().and_then(|plan| plan.attach(pid).ok());
+    let counters = plan.as_ref().and_then(|plan| plan.attach_in(&Scope::default(), Some(pid)).ok());
     let mut counted = run()?;
     // Given the usage, a counter that was refused would only repeat it.
     let outcome = Outcome { usage: None, ..counted.outcome };

@@ -3,7 +3,7 @@
 use nix::errno::Errno;
 
 use crate::counts::Reason;
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 use crate::scope::Watch;
 
 const LOWER_PARANOIA: &str = "run as root, or set";

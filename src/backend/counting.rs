@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Caveat, Counted, Counters};
-use crate::child::{Outcome, RunningChild};
-use crate::scope::{Schedule, Scope, Watch};
+use crate::child::Outcome;
+use crate::scope::Watch;
 
 /// Asks for the counts at regular times as well as at the end.
 pub struct Intervals<'i> {
@@ -18,9 +18,9 @@ pub struct Intervals<'i> {
 
 impl Counted {
     /// Waits for the whole of a command, and has only its outcome.
-    pub fn without_counters(child: &mut RunningChild) -> Result<Self> {
+    pub fn without_counters(watch: &mut Watch) -> Result<Self> {
         loop {
-            if let Some(outcome) = child.wait(&mut Vec::new(), None)? {
+            if let Some(outcome) = watch.wait(&mut Vec::new(), None)? {
                 return Ok(Self {
                     outcome,
                     elapsed: outcome.wall_time,
@@ -35,11 +35,6 @@ impl Counted {
 }
 
 impl dyn Counters + '_ {
-    /// Counts over the whole of a command.
-    pub fn run(self: Box<Self>, child: &mut RunningChild) -> Result<Counted> {
-        self.follow(&mut Watch::of_command(child, &Scope::default(), &Schedule::default()), None)
-    }
-
     pub fn follow(
         mut self: Box<Self>,
         watch: &mut Watch,

@@ -6,10 +6,10 @@
 
 mod audit;
 mod caveat;
-pub mod checkup;
 mod counting;
 mod dev_perfmon;
 mod device;
+pub mod diagnostics;
 mod meter;
 #[cfg(target_os = "linux")]
 mod perf_event;
@@ -31,10 +31,8 @@ pub use select::{Kind, Selection};
 use crate::child::Outcome;
 use crate::counts::{Count, ThreadCounts, Timestamp};
 use crate::event::{self, EventGroup, EventSpec};
-use crate::recording::EventDescription;
-use crate::recording::record::{Pid, Record, Sample};
-use crate::recording::tally::CounterTime;
-use crate::recording::tracing_data::Formats;
+use crate::perf_data::tracing_data::Formats;
+use crate::sample::{CounterTime, EventDescription, Pid, Record, Sample};
 use crate::scope::{Scope, Watch};
 use crate::usage::bad_usage;
 
@@ -108,11 +106,6 @@ pub trait CountingPlan {
 
     /// `command` is the held child, if there is one.
     fn attach_in(&self, scope: &Scope, command: Option<Pid>) -> Result<Box<dyn Counters + '_>>;
-
-    /// For the whole of a held child's command.
-    fn attach(&self, pid: Pid) -> Result<Box<dyn Counters + '_>> {
-        self.attach_in(&Scope::default(), Some(pid))
-    }
 }
 
 /// Unless their scope starts paused, they are on, or will be at the command's exec.

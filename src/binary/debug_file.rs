@@ -12,7 +12,7 @@ use xz4rust::{XzDecoder, XzReader};
 use super::bytes::Bytes;
 use super::elf::Elf;
 use super::search::{Search, Wanted, beneath};
-use crate::recording::record::BuildId;
+use crate::sample::BuildId;
 
 const MAX_MINI_DEBUG_INFO_BYTES: usize = 256 << 20;
 const XZ_BUFFER_BYTES: NonZeroUsize = NonZeroUsize::new(8 << 10).unwrap();
@@ -52,8 +52,7 @@ impl Elf {
         let link = self.object()?.gnu_debugaltlink().ok().flatten();
         let standard = self.section(".debug_sup");
         // `.debug_sup` holds a version, a flag and then the name, and no build id.
-        let standard_name =
-            || Some(crate::recording::bytes::until_nul(standard.as_deref()?.get(3..)?));
+        let standard_name = || Some(crate::bytes::until_nul(standard.as_deref()?.get(3..)?));
         let name = as_path(link.map(|(name, _)| name).or_else(standard_name)?);
         let id = link.and_then(|(_, id)| BuildId::new(id));
 

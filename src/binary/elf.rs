@@ -8,7 +8,7 @@ use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{CompressionFormat, Object, ObjectSection, SectionKind, elf};
 
 use super::bytes::Bytes;
-use crate::recording::record::BuildId;
+use crate::sample::BuildId;
 
 /// No real section compresses better, and deflate cannot.
 const MAX_COMPRESSION_RATIO: u64 = 1100;

@@ -1,8 +1,8 @@
 //! The ELF files behind mappings: finding them, proving that they are the right ones, reading them.
 
 mod bytes;
-pub mod checkup;
 mod debug_file;
+pub mod diagnostics;
 mod elf;
 mod guard;
 mod search;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::recording::record::BuildId;
+use crate::sample::BuildId;
 
 const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
 const DEBUGINFOD_TIMEOUT_SECONDS: &str = "10";

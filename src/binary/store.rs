@@ -13,10 +13,10 @@ use super::bytes::{Bytes, open_regular};
 use super::debug_file;
 use super::elf::Elf;
 use super::search::{Search, Wanted, beneath};
+use crate::address_space::{Module, ModuleId, ModuleKind, Spaces};
 use crate::host::kernel::SymbolList;
-use crate::recording::names::Gap;
-use crate::recording::record::{BuildId, Identity, Mapping, Pid, Sideband, Stamp};
-use crate::space::{Module, ModuleId, ModuleKind, Spaces};
+use crate::sample::names::Gap;
+use crate::sample::{BuildId, Identity, Mapping, Pid, Sideband, Stamp};
 
 const MAX_VDSO_BYTES: u64 = 1 << 20;
 

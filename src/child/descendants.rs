@@ -12,7 +12,7 @@ use nix::time::clock_getcpuclockid;
 
 use super::usage::{self, Usage};
 use crate::host::tasks::{self, Stat, Status};
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 /// A process that closed its pipe or was killed just before the command ended has often not had
 /// its turn on a CPU yet. It gets this long to finish,

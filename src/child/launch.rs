@@ -19,9 +19,9 @@ use super::descendants::Descendants;
 use super::running::RunningChild;
 use super::signals::Signals;
 use super::trace;
-use super::usage::{self, Tally, Usage};
+use super::usage::{self, Usage, UsageWords};
 use crate::host::descriptors;
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 const SIGNAL_CHECK_MS: u8 = 50;
 
@@ -75,23 +75,10 @@ impl Drop for Unstarted {
 }
 
 impl<'s> HeldChild<'s> {
-    /// `command` is the program and its arguments.
-    pub fn spawn(command: &[OsString], signals: &'s Signals) -> Result<Self> {
-        Self::fork(command, signals, None)
-    }
-
-    /// `None` if `command` is empty.
-    pub fn spawn_if_any(command: &[OsString], signals: &'s Signals) -> Result<Option<Self>> {
-        (!command.is_empty()).then(|| Self::spawn(command, signals)).transpose()
-    }
-
-    /// Like `spawn`, with the command's standard streams on /dev/null.
-    pub fn spawn_silent(command: &[OsString], signals: &'s Signals) -> Result<Self> {
-        let null = File::options().read(true).write(true).open("/dev/null");
-        Self::fork(command, signals, Some(null.context("cannot open /dev/null")?))
-    }
-
-    fn fork(command: &[OsString], signals: &'s Signals, streams: Option<File>) -> Result<Self> {
+    /// `command` is the program and its arguments. A silent one has /dev/null as its standard streams.
+    pub fn spawn(command: &[OsString], is_silent: bool, signals: &'s Signals) -> Result<Self> {
+        let null = || File::options().read(true).write(true).open("/dev/null");
+        let streams = is_silent.then(null).transpose().context("cannot open /dev/null")?;
         let program = PathBuf::from(command.first().context("the command is empty")?);
         let words = command
             .iter()
@@ -131,7 +118,7 @@ impl<'s> HeldChild<'s> {
         let _ = self.go.write_all(&[0]);
         let report = self.read_report()?;
         let mut words = report.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word));
-        let launcher_usage: Tally = std::array::from_fn(|_| words.next().unwrap_or(0));
+        let launcher_usage: UsageWords = std::array::from_fn(|_| words.next().unwrap_or(0));
         if let Some(errno) = words.next() {
             let error = io::Error::from_raw_os_error(errno as i32);
             return Err(ExecError { program: self.program, error }.into());
@@ -161,7 +148,7 @@ impl<'s> HeldChild<'s> {
 fn exec_when_released(argv: &[*const c_char], mut go: PipeReader, mut report: PipeWriter) -> ! {
     // The pipe closes without a byte if the parent dies.
     if go.read_exact(&mut [0]).is_ok() {
-        let _ = report.write_all(Usage::own_tally().map(u64::to_ne_bytes).as_flattened());
+        let _ = report.write_all(Usage::own_words().map(u64::to_ne_bytes).as_flattened());
         // SAFETY: `argv` is a null-terminated array of C strings that the caller keeps alive.
         unsafe { libc::execvp(argv[0], argv.as_ptr()) };
         let errno = io::Error::last_os_error().raw_os_error().unwrap_or(0);

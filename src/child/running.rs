@@ -9,9 +9,8 @@ use nix::sys::signal::{Signal, kill};
 
 use super::descendants::Descendants;
 use super::signals::{Received, Signals, signal_name};
-use super::usage::{Tally, Usage};
-use crate::recording::appendix::Ending;
-use crate::recording::record::Pid;
+use super::usage::{Usage, UsageWords};
+use crate::sample::{Ending, Pid};
 
 /// A signal to the whole process group looks like one to us alone. The command gets this long to
 /// act on its own copy before we send it another.
@@ -81,7 +80,7 @@ enum StopStep {
 pub struct RunningChild<'s> {
     pub(super) pid: Pid,
     started: Instant,
-    launcher_usage: Tally,
+    launcher_usage: UsageWords,
     pub(super) descendants: Descendants,
     signals: &'s Signals,
     stop_plan: VecDeque<(Instant, StopStep)>,
@@ -91,7 +90,7 @@ impl<'s> RunningChild<'s> {
     pub(super) fn new(
         pid: Pid,
         started: Instant,
-        launcher_usage: Tally,
+        launcher_usage: UsageWords,
         descendants: Descendants,
         signals: &'s Signals,
     ) -> Self {

@@ -4,7 +4,7 @@
 use std::io;
 use std::time::Duration;
 
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
@@ -24,7 +24,7 @@ pub struct Usage {
 }
 
 /// What a launcher has used, in a form that can go through a pipe.
-pub(super) type Tally = [u64; 6];
+pub(super) type UsageWords = [u64; 6];
 
 impl Usage {
     fn from_rusage(usage: &libc::rusage) -> Self {
@@ -57,7 +57,7 @@ impl Usage {
     }
 
     /// What this process has used so far. Safe between fork and exec.
-    pub(super) fn own_tally() -> Tally {
+    pub(super) fn own_words() -> UsageWords {
         let usage = Self::of(libc::RUSAGE_SELF);
         let [user, system] =
             [usage.user_time, usage.system_time].map(|time| time.as_nanos() as u64);
@@ -65,7 +65,7 @@ impl Usage {
         [user, system, minor_faults, major_faults, context_switches, peak_rss_bytes]
     }
 
-    pub(super) fn since(self, [user, system, minor, major, switches, rss]: Tally) -> Self {
+    pub(super) fn since(self, [user, system, minor, major, switches, rss]: UsageWords) -> Self {
         Self {
             user_time: self.user_time.saturating_sub(Duration::from_nanos(user)),
             system_time: self.system_time.saturating_sub(Duration::from_nanos(system)),

@@ -8,8 +8,8 @@ use clap::{Args, ValueEnum, ValueHint};
 
 use super::backend::BackendArgs;
 use super::{command_text, values};
-use crate::comparison::{ACCOUNTED, Length, Limit};
 use crate::event::EventGroup;
+use crate::measure::compare::{ACCOUNTED, Length, Limit};
 use crate::quantity;
 use crate::usage::{UsageError, bad_usage};
 

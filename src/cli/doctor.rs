@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 
 use super::values::has_extension;
 
-/// Say what works on this machine, and how to mend the rest
+/// Say what works on this machine, and how to fix the rest
 ///
 /// It checks perf events, the PMU, the hypervisor, the paranoid level, seccomp, locked memory,
 /// kernel symbols, tracepoints and the legacy devices, as they are for the user who runs it. Each

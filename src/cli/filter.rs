@@ -7,7 +7,8 @@ use clap::{Args, ValueHint};
 use super::perf_defaults::ReadingDefaults;
 use super::search::SearchArgs;
 use super::values::{Cpus, Ids, cpu_list, recorded_ids};
-use crate::profile::{Filter, Grain, LoadOptions, Pattern, TimeRange};
+use crate::profile::build::{Grain, LoadOptions};
+use crate::profile::{Filter, Pattern, TimeRange};
 use crate::quantity;
 
 const FILTERS: &str = "Filters";

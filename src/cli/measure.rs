@@ -8,6 +8,7 @@ use super::backend::BackendArgs;
 use super::scope::{SUBJECT, ScopeArgs};
 use super::values;
 use crate::event::EventGroup;
+use crate::measure::Workload;
 use crate::usage::UsageError;
 
 #[derive(Debug, Args)]
@@ -38,6 +39,11 @@ pub struct MeasureArgs {
 }
 
 impl MeasureArgs {
+    pub fn workload(&self) -> anyhow::Result<Workload> {
+        let (scope, schedule) = (self.scope.scope(), self.scope.schedule()?);
+        Ok(Workload { command: self.command.clone(), is_silent: false, scope, schedule })
+    }
+
     pub fn command_words(&self) -> Vec<String> {
         self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
     }

@@ -8,10 +8,11 @@ use clap::{Args, ValueEnum, ValueHint};
 use super::filter::{InputArgs, ProfileArgs};
 use super::values::{Offering, source_map};
 use crate::profile::breakdown::Key;
+use crate::profile::ranking::Ranking;
 use crate::quantity;
 use crate::usage::{UsageError, bad_usage};
+use crate::view::report::Options;
 use crate::view::report::tree::Order;
-use crate::view::report::{Options, Ranking};
 
 /// Show where a recording's samples fell
 ///

@@ -10,7 +10,7 @@ use super::measure::MeasureArgs;
 use super::sampling::SamplingArgs;
 use super::search::SearchArgs;
 use super::values::{duration, source_map};
-use crate::profile::{Grain, LoadOptions};
+use crate::profile::build::{Grain, LoadOptions};
 
 /// Show where a command, a process or the machine is spending an event right now
 ///

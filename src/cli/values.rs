@@ -9,7 +9,7 @@ use clap::builder::{PossibleValue, TypedValueParser};
 
 use crate::event::{self, EventGroup};
 use crate::quantity;
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 use crate::usage::UsageError;
 
 pub type Ids = Vec<Pid>;

@@ -6,8 +6,9 @@ use super::input;
 use super::output::Output;
 use crate::cli::AnnotateArgs;
 use crate::profile::annotation::{self, Annotation, Candidate};
+use crate::profile::build::Grain;
 use crate::profile::listing::{self, Sources};
-use crate::profile::{Grain, Profile, StringId, instructions, runtime};
+use crate::profile::{Profile, StringId, instructions, runtime};
 use crate::usage::bad_usage;
 use crate::view::{annotate, notes, report};
 

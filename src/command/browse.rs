@@ -9,12 +9,13 @@ use anyhow::Result;
 use super::{input, output};
 use crate::child::Signals;
 use crate::cli::{ReportArgs, TopArgs};
+use crate::profile::Profile;
 use crate::profile::annotation::Annotation;
+use crate::profile::build::Grain;
 use crate::profile::listing::{self, Sources};
-use crate::profile::{Grain, Profile};
+use crate::profile::ranking::Ranking;
 use crate::usage::bad_usage;
 use crate::view::browser::{Browser, Input, Scene, Screen};
-use crate::view::report::Ranking;
 
 pub fn recording(args: &ReportArgs) -> Result<()> {
     if !Screen::is_available() {

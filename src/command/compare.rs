@@ -10,7 +10,7 @@ use super::regression;
 use crate::backend::Selection;
 use crate::child::Status;
 use crate::cli::{CompareArgs, CompareFormat};
-use crate::comparison::{self, Options};
+use crate::measure::compare::{Options, compare};
 use crate::usage::bad_usage;
 use crate::view::compare::{self, Progress};
 use crate::view::notes;
@@ -41,8 +41,7 @@ pub fn run(args: &CompareArgs) -> Result<u8> {
         limits,
     };
     let progress = Progress::new(!args.show_output);
-    let comparison =
-        comparison::compare(&options, plan.as_deref(), move |stage| progress.show(stage))?;
+    let comparison = compare(&options, plan.as_deref(), move |stage| progress.show(stage))?;
 
     match format.unwrap_or(CompareFormat::Table) {
         _ if comparison.rounds < 2 => Output::stderr()?.write(|out, terminal| {

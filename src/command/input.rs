@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::cli::{DEFAULT_RECORDING, ProfileArgs};
-use crate::profile::{self, Grain, Input, Profile};
+use crate::profile::Profile;
+use crate::profile::build::{self, Grain, Input};
 use crate::progress::Step;
 use crate::usage::bad_usage;
 use crate::view::text;
@@ -19,7 +20,7 @@ pub fn load(paths: &[PathBuf], args: &ProfileArgs, grain: Grain) -> Result<Profi
     let inputs = open_inputs(paths)?;
     let names: Vec<_> = inputs.iter().map(|input| &input.name).collect();
     let _step = Step::begin(format!("reading {}", text::listed(&names)), None);
-    let mut profile = profile::load(inputs, &args.load_options(grain)?)?;
+    let mut profile = build::load(inputs, &args.load_options(grain)?)?;
     if let Some(name) = &args.event {
         profile.keep_event(find_event(&profile, name)?);
     }

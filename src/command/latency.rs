@@ -4,10 +4,11 @@ use anyhow::Result;
 
 use super::output::Output;
 use crate::backend::{Backend, Programming};
-use crate::child::{HeldChild, Signals, Status};
+use crate::child::{Signals, Status};
 use crate::cli::StatArgs;
 use crate::counts::latency::buckets;
 use crate::event::EventSpec;
+use crate::measure::Workload;
 use crate::scope::Scope;
 use crate::view::dry_run;
 use crate::view::latency::{self, Distribution};
@@ -27,10 +28,10 @@ pub fn run(args: &StatArgs, backend: &dyn Backend, event: EventSpec) -> Result<u
     let output = args.output.as_deref().map_or_else(Output::stderr, Output::file)?;
 
     let (mut runs, mut caveats, mut status) = (Vec::new(), Vec::new(), Status::Exited(0));
+    let workload = Workload { command: args.measure.command.clone(), ..Workload::default() };
     let signals = Signals::catch()?;
     for run in &sweep.runs {
-        let held = HeldChild::spawn(&args.measure.command, &signals)?;
-        let counted = run.plan.attach(held.pid())?.run(&mut held.release()?)?;
+        let (counted, _) = workload.prepare(&signals)?.count(Some(&*run.plan), false, None)?;
         let counts = counted.counts.iter().map_while(|count| count.reading.ticks());
         runs.push(run.thresholds.iter().copied().zip(counts).collect());
         caveats.extend(counted.caveats);

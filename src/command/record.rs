@@ -6,7 +6,7 @@ use super::output::Output;
 use crate::backend::{Backend, SamplingPlan};
 use crate::binary::Elf;
 use crate::cli::{DEFAULT_RECORDING, MeasureArgs, RecordArgs, SamplingArgs};
-use crate::recorder::{self, Options};
+use crate::measure::record::{self, Options};
 use crate::usage::bad_usage;
 use crate::view::{self, dry_run};
 
@@ -24,16 +24,14 @@ pub fn run(args: &RecordArgs) -> Result<u8> {
     }
 
     let options = Options {
-        command: args.measure.command.clone(),
-        scope: args.measure.scope.scope(),
-        schedule: args.measure.scope.schedule()?,
+        workload: args.measure.workload()?,
         runs: args.repeat,
         output: args.output.clone(),
         compress: !args.no_compress,
         store_symbols: !args.no_symbols,
         search: args.search.search(None)?,
     };
-    let summary = recorder::record(&*plan, &options)?;
+    let summary = record::record(&*plan, &options)?;
     let path = args.output.to_string_lossy();
     let report = ["perfmon", "report", "-i", &path];
     let next_command = if path == DEFAULT_RECORDING { &report[..2] } else { &report };

@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::output::Output;
 use crate::profile::Profile;
 use crate::profile::difference::{Change, Difference, Side};
-use crate::recording::appendix::Ending;
+use crate::sample::Ending;
 use crate::view::text::listed;
 use crate::view::{diff, gate, number};
 
@@ -45,7 +45,7 @@ fn judge(difference: &Difference, limit: f64) -> (Option<bool>, String) {
     let [at_best, at_worst] = difference.bounds().map(holds);
     let growth = difference.growth(whole);
     let range = format!("the true change is {}", gate::interval(growth.interval()));
-    let took_turns = |side: &Side| side.described().tally.counter_time.partial_share().is_some();
+    let took_turns = |side: &Side| side.described().stats.counter_time.partial_share().is_some();
     let unguarded_kernel_time =
         difference.unsampled_kernel_time().filter(|&kernel| holds(whole.and(kernel)) != Some(true));
 

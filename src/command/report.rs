@@ -7,12 +7,12 @@ use anyhow::Result;
 use super::input;
 use super::output::{self, Output};
 use crate::cli::{Format, ReportArgs};
-use crate::profile::Grain;
 use crate::profile::breakdown::{Breakdown, Key};
+use crate::profile::build::Grain;
+use crate::profile::ranking::Ranking;
 use crate::progress::Step;
 use crate::usage::bad_usage;
-use crate::view::report::{self, Ranking};
-use crate::view::{flame, header, notes, title};
+use crate::view::{flame, header, notes, report, title};
 
 pub fn run(args: &ReportArgs) -> Result<()> {
     if args.tui {

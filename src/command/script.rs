@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::input;
 use super::output::Output;
 use crate::cli::ScriptArgs;
-use crate::profile::Grain;
+use crate::profile::build::Grain;
 use crate::profile::function_offsets::FunctionOffsets;
 use crate::usage::bad_usage;
 use crate::view::script::{self, Field, Options};

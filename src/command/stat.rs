@@ -7,9 +7,10 @@ use super::output::Output;
 use crate::backend::{Backend, Counted, Intervals};
 use crate::child::Status;
 use crate::cli::StatArgs;
-use crate::counter::budget::Check;
-use crate::counter::{self, Options, Passes, Series};
 use crate::event::{self, EventGroup};
+use crate::measure::stat::budget::Check;
+use crate::measure::stat::{Options, Passes, Series};
+use crate::measure::{self, Workload};
 use crate::view::stat::{self, Interval, Measurement, Request};
 use crate::view::text::listed;
 use crate::view::{dry_run, gate, notes};
@@ -41,9 +42,7 @@ pub fn run(args: &StatArgs) -> Result<u8> {
         events_were_named: !named.is_empty(),
     };
     let options = Options {
-        command: args.measure.command.clone(),
-        scope,
-        schedule: args.measure.scope.schedule()?,
+        workload: Workload { scope, ..args.measure.workload()? },
         runs: args.repeat,
         warmups: args.warmup,
         audits: !named.is_empty() || !args.budgets.is_empty(),
@@ -52,11 +51,11 @@ pub fn run(args: &StatArgs) -> Result<u8> {
     let mut printer = Printer { args, request, output, previous: None };
     let mut report = |totals| printer.interval(Series::of_one(totals), None);
     let intervals = args.interval.map(|length| Intervals {
-        first_end: options.schedule.start.delay().unwrap_or_default() + length,
+        first_end: options.workload.schedule.start.delay().unwrap_or_default() + length,
         length,
         report: &mut report,
     });
-    let series = counter::count(&mut passes, &options, intervals)?;
+    let series = measure::stat::count(&mut passes, &options, intervals)?;
 
     let mut checks: Vec<_> = args.budgets.iter().map(|it| it.check(&groups, &series)).collect();
     let events = named.iter().map(|group| group.members.len()).sum();
@@ -80,7 +79,7 @@ fn all_events(
         [] => event::parse(backend.default_events())?,
         named => named.to_vec(),
     };
-    groups.extend(counter::detail::events(backend, args.detailed, &groups)?);
+    groups.extend(measure::stat::detail::events(backend, args.detailed, &groups)?);
     args.budgets.iter().for_each(|budget| budget.require_in(&mut groups));
     Ok(groups)
 }
@@ -130,7 +129,7 @@ impl Printer<'_> {
         let end = totals.runs[0].elapsed;
         let interval =
             Interval { end, is_first: self.previous.is_none(), is_last: checks.is_some() };
-        let stretch = counter::between(self.previous.as_ref(), &totals.runs[0]);
+        let stretch = measure::stat::between(self.previous.as_ref(), &totals.runs[0]);
         self.previous = Some(std::mem::replace(&mut totals.runs[0], stretch));
         let measurement = Measurement {
             request: &self.request,

@@ -6,9 +6,10 @@ use anyhow::Result;
 
 use super::output::Output;
 use crate::cli::TopArgs;
+use crate::measure::Workload;
+use crate::measure::top::{self, Options};
 use crate::profile::Profile;
 use crate::profile::breakdown::{Breakdown, Key};
-use crate::recorder::live::{self, Options};
 use crate::view::{dry_run, notes, report};
 
 pub fn run(args: &TopArgs) -> Result<u8> {
@@ -24,14 +25,11 @@ pub fn run(args: &TopArgs) -> Result<u8> {
     #[cfg(not(feature = "tui"))]
     let has_screen = false;
     let options = Options {
-        command: args.measure.command.clone(),
-        is_silent: has_screen,
-        scope: args.measure.scope.scope(),
-        schedule: args.measure.scope.schedule()?,
+        workload: Workload { is_silent: has_screen, ..args.measure.workload()? },
         interval: args.refresh,
         load: args.load_options()?,
     };
-    let (sampled, ()) = live::follow(&*plan, &options, |profiles, _signals| {
+    let (sampled, ()) = top::follow(&*plan, &options, |profiles, _signals| {
         #[cfg(feature = "tui")]
         if has_screen {
             let last = super::browse::live(args, &profiles, _signals)?;

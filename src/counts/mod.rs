@@ -6,7 +6,7 @@ pub mod metrics;
 use std::time::Duration;
 
 use crate::event::Privilege;
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 pub const NANOSECONDS: &str = "ns";
 pub const BYTES: &str = "bytes";

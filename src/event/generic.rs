@@ -1,6 +1,6 @@
 //! The event names that mean the same on every CPU, with their perf_event encodings.
 
-use crate::recording::attr::{Attr, flag, kind};
+use crate::sample::attr::{Attr, flag, kind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Generic {

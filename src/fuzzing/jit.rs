@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::symbols;
 use crate::symbols::jit::JitCode;
-use crate::symbols::{self, Job, Source};
+use crate::symbols::{Job, Source};
 
 /// The input is read both as a map and as a dump.
 pub fn jit(input: &[u8]) {

@@ -5,9 +5,10 @@ use std::fs::File;
 use super::MemoryFile;
 use crate::arch::Arch;
 use crate::binary::Search;
-use crate::profile::{self, Filter, Grain, Input, LoadOptions};
-use crate::recording::attr::{Attr, field};
-use crate::recording::bytes::{ByteOrder, Encoder};
+use crate::bytes::{ByteOrder, Encoder};
+use crate::profile::build::{Grain, Input, LoadOptions};
+use crate::profile::{self, Filter};
+use crate::sample::attr::{Attr, field};
 
 const ARCHITECTURES: [(&str, ByteOrder); 4] = [
     ("x86_64", ByteOrder::Little),

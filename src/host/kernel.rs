@@ -5,8 +5,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::ops::ControlFlow;
 use std::sync::{Mutex, PoisonError};
 
-use crate::recording::bytes::{ByteOrder, Cursor};
-use crate::recording::record::{BuildId, Identity, Mapping};
+use crate::bytes::{ByteOrder, Cursor};
+use crate::sample::{BuildId, Identity, Mapping};
 
 /// perf's name for the kernel image. In a mapping, the symbol that its offset refers to follows.
 pub const IMAGE_NAME: &str = "[kernel.kallsyms]";

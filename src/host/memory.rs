@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 /// Up to `length` bytes: fewer at the end of a mapping, and none if the thread is gone or closed to us.
 pub fn read(tid: Pid, address: u64, length: usize) -> Vec<u8> {

@@ -14,7 +14,7 @@ use nix::sys::utsname::uname;
 use nix::time::ClockId;
 use nix::unistd::{SysconfVar, sysconf};
 
-use crate::recording::{Clocks, Host};
+use crate::perf_data::{Clocks, Host};
 
 /// File times come from a coarse clock.
 pub const FILE_TIME_SLACK: Duration = Duration::from_secs(1);

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use foldhash::HashMap;
 
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 pub fn processes() -> Vec<Pid> {
     numbers_in("/proc")

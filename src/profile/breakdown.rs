@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::tree::{Call, CallTree, NodeId, RowCost, RowId};
 use super::{Bucket, Caller, Frame, LocationId, Profile, SourceLine, StringId};
 use crate::intern::{Interner, Trie};
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::breakdown::Breakdown;
 use super::tree::RowCost;
 use super::{Cost, Event, off_cpu};
-use crate::recording::appendix::Run;
+use crate::sample::Run;
 use crate::statistics::{Growth, Measured, Noise, Summary};
 
 /// A table has hundreds of rows, so at two deviations several would stand out by chance alone.
@@ -84,7 +84,7 @@ impl Side<'_> {
     /// they are no more uncertain than the samples that would have made them up.
     fn in_periods(&self, cost: Cost) -> Cost {
         let event = self.described();
-        let has_measured_time = event.unsampled > 0 || event.tally.waited > 0;
+        let has_measured_time = event.unsampled > 0 || event.stats.waited > 0;
         let periods = if has_measured_time { cost.period / self.mean_period() } else { 0 };
         Cost { samples: cost.samples.max(periods), ..cost }
     }
@@ -134,13 +134,13 @@ impl Side<'_> {
             return self.in_periods(Cost { samples: 0, period: self.dropped_unsampled() });
         }
         // Events share their buffers and losses come in bursts, so all may belong to this event.
-        let lost = profile.tally().lost();
+        let lost = profile.stats().lost();
         // A throttled event sleeps until the next tick.
         let cpu_time = self.run().and_then(|run| run.cpu_times);
         let time = cpu_time.map(|(user, system)| user.saturating_add(system));
         let time =
             time.unwrap_or(profile.sampled_span.end.saturating_sub(profile.sampled_span.start));
-        let throttles = profile.events[event.leader.unwrap_or(self.event)].tally.throttles;
+        let throttles = profile.events[event.leader.unwrap_or(self.event)].stats.throttles;
         let throttled = throttles as f64 * TICK_NANOSECONDS as f64 / time.max(1) as f64;
         let samples =
             lost.saturating_add((throttled * event.unfiltered_cost.samples as f64) as u64);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::pattern::Pattern;
 use super::{Caller, Cost, Frame, Location, LocationId, Profile, Stack, StackId, Thread};
 use crate::intern::Trie;
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 /// Stands for a stack of which every frame is hidden.
 const HIDDEN: &str = "[hidden]";

@@ -1,11 +1,12 @@
 //! How far each instruction is into its function. It takes the binaries as they were recorded.
 
 use super::{LocationId, Profile};
+use crate::address_space::ModuleKind;
 use crate::binary::{Binaries, Search};
-use crate::recording::names::Gap;
-use crate::space::ModuleKind;
-use crate::symbols::function_start::{self, Distance};
-use crate::symbols::{Source, is_stub};
+use crate::sample::names::Gap;
+use crate::symbols::Distance;
+use crate::symbols::Source;
+use crate::symbols::{function_start, is_stub};
 
 #[derive(Default)]
 pub struct FunctionOffsets {

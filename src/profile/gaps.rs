@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Profile, StringId};
-use crate::recording::names::Gap;
+use crate::sample::names::Gap;
 use crate::symbols::is_stub;
 
 /// Whether the linker or the compiler makes this function, and gives it no lines even with -g.

@@ -8,11 +8,12 @@ use anyhow::{Result, anyhow};
 use super::Profile;
 use super::annotation::{Annotation, LineCost};
 use super::listing::{Line, Listing, Sources};
+use crate::address_space::ModuleKind;
 use crate::binary::{Binaries, Binary, Search};
 use crate::progress::Step;
-use crate::recording::names::{FunctionName, Site};
-use crate::space::ModuleKind;
-use crate::symbols::{self, Job, Source, disassembly};
+use crate::sample::names::{FunctionName, Site};
+use crate::symbols::{self, disassembly};
+use crate::symbols::{Job, Source};
 
 /// The name of the function's binary, if none of its code can be read from a file.
 pub fn fileless_binary(profile: &Profile, annotation: &Annotation) -> Option<String> {

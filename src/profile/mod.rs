@@ -4,10 +4,8 @@
 
 pub mod annotation;
 pub mod breakdown;
-mod buckets;
+pub mod build;
 pub mod difference;
-mod events;
-mod feed;
 mod filter;
 pub mod function_offsets;
 pub mod function_tree;
@@ -15,35 +13,25 @@ pub mod gaps;
 pub mod hot_lines;
 pub mod instructions;
 pub mod listing;
-mod live;
-mod load;
-mod loader;
-mod locations;
-mod name_cache;
 pub mod off_cpu;
+pub mod parts;
 mod pattern;
+pub mod ranking;
 pub mod runtime;
-mod trail;
 pub mod tree;
 
 use std::ops::{AddAssign, Range};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-pub use buckets::Grain;
 pub use filter::{Filter, TimeRange};
-pub use live::Live;
-pub use load::{Input, LoadOptions, load};
 pub use pattern::Pattern;
 
+use crate::address_space::Module;
 use crate::intern::{Interner, Linked, Trie};
-use crate::recording::appendix::{Ending, Run};
-use crate::recording::marker::Marker;
-use crate::recording::names::Gap;
-use crate::recording::reader::Damage;
-use crate::recording::record::Pid;
-use crate::recording::tally::Tally;
-use crate::space::Module;
+use crate::perf_data::reader::Damage;
+use crate::sample::names::Gap;
+use crate::sample::{Ending, Marker, Pid, Run, SampleStats};
 
 /// An index into [`Profile::strings`].
 pub type StringId = u32;
@@ -121,7 +109,7 @@ pub struct Event {
     pub unsampled: u64,
     /// The part of the row that has no thread or time, if a filter by one of those has dropped it.
     pub dropped_remainder: u64,
-    pub tally: Tally,
+    pub stats: SampleStats,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -288,8 +276,8 @@ impl Profile {
             .map(|bucket| Bucket { key: BucketKey { event: 0, ..bucket.key }, ..*bucket })
             .collect();
         // A counter that was only read is as complete as the samples that it was read at.
-        let tally = self.events[self.events[event].leader.unwrap_or(event)].tally.clone();
-        self.events = vec![Event { leader: None, tally, ..self.events.swap_remove(event) }];
+        let stats = self.events[self.events[event].leader.unwrap_or(event)].stats.clone();
+        self.events = vec![Event { leader: None, stats, ..self.events.swap_remove(event) }];
     }
 
     /// The events to show, each with those that were read at its overflows.
@@ -304,9 +292,9 @@ impl Profile {
     }
 
     /// Over all the events that were sampled in their own right.
-    pub fn tally(&self) -> Tally {
-        let mut all = Tally::default();
-        self.events.iter().for_each(|event| all.merge(&event.tally));
+    pub fn stats(&self) -> SampleStats {
+        let mut all = SampleStats::default();
+        self.events.iter().for_each(|event| all.merge(&event.stats));
         all
     }
 

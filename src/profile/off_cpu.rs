@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::breakdown::Breakdown;
 use super::tree::{CallTree, RowId};
 use super::{Bucket, Cost, Event, Profile, StackId, StringId};
-use crate::recording::marker::{Marker, WALL_CLOCK};
+use crate::sample::{Marker, WALL_CLOCK};
 
 /// For the name of a function or of a binary.
 pub fn is_wait(profile: &Profile, name: StringId) -> bool {
@@ -21,7 +21,7 @@ pub fn ends_in_wait(profile: &Profile, stack: StackId) -> bool {
 
 /// Whether it was recorded by `--wall`. The user may have given it another name.
 fn follows_waits(event: &Event) -> bool {
-    event.tally.waited > 0 || event.name.starts_with(WALL_CLOCK)
+    event.stats.waited > 0 || event.name.starts_with(WALL_CLOCK)
 }
 
 fn waits(profile: &Profile, event: usize) -> Option<impl Iterator<Item = &Bucket>> {

@@ -2,7 +2,7 @@
 
 use regex_lite::Regex;
 
-use crate::recording::marker::Marker;
+use crate::sample::Marker;
 
 /// As regular expressions, these parts of names would match nearly everything.
 const LITERALS: [&str; 8] = [

@@ -1,6 +1,6 @@
 //! Tells the program's own code from the runtime: the kernel, the C library and the language's own.
 //!
-//! Time in `memcmp` is mended where it is called, so views lead from the runtime to the program.
+//! Time in `memcmp` is saved where it is called, so views lead from the runtime to the program.
 
 use foldhash::HashMap;
 

@@ -7,11 +7,9 @@
 use std::collections::VecDeque;
 
 use crate::event::generic;
-use crate::recording::EventDescription;
-use crate::recording::attr::field;
-use crate::recording::marker::Marker;
-use crate::recording::record::{
-    Growth, Pid, Progress, Record, Sample, Sideband, Stamp, UNKNOWN_PID,
+use crate::sample::attr::field;
+use crate::sample::{
+    EventDescription, Growth, Marker, Pid, Progress, Record, Sample, Sideband, Stamp, UNKNOWN_PID,
 };
 
 /// Every thread ends part of the way through a period. Less than this is taken for that rounding.
@@ -142,7 +140,7 @@ impl Coverage {
         }
         let event = &mut self.events[stamp.event];
         event.declared += amount;
-        let mut sample = Marker::Unsampled.sample(stamp, amount, &[]);
+        let mut sample = Sample::of_marker(Marker::Unsampled, stamp, amount);
         if let Some(leader) = event.read_at {
             sample.counters.push(Growth { event: stamp.event, amount });
             sample.stamp.event = leader;

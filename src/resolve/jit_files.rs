@@ -12,11 +12,11 @@ use std::time::{Duration, SystemTime};
 use foldhash::HashMap;
 use nix::unistd::geteuid;
 
+use crate::address_space::Spaces;
 use crate::binary::Search;
 use crate::host::FILE_TIME_SLACK;
 use crate::host::tasks::{Stat, Status};
-use crate::recording::record::Pid;
-use crate::space::Spaces;
+use crate::sample::Pid;
 use crate::symbols::jit::JitCode;
 
 /// A file in a process's own view of the file system.

@@ -3,61 +3,21 @@
 
 mod coverage;
 mod jit_files;
+mod processes;
 mod timeline;
 mod waits;
 
 use std::io;
 
 pub use jit_files::{JitFiles, Provenance};
+pub use processes::Processes;
 
-use crate::arch::Arch;
 use crate::backend::SwitchTracking;
-use crate::binary::{Binaries, Search};
-use crate::host;
-use crate::recording::EventDescription;
-use crate::recording::bytes::ByteOrder;
-use crate::recording::chain;
-use crate::recording::record::{Record, Sample, Sideband, Stamp};
-use crate::space::Spaces;
-use crate::unwind::{Settings, Unwinder};
+use crate::binary::Search;
+use crate::sample::{EventDescription, Record, Sample, Sideband, Stamp};
 use coverage::Coverage;
 use timeline::Timeline;
-
-/// What the profiled processes are running, as of the records so far.
-pub struct Processes {
-    pub spaces: Spaces,
-    pub binaries: Binaries,
-    pub jit_files: JitFiles,
-    pub unwinder: Unwinder,
-    kernel_frame_limit: usize,
-}
-
-impl Processes {
-    pub fn recorded(binaries: Binaries, jit_files: JitFiles, order: ByteOrder) -> Self {
-        Self {
-            spaces: Spaces::new(),
-            binaries,
-            jit_files,
-            unwinder: Unwinder::new(Settings { arch: Arch::host(), order, is_live: false }),
-            kernel_frame_limit: chain::USUAL_KERNEL_LIMIT,
-        }
-    }
-
-    fn live(search: Search) -> Self {
-        let binaries = Binaries::new(search, None);
-        let mut processes = Self::recorded(binaries, JitFiles::live(), ByteOrder::NATIVE);
-        processes.unwinder.settings.is_live = true;
-        processes.kernel_frame_limit =
-            host::kernel::max_stack().unwrap_or(processes.kernel_frame_limit);
-        processes
-    }
-
-    /// Leaves the sample with a plain call chain that says how it ended.
-    pub fn unwind(&mut self, sample: &mut Sample) {
-        self.unwinder.unwind(sample, &self.spaces, &mut self.binaries);
-        chain::mark_if_cut(&mut sample.chain, self.kernel_frame_limit);
-    }
-}
+use waits::Output;
 
 /// Takes records that have been resolved.
 pub trait Sink {
@@ -100,7 +60,7 @@ impl Resolver {
     pub fn resolve(&mut self, record: &mut Record, sink: &mut impl Sink) -> io::Result<()> {
         let Self { processes, events, timeline, coverage, made } = self;
         if let Some(timeline) = timeline {
-            timeline.follow(record, &mut timeline::Output { processes, coverage, samples: made });
+            timeline.follow(record, &mut Output { processes, coverage, samples: made });
         }
         coverage.follow(record, made);
         // These go first, as they belong to the address space that an exec or an exit is to end.
@@ -128,7 +88,7 @@ impl Resolver {
     pub fn flush(&mut self, sink: &mut impl Sink) -> io::Result<()> {
         let Self { processes, timeline, coverage, made, .. } = self;
         if let Some(timeline) = timeline {
-            timeline.flush(&mut timeline::Output { processes, coverage, samples: made });
+            timeline.flush(&mut Output { processes, coverage, samples: made });
         }
         coverage.release(u64::MAX, made);
         made.drain(..).try_for_each(|sample| sink.sample(&sample, processes))

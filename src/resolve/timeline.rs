@@ -4,14 +4,11 @@
 
 use foldhash::HashMap;
 
-use super::Processes;
-use super::coverage::Coverage;
-use super::waits::{ThreadWaits, Waits};
+use super::waits::{Output, ThreadWaits, Waits};
 use crate::backend::SwitchTracking;
 use crate::host::tasks;
-use crate::recording::attr::Attr;
-use crate::recording::marker::Marker;
-use crate::recording::record::{Pid, Progress, Record, Sample, Sideband, Stamp};
+use crate::sample::attr::Attr;
+use crate::sample::{Marker, Pid, Progress, Record, Sample, Sideband, Stamp};
 
 /// A sweep visits every thread, so it is not made at each pass over the rings.
 const SWEEP_NANOSECONDS: u64 = 10_000_000;
@@ -21,12 +18,6 @@ const EXIT_PATIENCE_NANOSECONDS: u64 = 1_000_000_000;
 const PIECE_PERIODS: u64 = 10;
 /// No switch of threads takes longer, even in a virtual machine.
 const SWITCH_NANOSECONDS: u64 = 20_000;
-
-pub struct Output<'o> {
-    pub processes: &'o mut Processes,
-    pub coverage: &'o mut Coverage,
-    pub samples: &'o mut Vec<Sample>,
-}
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Activity {
@@ -320,7 +311,11 @@ impl Accounts {
             if self.waits.is_some() && length + sampled > 0 {
                 self.add_unsampled(thread, -sampled);
                 self.on_cpu += sampled.unsigned_abs();
-                out.samples.push(Marker::Unsampled.sample(stamp, (length + sampled) as u64, &[]));
+                out.samples.push(Sample::of_marker(
+                    Marker::Unsampled,
+                    stamp,
+                    (length + sampled) as u64,
+                ));
             }
         } else if thread.activity != Activity::Unknown {
             self.advance(thread, time, out);

@@ -10,15 +10,14 @@
 
 use std::fs;
 
-use super::Processes;
-use super::timeline::Output;
+use super::coverage::Coverage;
+use super::processes::Processes;
 use crate::arch::Arch;
 use crate::backend::SwitchTracking;
 use crate::host::{self, memory};
-use crate::recording::attr::{Attr, field};
-use crate::recording::chain::{self, StackEnd};
-use crate::recording::marker::Marker;
-use crate::recording::record::{RegisterAbi, Sample, Stamp};
+use crate::sample::attr::{Attr, field};
+use crate::sample::{CallChain, Frame};
+use crate::sample::{Marker, RegisterAbi, Sample, StackEnd, Stamp};
 
 /// A longer wait can be looked at in `/proc`, and is too much time to give to another's stack.
 const LONGEST_POOLED: u64 = 64_000_000;
@@ -28,6 +27,12 @@ const YOUNGEST_EXAMINED: u64 = 2_000_000;
 /// One regular sample stands for at most this long, or this part of its thread's waits so far.
 const TRUSTED_NANOSECONDS: u64 = 16_000_000;
 const TRUSTED_PERCENT: u64 = 4;
+
+pub struct Output<'o> {
+    pub processes: &'o mut Processes,
+    pub coverage: &'o mut Coverage,
+    pub samples: &'o mut Vec<Sample>,
+}
 
 /// The waits of one thread that are of one kind, and within a factor of √2 in length.
 struct Pool {
@@ -61,7 +66,7 @@ pub struct ThreadWaits {
     began: u64,
     is_examined: bool,
     /// Read from `/proc` at this time, and so this wait's own only if it lasted until then.
-    read_later: Option<(u64, Vec<u64>)>,
+    read_later: Option<(u64, CallChain)>,
     pools: Vec<Pool>,
     waited: u64,
 }
@@ -84,20 +89,19 @@ impl ThreadWaits {
     }
 
     /// The current wait's stack, given that it has lasted until `time`.
-    fn stack(&mut self, time: u64, processes: &mut Processes) -> &[u64] {
+    fn stack(&mut self, time: u64, processes: &mut Processes) -> Option<&CallChain> {
         match (&self.read_later, &mut self.current.sample) {
-            (Some((read, stack)), _) if *read <= time => stack,
-            (_, Some(sample)) => unwound(sample, processes),
-            (_, None) => &[],
+            (Some((read, stack)), _) if *read <= time => Some(stack),
+            (_, sample) => Some(unwound(sample.as_mut()?, processes)),
         }
     }
 }
 
-/// Empty if it has no frame. The copy of the stack is freed, since a wait can last for hours.
-fn unwound<'s>(sample: &'s mut Sample, processes: &mut Processes) -> &'s [u64] {
+/// The copy of the stack is freed, since a wait can last for hours.
+fn unwound<'s>(sample: &'s mut Sample, processes: &mut Processes) -> &'s CallChain {
     processes.unwind(sample);
     sample.stack = Vec::new();
-    if sample.chain.first() == Some(&chain::USER) { &sample.chain } else { &[] }
+    &sample.chain
 }
 
 pub struct Waits {
@@ -151,7 +155,7 @@ impl Waits {
             let trusted = (thread.waited / 100 * TRUSTED_PERCENT).max(TRUSTED_NANOSECONDS);
             let trusted = trusted.max(length).min(pooled);
             for (part, stack) in
-                [(pooled - trusted, &[][..]), (trusted, unwound(sample, out.processes))]
+                [(pooled - trusted, None), (trusted, Some(unwound(sample, out.processes)))]
             {
                 if let Some(weight) = self.weight(part) {
                     self.push(why, stamp, weight, stack, out.samples);
@@ -164,7 +168,7 @@ impl Waits {
     pub fn empty_pools(&mut self, thread: &mut ThreadWaits, stamp: Stamp, out: &mut Output) {
         for Pool { class: (why, _), length } in thread.pools.drain(..) {
             if let Some(weight) = self.weight(length) {
-                self.push(why, stamp, weight, &[], out.samples);
+                self.push(why, stamp, weight, None, out.samples);
             }
         }
     }
@@ -179,9 +183,21 @@ impl Waits {
         Some(self.period)
     }
 
-    fn push(&self, why: Marker, stamp: Stamp, weight: u64, stack: &[u64], out: &mut Vec<Sample>) {
-        let mut sample = why.sample(stamp, weight, stack);
-        sample.chain.retain(|_| self.has_stacks);
+    fn push(
+        &self,
+        why: Marker,
+        stamp: Stamp,
+        weight: u64,
+        stack: Option<&CallChain>,
+        out: &mut Vec<Sample>,
+    ) {
+        let mut sample = Sample::of_marker(why, stamp, weight);
+        sample.chain.has_callers = self.has_stacks;
+        if let Some(stack) = stack.filter(|stack| self.has_stacks && !stack.user_part().is_empty())
+        {
+            sample.chain.frames.extend(stack.user_part());
+            sample.chain.end = stack.end;
+        }
         out.push(sample);
     }
 
@@ -197,15 +213,17 @@ impl Waits {
         if thread.is_examined || stamp.time < thread.began + YOUNGEST_EXAMINED {
             return;
         }
-        let is_wanted = thread.current.sample.as_mut().is_none_or(|sample| {
-            StackEnd::of(unwound(sample, processes)) == Some(StackEnd::AbsentPage)
-        });
+        let is_wanted = thread
+            .current
+            .sample
+            .as_mut()
+            .is_none_or(|sample| unwound(sample, processes).end == Some(StackEnd::AbsentPage));
         if is_wanted && why == Marker::Blocked && self.stack_bytes > 0 {
             let Some(left) = reads_left.checked_sub(1) else { return };
             *reads_left = left;
             thread.read_later =
                 read_blocked(stamp, thread.current.sample.as_deref(), self.stack_bytes).map(
-                    |mut copy| (host::monotonic_time(), unwound(&mut copy, processes).to_vec()),
+                    |mut copy| (host::monotonic_time(), unwound(&mut copy, processes).clone()),
                 );
         }
         thread.is_examined = true;
@@ -229,5 +247,14 @@ fn read_blocked(stamp: Stamp, sampled: Option<&Sample>, bytes: usize) -> Option<
         None => (arch.least_registers(), RegisterAbi::Bits64, vec![stack_pointer, pc]),
     };
     let stack = Some(memory::read(stamp.tid, stack_pointer, bytes)).filter(|it| !it.is_empty())?;
-    Some(Sample { stamp, register_mask: Some(mask), abi, registers, stack, ..Sample::default() })
+    let chain = CallChain::of_leaf(Frame::User(pc));
+    Some(Sample {
+        stamp,
+        chain,
+        register_mask: Some(mask),
+        abi,
+        registers,
+        stack,
+        ..Sample::default()
+    })
 }

@@ -13,7 +13,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::host::{program, tasks};
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Scope {

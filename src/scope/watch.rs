@@ -38,27 +38,16 @@ pub struct Watch<'w, 's> {
 }
 
 impl<'w, 's> Watch<'w, 's> {
-    pub fn of_command(
-        child: &'w mut RunningChild<'s>,
-        scope: &'w Scope,
-        schedule: &'w Schedule,
-    ) -> Self {
-        Self::new(child.started(), Life::Command(child), scope, schedule)
-    }
-
-    pub fn of(
+    pub fn new(
         command: Option<&'w mut RunningChild<'s>>,
         signals: &'w Signals,
         scope: &'w Scope,
         schedule: &'w Schedule,
     ) -> Self {
-        match command {
-            Some(child) => Self::of_command(child, scope, schedule),
-            None => Self::new(Instant::now(), Life::Subject(signals), scope, schedule),
-        }
-    }
-
-    fn new(started: Instant, life: Life<'w, 's>, scope: &'w Scope, schedule: &'w Schedule) -> Self {
+        let (started, life) = match command {
+            Some(child) => (child.started(), Life::Command(child)),
+            None => (Instant::now(), Life::Subject(signals)),
+        };
         let resume_at = schedule.start.delay().map(|delay| started + delay);
         let starts_paused = schedule.start != Start::AtOnce;
         Self {

@@ -2,10 +2,12 @@
 
 use foldhash::HashMap;
 
+use super::demangle;
 use super::dwarf::Declaration;
-use super::{demangle, plt};
 use crate::intern::Interner;
-use crate::recording::names::{FunctionName, Gap, NameTable, Site, SourceFrame};
+use crate::sample::names::{FunctionName, Gap, NameTable, Site, SourceFrame};
+
+pub const STUB_SUFFIX: &str = "@plt";
 
 /// A frame as a binary gives it.
 #[derive(Clone, Copy)]
@@ -91,7 +93,7 @@ fn readable(name: RawName) -> FunctionName {
     FunctionName::Named(match name {
         RawName::Symbol(symbol) => demangle::readable(&String::from_utf8_lossy(symbol)),
         RawName::Verbatim(name) => String::from_utf8_lossy(name).into_owned(),
-        RawName::Stub(symbol) => demangle::readable(&String::from_utf8_lossy(symbol)) + plt::SUFFIX,
+        RawName::Stub(symbol) => demangle::readable(&String::from_utf8_lossy(symbol)) + STUB_SUFFIX,
         RawName::StartingAt(offset) => return FunctionName::StartingAt(offset),
     })
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::builder::{RawFrame, RawName, TableBuilder};
-use super::dwarf::{self, DwarfFrame, Storage};
+use super::dwarf::Storage;
+use super::dwarf::{self, DwarfFrame};
 use super::plt::Stubs;
-use super::{crew, symbol_table};
+use super::{symbol_table, thread_pool};
 use crate::binary::{Binary, ElfAddress};
-use crate::recording::names::{Gap, NameTable, Site};
+use crate::sample::names::{Gap, NameTable, Site};
 use crate::unwind::FrameTables;
 
 pub fn names(binary: &Arc<Binary>, offsets: &[u64]) -> NameTable {
@@ -24,7 +25,7 @@ fn read_names(binary: &Arc<Binary>, offsets: &[u64]) -> Option<NameTable> {
     let (file, tables) = (elf.object()?, FrameTables::new(binary.clone()));
     let (stubs, symbols) =
         (Stubs::new(elf, &file), symbol_table::of_each(binary, &tables, &addresses)?);
-    let mut storages: Vec<_> = (0..crew::cores()).map(|_| Storage::default()).collect();
+    let mut storages: Vec<_> = (0..thread_pool::cores()).map(|_| Storage::default()).collect();
     let debug_info = dwarf::frames_of_each(binary, &addresses, &mut storages);
     let lacks_split_units = debug_info.as_ref().map(|info| info.lacks_split_units);
     // Go's names are not mangled, and their dots are not suffixes.

@@ -2,23 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Source, demangle, kernel, symbol_table};
+use super::distance::Distance;
+use super::job::Source;
+use super::{kernel, symbol_table};
 use crate::binary::Binary;
 use crate::unwind::FrameTables;
-
-#[derive(Clone)]
-pub struct Distance {
-    /// Such as `.cold`, if it is from the start of a piece that goes by its function's name.
-    pub piece: String,
-    pub bytes: u64,
-}
-
-impl Distance {
-    pub(super) fn new(symbol: &[u8], start: u64, address: u64) -> Option<Self> {
-        let piece = demangle::clone_suffix(&String::from_utf8_lossy(symbol)).to_owned();
-        Some(Self { piece, bytes: address.checked_sub(start)? })
-    }
-}
 
 /// For each of the ascending `offsets`, its distance from the symbol that covers it.
 pub fn distances(source: &Source, offsets: &[u64]) -> Vec<Option<Distance>> {

@@ -8,8 +8,8 @@ use foldhash::HashMap;
 
 use super::builder::{RawFrame, RawName, TableBuilder};
 use crate::binary::Bytes;
-use crate::recording::bytes::{ByteOrder, Cursor, TooShort, until_nul};
-use crate::recording::names::{Gap, NameTable, Site};
+use crate::bytes::{ByteOrder, Cursor, TooShort, until_nul};
+use crate::sample::names::{Gap, NameTable, Site};
 
 const DUMP_MAGIC: u32 = 0x4a69_5444;
 /// The dump's times are the CPU's own counter, not the recording's clock.
@@ -225,8 +225,8 @@ fn parse_lines(start: u64, mut body: Cursor) -> Result<Vec<Line>, TooShort> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::recording::bytes::Encoder;
-    use crate::recording::names::FunctionName;
+    use crate::bytes::Encoder;
+    use crate::sample::names::FunctionName;
 
     fn name_at(code: &JitCode, address: u64, time: u64) -> Option<String> {
         let table = code.names(&[address]);

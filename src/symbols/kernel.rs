@@ -5,11 +5,11 @@ use std::ops::ControlFlow;
 use foldhash::HashMap;
 
 use super::builder::{RawFrame, RawName, TableBuilder};
-use super::function_start::Distance;
-use super::{Job, Source};
+use super::distance::Distance;
+use super::job::{Job, Source};
+use crate::address_space::{Module, ModuleKind};
 use crate::host::kernel::{self, Symbol, SymbolList};
-use crate::recording::names::{Gap, NameTable, Site};
-use crate::space::{Module, ModuleKind};
+use crate::sample::names::{Gap, NameTable, Site};
 
 /// kallsyms has no sizes. An address further than this from a symbol is not in that function.
 const MAX_FUNCTION_BYTES: u64 = 128 << 10;

@@ -7,14 +7,13 @@ use std::ops::Range;
 use foldhash::HashMap;
 use object::{Architecture, Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 
-use super::builder::RawName;
+use super::builder::{RawName, STUB_SUFFIX};
 use crate::binary::{Elf, ElfAddress};
 
-pub const SUFFIX: &str = "@plt";
 const UNNAMED: &str = "[plt]";
 
 pub fn is_stub(name: &str) -> bool {
-    name.ends_with(SUFFIX) || name == UNNAMED
+    name.ends_with(STUB_SUFFIX) || name == UNNAMED
 }
 
 pub struct Stubs<'a, 'f> {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::address_space::{Generation, Maps, Spaces};
 use crate::arch::Arch;
 use crate::binary::{Binaries, Binary, Elf, ElfAddress};
 use crate::host::memory;
-use crate::recording::record::Pid;
-use crate::space::{Layout, Maps, Spaces};
+use crate::sample::Pid;
 
 const X86_CALL: u8 = 0xe8;
 const X86_PUSH_FRAME_POINTER: u8 = 0x55;
@@ -15,7 +15,7 @@ const X86_STUB_BYTES: u64 = 16;
 /// The code of one process.
 pub struct Code<'a> {
     pub maps: &'a Maps,
-    pub layout: Layout,
+    pub generation: Generation,
     pub spaces: &'a Spaces,
     pub binaries: &'a mut Binaries,
     /// One of its threads, if it is running now and its memory may be read.

@@ -6,9 +6,10 @@ use std::ops::Range;
 use object::{Object, ObjectSymbol};
 
 use super::code::{self, Code};
-use super::walk::Frame;
+use super::state::WalkedFrame;
 use crate::arch::Arch;
 use crate::binary::{Binary, Elf, ElfAddress};
+use crate::sample::Frame;
 
 #[derive(Clone, Copy)]
 pub enum Switch {
@@ -50,19 +51,18 @@ impl Switches {
 /// at a return address that the runtime planted.
 pub fn outer_callers<'c>(
     arch: Arch,
-    frames: &[Frame],
-    by_frame_pointers: &'c [u64],
+    frames: &[WalkedFrame],
+    by_frame_pointers: &'c [Frame],
     code: &mut Code,
-) -> Option<&'c [u64]> {
-    // Frame pointers skip callers, but add none. The walk adds 1 to a signal's trampoline.
-    let mut walked = frames.iter();
-    let is_walked = |entry: &&u64| walked.any(|frame| frame.entry.wrapping_sub(**entry) <= 1);
-    let (inner, outer) =
-        by_frame_pointers.split_at(by_frame_pointers.iter().take_while(is_walked).count());
-    let (binary, root) = code.at(*outer.last()?)?;
-    let is_whole = !inner.is_empty()
-        && binary.elf.is_go
+) -> Option<&'c [Frame]> {
+    // Frame pointers skip callers, but add none. They take a signal's trampoline for a call.
+    let (mut walked, callers) = (frames.get(1..)?.iter(), by_frame_pointers.get(1..)?);
+    let is_walked =
+        |caller: &&Frame| walked.any(|frame| frame.address.wrapping_sub(caller.address()) <= 1);
+    let outer = &callers[callers.iter().take_while(is_walked).count()..];
+    let (binary, root) = code.at(outer.last()?.address().wrapping_add(1))?;
+    let is_whole = binary.elf.is_go
         && !code::follows_call(arch, &binary.elf, root)
-        && outer.iter().all(|&entry| code.maps.find(entry).is_some());
+        && outer.iter().all(|caller| code.maps.find(caller.address()).is_some());
     is_whole.then_some(outer)
 }

@@ -7,24 +7,24 @@ mod code;
 mod frame_pointer;
 mod go;
 mod rule;
-mod rulebook;
+mod rule_cache;
 mod state;
 mod tables;
 mod walk;
 
 pub use tables::FrameTables;
 
+use crate::address_space::Spaces;
 use crate::arch::Arch;
 use crate::binary::Binaries;
+use crate::bytes::ByteOrder;
 use crate::host::memory;
-use crate::recording::bytes::ByteOrder;
-use crate::recording::chain::{self, MAX_FRAMES, StackEnd};
-use crate::recording::record::{Mode, RegisterAbi, Sample};
-use crate::space::Spaces;
+use crate::sample::{CallChain, Frame};
+use crate::sample::{MAX_FRAMES, RegisterAbi, Sample, StackEnd};
 use code::Code;
-use rulebook::Rulebook;
-use state::{Registers, Stack};
-use walk::{Frame, Walk};
+use rule_cache::RuleCache;
+use state::{Registers, Stack, WalkedFrame};
+use walk::Walk;
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -37,26 +37,27 @@ pub struct Settings {
 
 pub struct Unwinder {
     pub settings: Settings,
-    rulebook: Rulebook,
-    frames: Vec<Frame>,
+    rule_cache: RuleCache,
+    frames: Vec<WalkedFrame>,
 }
 
 impl Unwinder {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, rulebook: Rulebook::default(), frames: Vec::new() }
+        Self { settings, rule_cache: RuleCache::default(), frames: Vec::new() }
     }
 
     /// Replaces the user part of the sample's chain, if it has a copy of its stack. A stack is never
     /// extended beyond that copy: other samples, and the memory as it is now, may have other callers.
     pub fn unwind(&mut self, sample: &mut Sample, spaces: &Spaces, binaries: &mut Binaries) {
         let Some(register_mask) = sample.register_mask.take() else { return };
-        let kernel_part = kernel_part(&sample.chain);
+        let (leaf, user_frames) = (sample.chain.leaf(), sample.chain.user_part().len());
         // simpleperf keeps the fields, empty, in a sample that it has unwound itself.
-        if sample.registers.is_empty() && sample.chain.len() > kernel_part + 1 {
+        if sample.registers.is_empty() && sample.chain.has_callers && user_frames > 0 {
             return;
         }
         let Some(arch) = self.settings.arch else {
-            return StackEnd::NoUnwindInfo.append_to(&mut sample.chain);
+            sample.chain.end = Some(StackEnd::NoUnwindInfo);
+            return;
         };
         let maps = spaces.maps(sample.stamp.pid);
         let arch = if sample.abi == RegisterAbi::Bits32 { arch.as_32_bit() } else { Some(arch) };
@@ -66,7 +67,7 @@ impl Unwinder {
             bring_into_cache(&sample.stack, registers.position, &self.frames);
         }
         self.frames.clear();
-        let is_in_kernel = sample.mode == Mode::Kernel;
+        let is_in_kernel = matches!(leaf, Frame::Kernel(_));
         let end = match registers {
             // A thread that is being torn down will never return to its user stack.
             _ if is_in_kernel && sample.stack.is_empty() && spaces.has_exited(&sample.stamp) => {
@@ -77,9 +78,13 @@ impl Unwinder {
                 StackEnd::NoStack
             }
             Some(registers) => {
-                let layout = spaces.layout(sample.stamp.pid);
+                let generation = spaces.generation(sample.stamp.pid);
                 let running = self.settings.is_live.then_some(sample.stamp.tid);
-                self.walk(sample, &registers, &mut Code { maps, layout, spaces, binaries, running })
+                self.walk(
+                    sample,
+                    &registers,
+                    &mut Code { maps, generation, spaces, binaries, running },
+                )
             }
             // A kernel thread has no user stack to miss.
             None if is_in_kernel && maps.highest_address().is_none() => StackEnd::Root,
@@ -87,28 +92,31 @@ impl Unwinder {
             None => StackEnd::NoUnwindInfo,
         };
 
-        sample.chain.truncate(kernel_part.min(MAX_FRAMES / 2));
-        sample.chain.extend((!self.frames.is_empty()).then_some(chain::USER));
-        sample.chain.extend(self.frames.iter().map(|frame| frame.entry));
-        end.append_to(&mut sample.chain);
+        // A leaf in user mode is the first frame of the walk, and with precise sampling more exact.
+        let has_first = !is_in_kernel && leaf.address() != 0;
+        let CallChain { frames, .. } = &mut sample.chain;
+        frames.truncate((frames.len() - user_frames).min(MAX_FRAMES / 2));
+        frames.extend((has_first || frames.len() + self.frames.len() == 0).then_some(leaf));
+        frames.extend(self.frames.iter().skip(has_first.into()).map(|it| Frame::User(it.address)));
+        (sample.chain.has_callers, sample.chain.end) = (true, Some(end));
     }
 
     fn walk(&mut self, sample: &Sample, registers: &Registers, code: &mut Code) -> StackEnd {
-        let Self { settings, rulebook, frames } = self;
+        let Self { settings, rule_cache, frames } = self;
         let stack = Stack::new(&sample.stack, registers, settings.order);
-        let end = Walk::new(registers.clone()).run(frames, &stack, rulebook, code);
-        let by_frame_pointers =
-            sample.chain.get(kernel_part(&sample.chain) + 1..).unwrap_or_default();
+        let end = Walk::new(registers.clone()).run(frames, &stack, rule_cache, code);
         if end.is_truncated()
             && let Some(callers) =
-                go::outer_callers(registers.arch, frames, by_frame_pointers, code)
+                go::outer_callers(registers.arch, frames, sample.chain.user_part(), code)
             && frames.len() + callers.len() <= MAX_FRAMES
         {
-            frames.extend(callers.iter().map(|&entry| Frame { position: 0, entry }));
+            frames.extend(
+                callers.iter().map(|it| WalkedFrame { position: 0, address: it.address() }),
+            );
             return StackEnd::RootByFramePointers;
         }
-        let ran_out =
-            end == StackEnd::BeyondCopy || (end == StackEnd::NoStack && sample.mode == Mode::User);
+        let ran_out = end == StackEnd::BeyondCopy
+            || (end == StackEnd::NoStack && matches!(sample.chain.leaf(), Frame::User(_)));
         match stack.wanted_bytes().filter(|&wanted| ran_out && wanted <= sample.stack_room) {
             // The kernel cannot take a page fault while it copies. Reading the frame maps its
             // untouched pages as zeros, so the copies of later samples get past them.
@@ -121,16 +129,11 @@ impl Unwinder {
     }
 }
 
-/// How many entries come before the user's.
-fn kernel_part(chain: &[u64]) -> usize {
-    chain.iter().position(|&entry| entry == chain::USER).unwrap_or(chain.len())
-}
-
 /// Another core has just written the copy, and a walk would wait for each line of it in turn, since
 /// one frame says where the next is. Most frames are where the previous walk found them, and asked
 /// for together, their lines arrive together.
-fn bring_into_cache(stack: &[u8], start: u64, previous: &[Frame]) {
-    let byte_below = |frame: &Frame| {
+fn bring_into_cache(stack: &[u8], start: u64, previous: &[WalkedFrame]) {
+    let byte_below = |frame: &WalkedFrame| {
         stack.get(usize::try_from(frame.position.wrapping_sub(start).wrapping_sub(1)).ok()?)
     };
     std::hint::black_box(previous.iter().filter_map(byte_below).fold(0, |sum, byte| sum ^ byte));

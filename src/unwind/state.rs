@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
+use crate::address_space::Maps;
 use crate::arch::{Arch, SLOTS};
-use crate::recording::bytes::ByteOrder;
-use crate::space::Maps;
+use crate::bytes::ByteOrder;
 
 #[derive(Clone)]
 pub struct Registers {
@@ -102,4 +102,12 @@ impl<'a> Stack<'a> {
             self.order.u32(self.read(address)?).into()
         })
     }
+}
+
+#[derive(Clone, Copy)]
+pub struct WalkedFrame {
+    /// Its stack pointer.
+    pub position: u64,
+    /// Inside the instruction that it is executing.
+    pub address: u64,
 }

@@ -3,21 +3,12 @@
 use super::code::Code;
 use super::frame_pointer;
 use super::rule::Step;
-use super::rulebook::{Guidance, Rulebook};
-use super::state::{Registers, Stack};
-use crate::recording::chain::{MAX_FRAMES, StackEnd};
-
-#[derive(Clone, Copy)]
-pub struct Frame {
-    /// Its stack pointer.
-    pub position: u64,
-    /// What the call chain holds for it.
-    pub entry: u64,
-}
+use super::rule_cache::{RuleCache, Unwinding};
+use super::state::{Registers, Stack, WalkedFrame};
+use crate::sample::{MAX_FRAMES, StackEnd};
 
 pub struct Walk {
     registers: Registers,
-    is_first: bool,
     /// Whether the frame was stopped at an instruction, rather than waiting for a call to return.
     interrupted: bool,
     came_by_frame_pointer: bool,
@@ -28,7 +19,6 @@ impl Walk {
     pub fn new(registers: Registers) -> Self {
         Self {
             registers,
-            is_first: true,
             interrupted: true,
             came_by_frame_pointer: false,
             used_frame_pointer: false,
@@ -37,13 +27,13 @@ impl Walk {
 
     pub fn run(
         &mut self,
-        frames: &mut Vec<Frame>,
+        frames: &mut Vec<WalkedFrame>,
         stack: &Stack,
-        rulebook: &mut Rulebook,
+        rule_cache: &mut RuleCache,
         code: &mut Code,
     ) -> StackEnd {
         while frames.len() < MAX_FRAMES {
-            if let Some(end) = self.step(frames, stack, rulebook, code) {
+            if let Some(end) = self.step(frames, stack, rule_cache, code) {
                 return end;
             }
         }
@@ -52,38 +42,34 @@ impl Walk {
 
     fn step(
         &mut self,
-        frames: &mut Vec<Frame>,
+        frames: &mut Vec<WalkedFrame>,
         stack: &Stack,
-        rulebook: &mut Rulebook,
+        rule_cache: &mut RuleCache,
         code: &mut Code,
     ) -> Option<StackEnd> {
         let (Registers { arch, pc, position, .. }, interrupted) =
             (&self.registers, self.interrupted);
         let (arch, pc, position) = (*arch, *pc, *position);
         let address = pc.wrapping_sub(u64::from(!interrupted));
-        let guidance = rulebook.guidance(arch, address, interrupted, code);
-        if guidance.is_none() && !interrupted {
+        let unwinding = rule_cache.unwinding(arch, address, interrupted, code);
+        if unwinding.is_none() && !interrupted {
             return Some(if self.came_by_frame_pointer {
                 StackEnd::NoUnwindInfo
             } else {
                 StackEnd::BadFrame
             });
         }
-        let made_no_call = interrupted || guidance.is_some_and(Guidance::is_entered_by_return);
-        frames.push(Frame {
-            position,
-            entry: pc.wrapping_add(u64::from(made_no_call && !self.is_first)),
-        });
-        self.is_first = false;
+        let made_no_call = interrupted || unwinding.is_some_and(Unwinding::is_entered_by_return);
+        frames.push(WalkedFrame { position, address: pc.wrapping_sub(u64::from(!made_no_call)) });
 
-        let by_rule = match guidance {
-            Some(Guidance::Rule(rule)) => rule.apply(&mut self.registers, stack, interrupted),
-            Some(Guidance::Entry | Guidance::Planted) => Step::Root,
-            Some(Guidance::OtherStack) => return Some(StackEnd::BadFrame),
-            Some(Guidance::None) | None => Step::Unknown,
+        let by_rule = match unwinding {
+            Some(Unwinding::Rule(rule)) => rule.apply(&mut self.registers, stack, interrupted),
+            Some(Unwinding::Entry | Unwinding::Planted) => Step::Root,
+            Some(Unwinding::OtherStack) => return Some(StackEnd::BadFrame),
+            Some(Unwinding::None) | None => Step::Unknown,
         };
         let is_signal_frame =
-            matches!(guidance, Some(Guidance::Rule(rule)) if rule.is_signal_frame);
+            matches!(unwinding, Some(Unwinding::Rule(rule)) if rule.is_signal_frame);
         let step = match by_rule {
             Step::Unknown => frame_pointer::step(
                 &mut self.registers,

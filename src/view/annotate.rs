@@ -58,25 +58,25 @@ pub fn write(
         if waits { format!(" ({} off the CPU)", share(whole.off_cpu)) } else { String::new() }
     )?;
     for listing in listings {
-        let layout = Layout {
+        let columns = Columns {
             titles: &TITLES[..if waits { 3 } else { 2 }],
             place_width: listing.lines.iter().map(|line| line.place.len()).max().unwrap_or(0),
             whole: event.cost,
             terminal,
         };
-        layout.write(out, listing)?;
+        columns.write(out, listing)?;
     }
     Ok(())
 }
 
-struct Layout {
+struct Columns {
     titles: &'static [&'static str],
     place_width: usize,
     whole: Cost,
     terminal: Terminal,
 }
 
-impl Layout {
+impl Columns {
     fn write(&self, out: &mut dyn Write, Listing { title, lines }: &Listing) -> io::Result<()> {
         let titles = self.titles.iter().map(|&title| (title.to_owned(), Tint::Strong));
         let title = self.terminal.paint(Tint::Strong, &printable(title));

@@ -8,9 +8,9 @@ use super::terminal::Terminal;
 use super::text::{paragraph, printable};
 use super::tint::Tint;
 use super::{SCHEMA, number, write_json};
-use crate::binary::checkup::Examined;
+use crate::binary::diagnostics::Examined;
 use crate::finding::{Finding, Health};
-use crate::recording::Host;
+use crate::perf_data::Host;
 
 /// In less than this, the text goes under its name instead of beside it.
 const WIDTH_FOR_COLUMNS: usize = 72;

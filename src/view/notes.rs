@@ -8,9 +8,7 @@ use super::text::listed;
 use super::tint::Tint;
 use crate::backend::{Caveat, Refusal};
 use crate::child::Status;
-use crate::recording::appendix::Ending;
-use crate::recording::chain::{MAX_FRAMES, StackEnd};
-use crate::recording::tally::{CounterTime, Tally};
+use crate::sample::{CounterTime, Ending, MAX_FRAMES, SampleStats, StackEnd};
 
 /// Below this percentage, something missing cannot change a conclusion.
 pub(super) const NOTEWORTHY_PERCENT: f64 = 0.5;
@@ -150,13 +148,13 @@ pub(super) fn of_unsampled(
     (unsampled, whole): (u64, u64),
     is_clock: bool,
     user_only: bool,
-    tally: &Tally,
+    stats: &SampleStats,
 ) -> Option<String> {
     let share = 100.0 * unsampled as f64 / whole.max(1) as f64;
     let amount = if is_clock { number::duration(unsampled) } else { number::grouped(unsampled) };
     let causes = [
         (is_clock && user_only).then_some("time in the kernel, which root can sample"),
-        (tally.lost() > 0).then_some("samples that were lost"),
+        (stats.lost() > 0).then_some("samples that were lost"),
         Some("the last period of each thread, which a higher rate (-F, -c) shortens"),
     ];
     let causes: Vec<_> = causes.into_iter().flatten().collect();
@@ -232,28 +230,28 @@ pub(super) fn of_counter_times<'n>(
 }
 
 /// `stack_copy` is how many bytes of the stack each sample could hold, or 0.
-pub(super) fn of_tally(tally: &Tally, stack_copy: u32, user_only: bool) -> Vec<String> {
-    let mut notes = Vec::from_iter(of_losses(tally, stack_copy));
-    if tally.throttles > 0 {
-        let times = number::counted(tally.throttles, "time");
+pub(super) fn of_stats(stats: &SampleStats, stack_copy: u32, user_only: bool) -> Vec<String> {
+    let mut notes = Vec::from_iter(of_losses(stats, stack_copy));
+    if stats.throttles > 0 {
+        let times = number::counted(stats.throttles, "time");
         notes.push(format!(
             "the kernel paused sampling {times} because the rate was too high; lower it (-F, -c)"
         ));
     }
-    notes.extend(of_stackless_waits(tally, user_only));
-    notes.extend(of_stack_ends(tally, stack_copy));
+    notes.extend(of_stackless_waits(stats, user_only));
+    notes.extend(of_stack_ends(stats, stack_copy));
     notes
 }
 
-fn of_losses(tally: &Tally, stack_copy: u32) -> Option<String> {
-    let lost = Some(tally.lost()).filter(|&lost| lost > 0)?;
-    let share = percent(100.0 * lost as f64 / (lost as f64 + tally.samples as f64));
-    let (what, effect) = match tally.lost_records {
+fn of_losses(stats: &SampleStats, stack_copy: u32) -> Option<String> {
+    let lost = Some(stats.lost()).filter(|&lost| lost > 0)?;
+    let share = percent(100.0 * lost as f64 / (lost as f64 + stats.samples as f64));
+    let (what, effect) = match stats.lost_records {
         0 => ("sample", ""),
         _ => ("record", ", perhaps with mappings among them, so names may be missing or wrong"),
     };
     let lost = number::counted(lost, what);
-    Some(match (tally.overflows, stack_copy) {
+    Some(match (stats.overflows, stack_copy) {
         (0, _) => format!(
             "the kernel lost {lost} ({share}), though no buffer was full, as it does when a \
              timer fires late; a lower rate (-F, -c) makes that rarer"
@@ -269,7 +267,7 @@ fn of_losses(tally: &Tally, stack_copy: u32) -> Option<String> {
     })
 }
 
-fn of_stackless_waits(tally: &Tally, user_only: bool) -> Option<String> {
+fn of_stackless_waits(stats: &SampleStats, user_only: bool) -> Option<String> {
     let cause = match user_only {
         true => {
             "unless the kernel samples a switch, only a thread that blocks for long has one; \
@@ -280,17 +278,17 @@ fn of_stackless_waits(tally: &Tally, user_only: bool) -> Option<String> {
                   often only some switches are sampled"
         }
     };
-    let share = 100.0 * tally.waited_without_stack as f64 / tally.waited.max(1) as f64;
+    let share = 100.0 * stats.waited_without_stack as f64 / stats.waited.max(1) as f64;
     (share >= NOTEWORTHY_PERCENT).then(|| {
         format!(
             "{} of the time off the CPU ({}) has no stack, and is charged to its thread alone: {cause}",
-            number::duration(tally.waited_without_stack),
+            number::duration(stats.waited_without_stack),
             percent(share)
         )
     })
 }
 
-fn of_stack_ends(tally: &Tally, stack_copy: u32) -> Vec<String> {
+fn of_stack_ends(stats: &SampleStats, stack_copy: u32) -> Vec<String> {
     /// A record has room for little more.
     const LARGE_COPY: u32 = 60 << 10;
     let copy = match stack_copy {
@@ -298,10 +296,10 @@ fn of_stack_ends(tally: &Tally, stack_copy: u32) -> Vec<String> {
         bytes => format!("the {} that was copied", number::bytes(bytes.into())),
     };
     let is_noteworthy =
-        |count: u64| 100.0 * count as f64 >= NOTEWORTHY_PERCENT * tally.samples as f64;
-    let share = |count: u64| percent(100.0 * count as f64 / tally.samples.max(1) as f64);
+        |count: u64| 100.0 * count as f64 >= NOTEWORTHY_PERCENT * stats.samples as f64;
+    let share = |count: u64| percent(100.0 * count as f64 / stats.samples.max(1) as f64);
     let (mut notes, mut causes, mut truncated) = (Vec::new(), Vec::new(), 0);
-    for (&end, &count) in &tally.stack_ends {
+    for (&end, &count) in &stats.stack_ends {
         let cause = match end {
             StackEnd::Root => continue,
             StackEnd::RootByFramePointers => {

@@ -7,10 +7,9 @@ use super::text::{printable, shell_words};
 use super::{notes, number};
 use crate::backend::{Caveat, Refusal};
 use crate::event::generic::{is_clock, is_cpu_time};
-use crate::recorder::{EventTotal, Summary};
-use crate::recording::EventDescription;
-use crate::recording::appendix::Ending;
-use crate::recording::attr::flag;
+use crate::measure::record::{EventTotal, Summary};
+use crate::sample::attr::flag;
+use crate::sample::{Ending, EventDescription};
 
 /// All that is said under `--quiet`. A command that exits has had its own say.
 pub fn write_crash(out: &mut dyn Write, summary: &Summary, terminal: Terminal) -> io::Result<()> {
@@ -27,7 +26,7 @@ pub fn write_summary(
     next_command: Option<&[&str]>,
     terminal: Terminal,
 ) -> io::Result<()> {
-    let Summary { events, outcome, tally, .. } = summary;
+    let Summary { events, outcome, stats, .. } = summary;
     let mut all = notes::of_run(outcome.status, summary.changed_credentials, &summary.caveats);
     all.extend(notes::of_left_running(outcome.left_running));
     if summary.runs < summary.planned_runs {
@@ -51,7 +50,7 @@ pub fn write_summary(
     all.extend(events.iter().zip(&summary.totals).filter_map(|(event, total)| {
         let (amounts, is_clock) =
             ((total.unsampled, total.period), is_clock(event.attr.kind, event.attr.config));
-        notes::of_unsampled(&event.name, amounts, is_clock, user_only, tally)
+        notes::of_unsampled(&event.name, amounts, is_clock, user_only, stats)
     }));
     let has_row = |(event, total): (&EventDescription, &EventTotal)| {
         is_cpu_time(&event.attr) && total.unsampled > 0
@@ -62,15 +61,15 @@ pub fn write_summary(
         let clock = events
             .iter()
             .position(|event| is_cpu_time(&event.attr))
-            .filter(|_| tally.overflows == 0);
-        let on_cpu = clock.map(|clock| summary.totals[clock].period.saturating_sub(tally.waited));
-        all.extend(notes::of_coverage(times, user_only, on_cpu, tally.waited));
+            .filter(|_| stats.overflows == 0);
+        let on_cpu = clock.map(|clock| summary.totals[clock].period.saturating_sub(stats.waited));
+        all.extend(notes::of_coverage(times, user_only, on_cpu, stats.waited));
     }
     let names = events.iter().map(|event| &*event.name);
     all.extend(notes::of_counter_times(names.zip(summary.counter_times.iter().copied())));
     let stack_copy = events.iter().map(|event| event.attr.user_stack_bytes).max();
-    all.extend(notes::of_tally(tally, stack_copy.unwrap_or(0), user_only));
-    if tally.samples == 0 && !summary.caveats.contains(&Caveat::NeverEnabled) {
+    all.extend(notes::of_stats(stats, stack_copy.unwrap_or(0), user_only));
+    if stats.samples == 0 && !summary.caveats.contains(&Caveat::NeverEnabled) {
         all.push(notes::NO_SAMPLES.into());
     }
     notes::write(out, &all, terminal)?;
@@ -79,8 +78,8 @@ pub fn write_summary(
     writeln!(
         out,
         "perfmon: {}{runs}, {} lost, {} in {}{}",
-        number::counted(tally.samples, "sample"),
-        number::grouped(tally.lost()),
+        number::counted(stats.samples, "sample"),
+        number::grouped(stats.lost()),
         number::bytes(summary.file_bytes),
         printable(path),
         next.unwrap_or_default()

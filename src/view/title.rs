@@ -2,7 +2,7 @@
 
 use super::text::shell_words;
 use crate::profile::Profile;
-use crate::recording::appendix::Run;
+use crate::sample::Run;
 
 /// Arguments can hold passwords, so they are left out unless they were asked for.
 pub fn of(profile: &Profile, shows_arguments: bool) -> String {

@@ -1,5 +1,6 @@
 //! Imports run one way, in the order of the table in docs/architecture.md.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -52,5 +53,51 @@ fn a_module_imports_only_those_below_it_and_clap_stays_on_top() {
                 }
             }
         }
+    }
+}
+
+/// For each file or folder in `folder`, those of its siblings that it uses. What a file takes from
+/// the folder's own `mod.rs` is a use of that.
+fn uses_within(folder: &Path) -> BTreeMap<String, BTreeSet<String>> {
+    let stem = |path: &Path| path.file_stem().unwrap().to_str().unwrap().to_owned();
+    let siblings: BTreeSet<_> = entries(folder).map(|path| stem(&path)).collect();
+    let own_path = folder.strip_prefix(Path::new(ROOT).join("src")).unwrap().to_str().unwrap();
+    let uses_of = |entry: PathBuf| {
+        if stem(&entry) == "mod" {
+            return siblings.iter().filter(|name| *name != "mod").cloned().collect();
+        }
+        let mut used = BTreeSet::new();
+        for (path, code) in sources(&entry) {
+            let depth = path.strip_prefix(folder).unwrap().components().count();
+            let upwards = "super::".repeat(depth - usize::from(path.ends_with("mod.rs")));
+            let absolute = format!("crate::{}::", own_path.replace('/', "::"));
+            let import = Regex::new(&format!(r"[^:`](?:{upwards}|{absolute})(\{{[^;]*|\w+)"));
+            for found in import.unwrap().captures_iter(&code) {
+                let names = found[1].split(['{', ',', '}']).map(str::trim);
+                used.extend(names.filter(|name| !["", "super"].contains(name)).map(|name| {
+                    if siblings.contains(name) { name.to_owned() } else { "mod".into() }
+                }));
+            }
+        }
+        used.remove(&stem(&entry));
+        used
+    };
+    entries(folder).map(|entry| (stem(&entry), uses_of(entry))).collect()
+}
+
+#[test]
+fn the_files_on_a_samples_path_import_in_no_circle() {
+    for folder in
+        ["sample", "perf_data", "unwind", "symbols", "symbols/dwarf", "resolve", "measure"]
+    {
+        let mut uses = uses_within(&Path::new(ROOT).join("src").join(folder));
+        let is_leaf =
+            |all: &BTreeMap<_, _>, used: &BTreeSet<_>| !used.iter().any(|it| all.contains_key(it));
+        while let Some(leaf) =
+            uses.iter().find(|(_, used)| is_leaf(&uses, used)).map(|it| it.0.clone())
+        {
+            uses.remove(&leaf);
+        }
+        assert!(uses.is_empty(), "in {folder}, these are in a circle or use one: {uses:?}");
     }
 }

@@ -171,7 +171,7 @@ fn a_clocks_period_is_one_that_the_kernel_can_keep() {
     let lab = Lab::new();
     lab.build("split", "").record("-c 100 --call-graph none ./split 5").says("was raised");
     let event = lab.report("").remove(0);
-    assert_eq!(event.period, 10_000 * event.samples);
+    assert_eq!(event.period - event.unsampled, 10_000 * event.samples);
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub enum Feed {
     TimestampCounter,
 }
 
-struct Tally {
+struct Accumulator {
     feed: Feed,
     last_reading: u64,
     total: u64,
@@ -33,7 +33,7 @@ pub struct DriverBank {
     mask: u64,
     /// In ascending order, which is the order that a P6 must start them in.
     counters: Vec<usize>,
-    tallies: Vec<Tally>,
+    accumulators: Vec<Accumulator>,
     is_running: bool,
     first_start: Option<TimestampReading>,
     last_stop: Option<TimestampReading>,
@@ -61,7 +61,7 @@ impl DriverBank {
                 control.word()
             );
         }
-        let tally = |(&feed, period): (&Feed, &Option<u64>)| Tally {
+        let accumulator = |(&feed, period): (&Feed, &Option<u64>)| Accumulator {
             feed,
             last_reading: 0,
             total: 0,
@@ -71,19 +71,20 @@ impl DriverBank {
             driver,
             mask: (1 << bits) - 1,
             counters: controls.keys().copied().collect(),
-            tallies: feeds.iter().zip(periods).map(tally).collect(),
+            accumulators: feeds.iter().zip(periods).map(accumulator).collect(),
             is_running: false,
             first_start: None,
             last_stop: None,
         })
     }
 
-    fn poll(&mut self, is_wanted: impl Fn(&Tally) -> bool) -> Result<()> {
+    fn poll(&mut self, is_wanted: impl Fn(&Accumulator) -> bool) -> Result<()> {
         if !self.is_running {
             return Ok(());
         }
-        for tally in self.tallies.iter_mut().filter(|tally| is_wanted(tally)) {
-            let (reading, mask) = match tally.feed {
+        for accumulator in self.accumulators.iter_mut().filter(|accumulator| is_wanted(accumulator))
+        {
+            let (reading, mask) = match accumulator.feed {
                 Feed::Counter(counter) => (self.driver.read(counter)?, self.mask),
                 Feed::TimestampCounter => {
                     let now =
@@ -91,10 +92,11 @@ impl DriverBank {
                     (now?.context(NO_TSC)?.cycles, u64::MAX)
                 }
             };
-            let events = reading.wrapping_sub(tally.last_reading) & mask;
-            (tally.last_reading, tally.total) = (reading, tally.total.saturating_add(events));
-            tally.software_counter =
-                tally.software_counter.map(|value| value.saturating_add(events));
+            let events = reading.wrapping_sub(accumulator.last_reading) & mask;
+            (accumulator.last_reading, accumulator.total) =
+                (reading, accumulator.total.saturating_add(events));
+            accumulator.software_counter =
+                accumulator.software_counter.map(|value| value.saturating_add(events));
         }
         Ok(())
     }
@@ -108,9 +110,9 @@ impl Bank for DriverBank {
         }
         let now = self.driver.timestamp()?;
         (self.first_start, self.last_stop) = (self.first_start.or(now), None);
-        for tally in &mut self.tallies {
-            let is_tsc = tally.feed == Feed::TimestampCounter;
-            tally.last_reading = now.filter(|_| is_tsc).map_or(0, |now| now.cycles);
+        for accumulator in &mut self.accumulators {
+            let is_tsc = accumulator.feed == Feed::TimestampCounter;
+            accumulator.last_reading = now.filter(|_| is_tsc).map_or(0, |now| now.cycles);
         }
         self.is_running = true;
         self.counters.iter().try_for_each(|&counter| self.driver.start(counter))
@@ -130,16 +132,20 @@ impl Bank for DriverBank {
 
     fn totals(&mut self) -> Result<Vec<u64>> {
         self.poll(|_| true)?;
-        Ok(self.tallies.iter().map(|tally| tally.total).collect())
+        Ok(self.accumulators.iter().map(|accumulator| accumulator.total).collect())
     }
 
     fn overflows(&mut self) -> Result<Vec<bool>> {
-        self.poll(|tally| tally.software_counter.is_some())?;
-        Ok(self.tallies.iter().map(|tally| tally.software_counter == Some(u64::MAX)).collect())
+        self.poll(|accumulator| accumulator.software_counter.is_some())?;
+        Ok(self
+            .accumulators
+            .iter()
+            .map(|accumulator| accumulator.software_counter == Some(u64::MAX))
+            .collect())
     }
 
     fn rearm(&mut self, event: usize, period: u64) -> Result<()> {
-        self.tallies[event].software_counter = Some(u64::MAX - period);
+        self.accumulators[event].software_counter = Some(u64::MAX - period);
         Ok(())
     }
 

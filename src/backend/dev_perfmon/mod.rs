@@ -2,9 +2,9 @@
 
 mod bank;
 mod catalog;
-pub mod checkup;
 mod control;
 mod cpu;
+pub mod diagnostics;
 mod driver;
 mod resolve;
 mod setup;

@@ -8,7 +8,7 @@ use super::{Bank, DeviceEvent, READ_INTERVAL, Setup};
 use crate::backend::{Caveat, Counted, Counters, CountingPlan, Programming};
 use crate::child::Outcome;
 use crate::counts::{Count, Reading};
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 use crate::scope::{Scope, Subject};
 use crate::usage::bad_usage;
 

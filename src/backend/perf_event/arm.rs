@@ -2,7 +2,7 @@
 
 use super::resolve::Event;
 use super::sysfs::Sysfs;
-use crate::recording::attr::{Attr, kind};
+use crate::sample::attr::{Attr, kind};
 
 /// The architecture's event that the kernel would choose for each, as sysfs names it.
 const NATIVE_NAMES: [(&str, &str); 9] = [

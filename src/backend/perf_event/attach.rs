@@ -23,10 +23,8 @@ use super::targets;
 use crate::backend::{Caveat, Refusal, SwitchTracking};
 use crate::event::generic;
 use crate::host::{self, tasks};
-use crate::recording::EventDescription;
-use crate::recording::attr::{Attr, field, flag, kind};
-use crate::recording::marker::WALL_CLOCK;
-use crate::recording::record::Pid;
+use crate::sample::attr::{Attr, field, flag, kind};
+use crate::sample::{EventDescription, Pid, WALL_CLOCK};
 use crate::scope::{Scope, Subject};
 
 /// A refusal, and the label of the event that met it.

@@ -5,7 +5,7 @@ use super::syscall::Target;
 use super::{PerfEvent, resolve};
 use crate::backend::{Availability, ListedEvent, Refusal};
 use crate::event::{self, generic};
-use crate::recording::attr::{flag, kind};
+use crate::sample::attr::{flag, kind};
 
 pub fn list(backend: &PerfEvent, wanted: &dyn Fn(&ListedEvent) -> bool) -> Vec<ListedEvent> {
     let listed = |name: String, category: &str, description: String| ListedEvent {

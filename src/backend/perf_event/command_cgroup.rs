@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::sysfs::Sysfs;
 use crate::host::tasks;
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 const PREFIX: &str = "perfmon-";
 /// Runtimes size themselves by these files of their own cgroup, which one beneath it would lack.

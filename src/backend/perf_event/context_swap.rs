@@ -11,8 +11,8 @@ use std::fs::File;
 use foldhash::HashMap;
 
 use super::syscall::{Kernel, Target};
-use crate::recording::attr::{Attr, flag};
-use crate::recording::record::{Pid, Record, Sideband};
+use crate::sample::attr::{Attr, flag};
+use crate::sample::{Pid, Record, Sideband};
 
 /// A thread is guarded once this many of its children have ended within a second.
 const EXITS_A_SECOND: u32 = 16;

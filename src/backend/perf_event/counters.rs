@@ -14,9 +14,8 @@ use crate::backend::{Caveat, Counted, Counters, Refusal};
 use crate::child::{Outcome, Usage};
 use crate::counts::{Count, NANOSECONDS, Reading, ThreadCounts, Timestamp};
 use crate::event::Privilege;
-use crate::host;
-use crate::host::tasks;
-use crate::recording::attr::{Attr, flag};
+use crate::host::{self, tasks};
+use crate::sample::attr::{Attr, flag};
 use crate::scope::{Scope, Subject};
 
 /// An event and its core clocks are not read at the same instant. They may differ by one part in

@@ -16,8 +16,8 @@ use crate::child::Outcome;
 use crate::counts::CountStatus;
 use crate::event::EventGroup;
 use crate::host;
-use crate::recording::attr::{Attr, flag, read};
-use crate::recording::record::Pid;
+use crate::sample::Pid;
+use crate::sample::attr::{Attr, flag, read};
 use crate::scope::{Scope, Subject};
 
 /// The two sides of each ratio are grouped, so that multiplexing cannot skew it.

@@ -1,7 +1,7 @@
 //! An attribute's fields, as a dry run prints them.
 
 use crate::backend::Programming;
-use crate::recording::attr::{Attr, field, flag, kind, read};
+use crate::sample::attr::{Attr, field, flag, kind, read};
 
 const FLAGS: &[(u64, &str)] = &[
     (flag::DISABLED, "disabled"),

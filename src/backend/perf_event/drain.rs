@@ -7,22 +7,21 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::buffers::{Buffers, Stream};
-use super::census;
 use super::command_cgroup::CommandCgroup;
 use super::context_swap::SwapGuard;
-use super::haste::Haste;
 use super::merger::Merger;
 use super::open_event::OpenEvent;
+use super::priority::RaisedPriority;
+use super::synthesize;
 use super::syscall::{self, Kernel};
 use super::totals::Totals;
 use crate::backend::{Caveat, RecordSink, Sampled, Sampler, SwitchTracking};
+use crate::bytes::ByteOrder;
 use crate::child::Outcome;
 use crate::host::{self, tasks};
-use crate::recording::EventDescription;
-use crate::recording::attr::flag;
-use crate::recording::bytes::ByteOrder;
-use crate::recording::decoder::Decoder;
-use crate::recording::record::{KERNEL_PID, Progress, Record, Sideband, Stamp};
+use crate::perf_data::decoder::Decoder;
+use crate::sample::attr::flag;
+use crate::sample::{EventDescription, KERNEL_PID, Progress, Record, Sideband, Stamp};
 use crate::scope::{Scope, Subject, Watch};
 
 /// Short, so that the recorder opens a short-lived process's binaries while they are still there.
@@ -46,7 +45,7 @@ pub struct Drain<'k> {
     merger: Merger,
     totals: Totals,
     /// What was already running at the start.
-    census: Vec<Record>,
+    synthesized: Vec<Record>,
     /// A cgroup's events are on before the command's exec, and would sample our launcher.
     awaits_exec: bool,
 }
@@ -75,7 +74,7 @@ impl<'k> Drain<'k> {
             awaits_exec: attachment.cgroup.is_some(),
             attachment,
             totals: Totals::new(scope),
-            census: Vec::new(),
+            synthesized: Vec::new(),
         };
         let is_running = scope.subject != Subject::Command;
         if is_running {
@@ -102,7 +101,7 @@ impl<'k> Drain<'k> {
                 }
             }
         }
-        self.census = census::take(scope);
+        self.synthesized = synthesize::existing_tasks(scope);
         Ok(())
     }
 
@@ -178,7 +177,7 @@ impl Sampler for Drain<'_> {
     }
 
     fn run(mut self: Box<Self>, watch: &mut Watch, sink: &mut dyn RecordSink) -> Result<Sampled> {
-        let _haste = Haste::begin();
+        let _priority = RaisedPriority::begin();
         if self.events().iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL)) {
             let stamp = Stamp { pid: KERNEL_PID, ..Stamp::default() };
             let mappings = host::kernel::mappings().into_iter();
@@ -188,7 +187,7 @@ impl Sampler for Drain<'_> {
                     .collect(),
             );
         }
-        sink.accept(std::mem::take(&mut self.census));
+        sink.accept(std::mem::take(&mut self.synthesized));
         let waking = self.merger.buffers.all.iter().filter(|it| it.stream != Stream::SwitchStacks);
         let owners: Vec<_> = waking.map(|buffer| buffer.owner.clone()).collect();
         let mut wakers: Vec<_> = owners.iter().map(|owner| owner.as_fd()).collect();

@@ -2,7 +2,7 @@
 
 use super::open::USER_ONLY;
 use super::targets;
-use crate::recording::attr::{Attr, DUMMY_CONFIG, field, flag, kind, read};
+use crate::sample::attr::{Attr, DUMMY_CONFIG, field, flag, kind, read};
 use crate::scope::{Scope, Subject};
 
 pub const STAMP_FIELDS: u64 = field::IDENTIFIER | field::TID | field::TIME | field::CPU;

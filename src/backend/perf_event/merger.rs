@@ -5,9 +5,9 @@ use std::io;
 use super::buffers::{Buffer, Buffers, Stream};
 use super::open_event::OpenEvent;
 use crate::host;
-use crate::recording::decoder::Decoder;
-use crate::recording::record::{Progress, Record, Sideband, Stamp};
-use crate::recording::sorter::Sorter;
+use crate::perf_data::decoder::Decoder;
+use crate::perf_data::sorter::Sorter;
+use crate::sample::{Progress, Record, Sideband, Stamp};
 
 /// The rings of stacks at switches are emptied no more often, whatever wakes us, so that the kernel
 /// copies only so many a second.

@@ -16,7 +16,7 @@ use super::user_page::UserPage;
 use crate::backend::{Caveat, Meter, MeteredEvent, Refusal};
 use crate::counts::NANOSECONDS;
 use crate::event::EventGroup;
-use crate::recording::attr::flag;
+use crate::sample::attr::flag;
 
 /// One event on one kind of core.
 struct Part {

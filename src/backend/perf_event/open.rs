@@ -8,7 +8,7 @@ use super::resolve::Event;
 use super::syscall::Target;
 use super::{PerfEvent, arm};
 use crate::backend::Refusal;
-use crate::recording::attr::{Attr, flag, kind, read};
+use crate::sample::attr::{Attr, flag, kind, read};
 
 /// A call chain needs the third as well, or the kernel still refuses.
 pub const USER_ONLY: u64 = flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV | flag::EXCLUDE_CALLCHAIN_KERNEL;

@@ -8,9 +8,8 @@ use foldhash::HashMap;
 
 use super::buffers::Stream;
 use super::syscall::{Kernel, Target};
-use crate::recording::EventDescription;
-use crate::recording::attr::read;
-use crate::recording::tally::CounterTime;
+use crate::sample::attr::read;
+use crate::sample::{CounterTime, EventDescription};
 
 #[derive(Default)]
 pub struct OpenEvent {

@@ -12,7 +12,7 @@ use crate::counts::NANOSECONDS;
 use crate::event::{
     self, Access, EventGroup, EventSpec, Modifiers, Privilege, Selector, Term, generic,
 };
-use crate::recording::attr::{Attr, flag, kind};
+use crate::sample::attr::{Attr, flag, kind};
 use crate::usage::{UsageError, bad_usage};
 
 #[derive(Clone, Debug)]

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
 
+use crate::bytes::ByteOrder;
 use crate::host;
-use crate::recording::bytes::ByteOrder;
-use crate::recording::record::RecordHeader;
+use crate::perf_data::record_header::RecordHeader;
 
 /// Of `data_head` and `data_tail` in `perf_event_mmap_page`.
 const HEAD_OFFSET: usize = 1024;

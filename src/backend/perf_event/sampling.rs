@@ -13,9 +13,9 @@ use crate::backend::{
 };
 use crate::event::{self, Selector, generic};
 use crate::host;
-use crate::recording::attr::{Attr, field, flag, kind, read};
-use crate::recording::record::Pid;
-use crate::recording::tracing_data::Formats;
+use crate::perf_data::tracing_data::Formats;
+use crate::sample::Pid;
+use crate::sample::attr::{Attr, field, flag, kind, read};
 use crate::scope::Scope;
 
 /// A guess at the samples a second of an event with a fixed period, for sizing buffers.

@@ -7,9 +7,9 @@ use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 
 use nix::errno::Errno;
 
-use crate::recording::attr::Attr;
-use crate::recording::bytes::{ByteOrder, Encoder};
-use crate::recording::record::Pid;
+use crate::bytes::{ByteOrder, Encoder};
+use crate::sample::Pid;
+use crate::sample::attr::Attr;
 
 const FLAG_PID_CGROUP: libc::c_ulong = 1 << 2;
 const FLAG_FD_CLOEXEC: libc::c_ulong = 1 << 3;

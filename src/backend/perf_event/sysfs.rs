@@ -5,7 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::recording::tracing_data::Formats;
+use crate::perf_data::tracing_data::Formats;
 
 const PMUS: &str = "sys/bus/event_source/devices";
 const TRACEFS: [&str; 2] = ["sys/kernel/tracing/events", "sys/kernel/debug/tracing/events"];

@@ -11,8 +11,8 @@ use super::syscall::Target;
 use super::sysfs::Sysfs;
 use crate::backend::{Caveat, Programming};
 use crate::host::tasks;
-use crate::recording::attr::flag;
-use crate::recording::record::Pid;
+use crate::sample::Pid;
+use crate::sample::attr::flag;
 use crate::scope::{Scope, Subject};
 use crate::usage::bad_usage;
 

@@ -6,8 +6,8 @@ use std::sync::{LazyLock, Mutex};
 
 use libloading::Library;
 
-use crate::recording::attr::Attr;
-use crate::recording::bytes::{ByteOrder, Cursor, Encoder};
+use crate::bytes::{ByteOrder, Cursor, Encoder};
+use crate::sample::attr::Attr;
 
 const SUCCESS: c_int = 0;
 const OS_PERF_EVENT: c_int = 1;

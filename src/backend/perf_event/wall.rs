@@ -6,7 +6,7 @@ use super::syscall::Target;
 use super::{PerfEvent, resolve};
 use crate::backend::{CallGraph, Refusal, SamplingRequest};
 use crate::event::{self, EventGroup};
-use crate::recording::attr::flag;
+use crate::sample::attr::flag;
 use crate::scope::Subject;
 use crate::usage::bad_usage;
 

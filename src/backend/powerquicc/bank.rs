@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::assignment::{Placed, Trigger};
 use super::claim::Claim;
-use super::layout::{Placed, Trigger};
 use super::program::Program;
 use super::registers::{FAC, FC, Register, Registers, TOP_BIT};
 use super::uio::Interrupt;
@@ -21,8 +21,8 @@ pub struct Block<'l, R: Registers> {
     /// Dropped after the claim, by when nothing of ours can raise it.
     interrupt: Option<Interrupt>,
     program: Program<'l>,
-    /// One for each event of the layout.
-    tallies: Vec<Tally>,
+    /// One for each event of the assignment.
+    accumulators: Vec<Accumulator>,
     running: bool,
     /// Whether the block had frozen before we last stopped it.
     found_frozen: bool,
@@ -30,7 +30,7 @@ pub struct Block<'l, R: Registers> {
     notes: Vec<String>,
 }
 
-struct Tally {
+struct Accumulator {
     last_value: u64,
     total: u64,
 }
@@ -43,14 +43,14 @@ impl<'l, R: Registers> Block<'l, R> {
         notes: Vec<String>,
     ) -> Self {
         claim.load(|register| program.value(register));
-        let tallies = (0..program.layout.events.len())
-            .map(|event| Tally { last_value: program.preload(event), total: 0 })
+        let accumulators = (0..program.assignment.events.len())
+            .map(|event| Accumulator { last_value: program.preload(event), total: 0 })
             .collect();
         Self {
             claim,
             interrupt,
             program,
-            tallies,
+            accumulators,
             running: false,
             found_frozen: false,
             last_read: Instant::now(),
@@ -64,7 +64,8 @@ impl<'l, R: Registers> Block<'l, R> {
 
     /// Nothing is frozen for this, which would lose events and may reset triggers and bursts.
     fn update(&mut self, event: usize) {
-        let (placed, last) = (&self.program.layout.events[event], self.tallies[event].last_value);
+        let (placed, last) =
+            (&self.program.assignment.events[event], self.accumulators[event].last_value);
         let (value, growth) = match placed.high_word() {
             None => {
                 let value = self.claim.read(placed.low_word());
@@ -79,8 +80,8 @@ impl<'l, R: Registers> Block<'l, R> {
                 (value, value.wrapping_sub(last))
             }
         };
-        let total = self.tallies[event].total.wrapping_add(growth);
-        self.tallies[event] = Tally { last_value: value, total };
+        let total = self.accumulators[event].total.wrapping_add(growth);
+        self.accumulators[event] = Accumulator { last_value: value, total };
     }
 
     fn read_pair(&self, low_word: Register, high_word: Register) -> u64 {
@@ -99,8 +100,8 @@ impl<'l, R: Registers> Block<'l, R> {
     fn note_on_triggers(&self, placed: &Placed) -> Option<Caveat> {
         let unfired = |trigger: Option<Trigger>| {
             let Trigger { source, count } = trigger?;
-            let (seen, needed) = (self.tallies[source].total, count.unwrap_or(1));
-            let source = &self.program.layout.events[source].request.label;
+            let (seen, needed) = (self.accumulators[source].total, count.unwrap_or(1));
+            let source = &self.program.assignment.events[source].request.label;
             (seen < needed).then(|| format!("{source} reached {seen} of the {needed} needed"))
         };
         let label = &placed.request.label;
@@ -117,10 +118,12 @@ impl<'l, R: Registers> Block<'l, R> {
                     .into(),
             );
         }
-        let events = self.program.layout.events.iter().zip(&self.tallies);
-        let cause = events.filter(|(placed, _)| placed.request.freezes).find(|(placed, tally)| {
-            tally.total >= placed.overflow_count.unwrap_or(placed.request.overflow_value())
-        });
+        let events = self.program.assignment.events.iter().zip(&self.accumulators);
+        let cause =
+            events.filter(|(placed, _)| placed.request.freezes).find(|(placed, accumulator)| {
+                accumulator.total
+                    >= placed.overflow_count.unwrap_or(placed.request.overflow_value())
+            });
         match (cause.map(|(placed, _)| &placed.request.label), self.found_frozen) {
             (Some(label), true) => {
                 Some(format!("all counts end where {label} overflowed and froze the block"))
@@ -160,22 +163,25 @@ impl<R: Registers> Bank for Block<'_, R> {
     }
 
     fn totals(&mut self) -> Result<Vec<u64>> {
-        (0..self.tallies.len()).for_each(|event| self.update(event));
+        (0..self.accumulators.len()).for_each(|event| self.update(event));
         let unwatched = std::mem::replace(&mut self.last_read, Instant::now()).elapsed();
         let can_wrap = |placed: &Placed| !placed.request.is_wide();
-        if unwatched > QUICKEST_WRAP && self.program.layout.events.iter().any(can_wrap) {
+        if unwatched > QUICKEST_WRAP && self.program.assignment.events.iter().any(can_wrap) {
             self.notes.push(format!(
                 "perfmon did not run for {} s, so a count may be short by a multiple of 2^32; \
                  events with /chain/ are safe from that",
                 unwatched.as_secs()
             ));
         }
-        Ok(self.tallies[..self.program.layout.named].iter().map(|tally| tally.total).collect())
+        Ok(self.accumulators[..self.program.assignment.named]
+            .iter()
+            .map(|accumulator| accumulator.total)
+            .collect())
     }
 
     fn overflows(&mut self) -> Result<Vec<bool>> {
-        let layout = self.program.layout;
-        let overflows: Vec<_> = (layout.events[..layout.named].iter().enumerate())
+        let assignment = self.program.assignment;
+        let overflows: Vec<_> = (assignment.events[..assignment.named].iter().enumerate())
             .map(|(event, placed)| self.program.is_sampled(event) && self.has_overflowed(placed))
             .collect();
         if let Some(interrupt) = &mut self.interrupt
@@ -192,7 +198,7 @@ impl<R: Registers> Bank for Block<'_, R> {
     }
 
     fn rearm(&mut self, event: usize, period: u64) -> Result<()> {
-        let placed = &self.program.layout.events[event];
+        let placed = &self.program.assignment.events[event];
         let (control, preload) = (Register::ControlA(placed.counter), placed.preload(Some(period)));
         // No carry may pass between the writes of two words.
         if placed.high_word().is_some() {
@@ -205,7 +211,7 @@ impl<R: Registers> Bank for Block<'_, R> {
             self.claim.write(high_word, (preload >> 32) as u32);
             self.claim.write(control, self.program.value(control));
         }
-        self.tallies[event].last_value = preload;
+        self.accumulators[event].last_value = preload;
         if self.running && self.program.freezes() {
             self.release();
         }
@@ -217,7 +223,7 @@ impl<R: Registers> Bank for Block<'_, R> {
     }
 
     fn caveats(&self) -> Vec<Caveat> {
-        let events = &self.program.layout.events;
+        let events = &self.program.assignment.events;
         let of_triggers = events.iter().filter_map(|placed| self.note_on_triggers(placed));
         let notes = self.notes.iter().cloned().chain(self.note_on_freezing());
         notes.map(Caveat::Device).chain(of_triggers).collect()

@@ -1,18 +1,18 @@
 //! The device performance monitor of PowerQUICC III (MPC85xx) chips: a block of memory-mapped
 //! registers that counts what happens outside the core, for the whole chip.
 //!
-//! Each event becomes a [`Request`], the requests are placed in a [`layout`], and the layout gives
+//! Each event becomes a [`Request`], the requests are placed in a [`assignment`], and the assignment gives
 //! the register values of a [`program`]. All that is done, and every refusal made, without the
 //! hardware. Only then does [`access`] map the block, for a [`bank`] to operate.
 
 mod access;
+mod assignment;
 mod bank;
 mod catalog;
-pub mod checkup;
 mod claim;
 mod device_tree;
+pub mod diagnostics;
 mod filter;
-mod layout;
 mod program;
 mod registers;
 mod request;

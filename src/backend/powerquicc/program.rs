@@ -1,7 +1,7 @@
-//! The value of every register for a layout, and its description for a dry run.
+//! The value of every register for a assignment, and its description for a dry run.
 
+use super::assignment::{Assignment, Placed, Trigger};
 use super::catalog::Code;
-use super::layout::{Layout, Placed, Trigger};
 use super::registers::{
     ALL_COUNTERS, CE, EVENT, FAC, FC, FCECE, Field, PMIE, Register, TRIGGER_ON_CHANGE,
     TRIGGER_ON_OVERFLOW, TRIGOFFCNTL, TRIGOFFSEL, TRIGONCNTL, TRIGONSEL,
@@ -9,7 +9,7 @@ use super::registers::{
 use crate::backend::Programming;
 
 pub struct Program<'l> {
-    pub layout: &'l Layout,
+    pub assignment: &'l Assignment,
     /// For each of the user's events, its period if it is sampled.
     pub periods: Vec<Option<u64>>,
 }
@@ -28,12 +28,12 @@ impl Program<'_> {
     }
 
     pub fn preload(&self, event: usize) -> u64 {
-        let placed = &self.layout.events[event];
+        let placed = &self.assignment.events[event];
         placed.preload(self.period(event).or(placed.overflow_count))
     }
 
     pub fn freezes(&self) -> bool {
-        self.layout.events.iter().any(|event| event.request.freezes)
+        self.assignment.events.iter().any(|event| event.request.freezes)
     }
 
     /// PMGC0 while the block runs.
@@ -43,7 +43,7 @@ impl Program<'_> {
 
     /// Any register but the global one. A counter that is not in use is frozen.
     pub fn value(&self, register: Register) -> u32 {
-        let mut values = (0..self.layout.events.len()).flat_map(|event| self.values_of(event));
+        let mut values = (0..self.assignment.events.len()).flat_map(|event| self.values_of(event));
         match values.find(|(used, _)| *used == register) {
             Some((_, value)) => value,
             None if matches!(register, Register::ControlA(_)) => FC,
@@ -52,7 +52,7 @@ impl Program<'_> {
     }
 
     fn values_of(&self, event: usize) -> Vec<(Register, u32)> {
-        let placed @ Placed { request, counter, .. } = &self.layout.events[event];
+        let placed @ Placed { request, counter, .. } = &self.assignment.events[event];
         let condition = |link| {
             let is_watched = self.is_sampled(event) || request.freezes;
             if is_watched && link == placed.top_counter() { CE } else { 0 }
@@ -77,7 +77,7 @@ impl Program<'_> {
 
     fn trigger(&self, trigger: Option<Trigger>, selector: Field, control: Field) -> u32 {
         trigger.map_or(0, |Trigger { source, count }| {
-            selector.holding(self.layout.events[source].top_counter() as u64)
+            selector.holding(self.assignment.events[source].top_counter() as u64)
                 | control.holding(count.map_or(TRIGGER_ON_CHANGE, |_| TRIGGER_ON_OVERFLOW))
         })
     }
@@ -86,8 +86,8 @@ impl Program<'_> {
     pub fn describe(&self) -> Vec<Programming> {
         let step = |title: &str, fields| Programming { title: title.to_owned(), fields };
         let mut steps = vec![step("freeze all counters", vec![field(Register::Global, FAC)])];
-        steps.extend((0..self.layout.events.len()).map(|event| self.describe_event(event)));
-        let idle = ALL_COUNTERS.filter(|&counter| self.layout.on_counter(counter).is_none());
+        steps.extend((0..self.assignment.events.len()).map(|event| self.describe_event(event)));
+        let idle = ALL_COUNTERS.filter(|&counter| self.assignment.on_counter(counter).is_none());
         let idle: Vec<_> = idle.map(|counter| field(Register::ControlA(counter), FC)).collect();
         if !idle.is_empty() {
             steps.push(step("keep the other counters frozen", idle));
@@ -104,12 +104,12 @@ impl Program<'_> {
 
     fn describe_event(&self, event: usize) -> Programming {
         let Placed { request, counter, upper_link, overflow_count, .. } =
-            &self.layout.events[event];
+            &self.assignment.events[event];
         let code = request.code.to_string();
         let details = [
             (!request.label.starts_with(&code)).then_some(code),
             upper_link.map(|link| format!("carrying into PMC{link}")),
-            (event >= self.layout.named).then(|| "only for a trigger".into()),
+            (event >= self.assignment.named).then(|| "only for a trigger".into()),
             self.period(event).or(*overflow_count).map(|count| format!("overflows after {count}")),
         ];
         let spans =

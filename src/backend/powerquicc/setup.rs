@@ -1,11 +1,11 @@
-//! A layout on a target: all that counting and sampling need to know.
+//! A assignment on a target: all that counting and sampling need to know.
 
 use anyhow::Result;
 
 use super::access::Route;
+use super::assignment::{Assignment, Placed};
 use super::bank::Block;
 use super::catalog::Code;
-use super::layout::{Layout, Placed};
 use super::program::Program;
 use super::request::Request;
 use super::target::Target;
@@ -15,12 +15,12 @@ use crate::event::Privilege;
 
 pub struct BlockSetup<'t> {
     target: &'t Target,
-    layout: Layout,
+    assignment: Assignment,
 }
 
 impl<'t> BlockSetup<'t> {
     pub fn new(target: &'t Target, requests: Vec<Request>) -> Result<Self> {
-        Ok(Self { target, layout: Layout::new(requests, &target.chip)? })
+        Ok(Self { target, assignment: Assignment::new(requests, &target.chip)? })
     }
 
     /// The rate of the platform (CCB) clock, if it is known.
@@ -31,15 +31,15 @@ impl<'t> BlockSetup<'t> {
 
     /// Which of the user's events is the clock.
     pub fn clock_event(&self) -> Option<usize> {
-        self.requests().take(self.layout.named).position(|request| request.code == Code::Clock)
+        self.requests().take(self.assignment.named).position(|request| request.code == Code::Clock)
     }
 
     fn requests(&self) -> impl Iterator<Item = &Request> {
-        self.layout.events.iter().map(|placed| &placed.request)
+        self.assignment.events.iter().map(|placed| &placed.request)
     }
 
     fn program(&self, periods: &[Option<u64>]) -> Program<'_> {
-        Program { layout: &self.layout, periods: periods.to_vec() }
+        Program { assignment: &self.assignment, periods: periods.to_vec() }
     }
 
     /// Why the codes may not count what their names say.
@@ -96,7 +96,7 @@ impl Setup for BlockSetup<'_> {
             // A selector means nothing without its counter.
             code: (*counter as u64) << 8 | request.code.selector(),
         };
-        self.layout.events[..self.layout.named].iter().map(event).collect()
+        self.assignment.events[..self.assignment.named].iter().map(event).collect()
     }
 
     fn describe(&self, periods: &[Option<u64>]) -> Vec<Programming> {
@@ -106,7 +106,7 @@ impl Setup for BlockSetup<'_> {
     }
 
     fn max_period(&self, event: usize) -> u64 {
-        self.layout.events[event].request.overflow_value()
+        self.assignment.events[event].request.overflow_value()
     }
 
     fn open(&self, periods: &[Option<u64>]) -> Result<Box<dyn Bank + '_>> {

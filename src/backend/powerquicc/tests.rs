@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::collections::{BTreeSet, VecDeque};
 
+use super::assignment::{Assignment, Placed};
 use super::bank::Block;
 use super::claim::Claim;
-use super::layout::{Layout, Placed};
 use super::program::Program;
 use super::registers::{Register, Registers};
 use super::request::Request;
@@ -36,8 +36,8 @@ fn request(event: &str) -> Request {
 }
 
 fn with_chain(memory: &Memory, period: Option<u64>, test: impl FnOnce(&mut dyn Bank)) {
-    let layout = Layout::new(vec![request("ecm.dispatch/chain/")], "mpc8540").unwrap();
-    let program = Program { layout: &layout, periods: vec![period] };
+    let assignment = Assignment::new(vec![request("ecm.dispatch/chain/")], "mpc8540").unwrap();
+    let program = Program { assignment: &assignment, periods: vec![period] };
     let mut block = Block::new(Claim::new(memory).unwrap(), None, program, Vec::new());
     block.start().unwrap();
     test(&mut block);
@@ -99,12 +99,12 @@ fn a_block_that_reads_as_all_zeros_or_all_ones_is_refused() {
 fn totals_are_exact_whatever_wraps_and_reloads_lie_between_readings() {
     let mut random = fastrand::Rng::with_seed(2);
     for event in ["ecm.dispatch", "ecm.dispatch/chain/", "cycles"] {
-        let (memory, layout) =
-            (&Memory::default(), Layout::new(vec![request(event)], "mpc8540").unwrap());
-        let program = Program { layout: &layout, periods: vec![Some(1000)] };
+        let (memory, assignment) =
+            (&Memory::default(), Assignment::new(vec![request(event)], "mpc8540").unwrap());
+        let program = Program { assignment: &assignment, periods: vec![Some(1000)] };
         let mut block = Block::new(Claim::new(memory).unwrap(), None, program, Vec::new());
         block.start().unwrap();
-        let (low, high) = (layout.events[0].low_word(), layout.events[0].high_word());
+        let (low, high) = (assignment.events[0].low_word(), assignment.events[0].high_word());
         let mut total = 0;
         for _ in 0..1000 {
             let value = high.map_or(0, |high| u64::from(memory.read(high)) << 32)
@@ -135,10 +135,10 @@ fn events_are_placed_or_refused_whatever_their_order() {
                 })
             })
             .collect();
-        let layout = Layout::new(requests.clone(), "mpc8540");
+        let assignment = Assignment::new(requests.clone(), "mpc8540");
         random.shuffle(&mut requests);
-        assert_eq!(Layout::new(requests, "mpc8540").is_ok(), layout.is_ok());
-        let Ok(Layout { events, .. }) = layout else {
+        assert_eq!(Assignment::new(requests, "mpc8540").is_ok(), assignment.is_ok());
+        let Ok(Assignment { events, .. }) = assignment else {
             refused += 1;
             continue;
         };

@@ -9,7 +9,7 @@ use crate::backend::device::counting;
 use crate::backend::{Caveat, Counted, Counters, CountingPlan, Programming};
 use crate::child::Outcome;
 use crate::counts::{Count, NANOSECONDS, Reading};
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 use crate::scope::Scope;
 
 pub struct Plan<'t>(pub counting::Plan<BlockSetup<'t>>);

@@ -22,7 +22,7 @@ pub(super) use system::pass_on_early_signal;
 
 use super::{Outcome, RunningChild, Usage};
 use crate::arch::Arch;
-use crate::recording::record::{Pid, Sideband};
+use crate::sample::{Pid, Sideband};
 
 /// A thread that takes longer to halt is starved of a CPU, or in an uninterruptible sleep.
 const HALT_PATIENCE: Duration = Duration::from_millis(250);

@@ -2,8 +2,8 @@
 
 use gimli::{LineInstruction, LineProgramHeader, LineRow, Reader, leb128};
 
-use super::Slice;
-use super::mend::{HIGHEST_DISCARDED, put};
+use super::patch::{HIGHEST_DISCARDED, put};
+use super::slice::Slice;
 
 #[derive(Clone, Copy)]
 struct Row {

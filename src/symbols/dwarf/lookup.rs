@@ -11,10 +11,25 @@ use foldhash::HashMap;
 use gimli::{Dwarf, DwarfPackage, SectionId};
 use typed_arena::Arena;
 
-use super::origin::{self, Origins};
-use super::{DwarfFrame, Frames, Slice, Storage, slice};
+use super::origin::{self, Declaration, Origins};
+use super::slice::{self, Slice};
+use super::storage::Storage;
 use crate::binary::{Binary, ElfAddress};
 use crate::symbols::demangle;
+
+pub struct DwarfFrame<'a> {
+    pub function: Option<&'a [u8]>,
+    pub declared: Option<Declaration<'a>>,
+    pub file: Option<&'a str>,
+    pub line: u32,
+}
+
+#[derive(Default)]
+pub struct Frames<'a> {
+    /// Innermost first; none where the DWARF says nothing or is damaged.
+    pub by_address: Vec<Vec<DwarfFrame<'a>>>,
+    pub lacks_split_units: bool,
+}
 
 /// Whether it is a C++ function without a mangled name that can be read.
 fn needs_scopes(function: &addr2line::FunctionName<Slice>) -> bool {

@@ -2,9 +2,10 @@
 
 mod line_program;
 mod lookup;
-mod mend;
 mod narrow;
 mod origin;
+mod patch;
+mod repair;
 mod slice;
 mod storage;
 
@@ -14,31 +15,18 @@ use addr2line::Context;
 use gimli::{Dwarf, Reader, Section};
 
 use lookup::Lookup;
+pub use lookup::{DwarfFrame, Frames};
 pub use origin::Declaration;
 use slice::Slice;
 pub use storage::Storage;
 
-use super::crew;
+use super::thread_pool;
 use crate::binary::{Binary, ElfAddress};
 
 /// Each thread must first visit every unit, which pays only if there is this much for it to parse.
 const BYTES_FOR_A_THREAD: usize = 16 << 20;
 /// A thread takes neighbouring addresses, which share their units, in about this many portions.
 const PORTIONS_FOR_A_THREAD: usize = 8;
-
-pub struct DwarfFrame<'a> {
-    pub function: Option<&'a [u8]>,
-    pub declared: Option<Declaration<'a>>,
-    pub file: Option<&'a str>,
-    pub line: u32,
-}
-
-#[derive(Default)]
-pub struct Frames<'a> {
-    /// Innermost first; none where the DWARF says nothing or is damaged.
-    pub by_address: Vec<Vec<DwarfFrame<'a>>>,
-    pub lacks_split_units: bool,
-}
 
 /// `None` if the binary has no usable DWARF. There is a thread at most for each of `storages`.
 pub fn frames_of_each<'a>(
@@ -53,10 +41,10 @@ pub fn frames_of_each<'a>(
     let portions: Vec<_> = addresses.chunks(addresses.len() / wanted_portions + 1).collect();
     let found: Vec<OnceLock<Frames>> = portions.iter().map(|_| OnceLock::new()).collect();
 
-    let tickets = crew::Tickets::below(portions.len());
+    let queue = thread_pool::WorkQueue::below(portions.len());
     let work = |storage: &'a Storage, context| {
         let lookup = Lookup::new(binary, storage, context);
-        for index in tickets.draw() {
+        for index in queue.claim() {
             found[index].get_or_init(|| lookup.frames_of_each(portions[index]));
         }
     };
@@ -67,7 +55,7 @@ pub fn frames_of_each<'a>(
             Context::from_arc_dwarf(dwarf).into_iter().for_each(|context| work(storage, context))
         }
     });
-    crew::work(helpers, || work(storage, context));
+    thread_pool::work(helpers, || work(storage, context));
 
     let mut all = Frames::default();
     for portion in found.into_iter().filter_map(OnceLock::into_inner) {
@@ -77,7 +65,7 @@ pub fn frames_of_each<'a>(
     Some(all)
 }
 
-/// Narrowed and mended as need be.
+/// Narrowed and repaired as need be.
 fn open<'a>(
     binary: &'a Binary,
     addresses: &[ElfAddress],
@@ -95,15 +83,15 @@ fn open<'a>(
     let code_start = binary.elf.code_start().0;
     // No real function has the byte before the code, but one that reaches in from 0 does.
     let is_sound = |context: &Context<_>| {
-        code_start <= mend::HIGHEST_DISCARDED
+        code_start <= patch::HIGHEST_DISCARDED
             || context.find_location(code_start - 1).is_ok_and(|location| location.is_none())
     };
-    let as_written = (!mend::may_have_unordered_lines(&dwarf))
+    let as_written = (!repair::may_have_unordered_lines(&dwarf))
         .then(|| Context::from_arc_dwarf(dwarf.clone()).ok());
     let context = match as_written.flatten().filter(is_sound) {
         Some(context) => context,
         None => {
-            mend::mend(Arc::get_mut(&mut dwarf)?, code_start, storage);
+            repair::repair(Arc::get_mut(&mut dwarf)?, code_start, storage);
             Context::from_arc_dwarf(dwarf.clone()).ok()?
         }
     };

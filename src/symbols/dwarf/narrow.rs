@@ -6,8 +6,9 @@
 use foldhash::HashMap;
 use gimli::{DebugInfoOffset, Dwarf, Reader, Section, UnitHeader};
 
-use super::mend::{LEAST_UNIT_BYTES, put, write_empty_unit};
-use super::{Slice, Storage};
+use super::patch::{LEAST_UNIT_BYTES, put, write_empty_unit};
+use super::slice::Slice;
+use super::storage::Storage;
 use crate::binary::ElfAddress;
 
 /// Reading the head of a unit takes about as long as checking and copying this much of one.

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use gimli::{AttributeValue, DebugInfoOffset, DwTag, Dwarf, Unit, UnitOffset, UnitRef};
 use typed_arena::Arena;
 
-use super::Slice;
+use super::slice::Slice;
 
 /// Scopes and references nest far less than this in any real program.
 const MAX_STEPS: usize = 32;

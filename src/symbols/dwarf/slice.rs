@@ -10,7 +10,7 @@ use std::cell::Cell;
 use gimli::{EndianSlice, Error, Reader, ReaderOffsetId, Result, RunTimeEndian};
 use nix::sys::resource::{Resource, getrlimit};
 
-use crate::symbols::STACK_BYTES;
+use crate::symbols::thread_pool::STACK_BYTES;
 
 thread_local! {
     /// Stacks grow downwards on all our targets.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use gimli::{Dwarf, SectionId};
 use typed_arena::Arena;
 
-use super::Slice;
+use super::slice::Slice;
 use crate::binary::Elf;
 
 /// Large, often compressed, and about variables and types rather than code.

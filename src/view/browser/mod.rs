@@ -11,8 +11,8 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 pub use scene::Scene;
 pub use screen::{Input, Screen};
 
-use super::report::Ranking;
 use super::text::paragraph;
+use crate::profile::ranking::Ranking;
 use scene::{Entry, Function, Order, Subject};
 
 const KEYS: [&str; 11] = [

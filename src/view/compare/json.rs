@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::Comparison;
-use crate::comparison::{Judgement, Metric, Quality};
+use crate::measure::compare::{Judgement, Metric, Quality};
 use crate::statistics::Verdict;
 use crate::view::{SCHEMA, write_json};
 

@@ -17,7 +17,7 @@ use super::terminal::Terminal;
 use super::text::{listed, printable};
 use super::tint::Tint;
 use super::{notes, number, stat};
-use crate::comparison::{Comparison, Contender, Metric, PEAK_RSS, Quality, WALL_TIME};
+use crate::measure::compare::{Comparison, Contender, Metric, PEAK_RSS, Quality, WALL_TIME};
 use crate::statistics::{Change, Verdict};
 
 /// Fewer disturbed runs than this share are found in every long comparison.
@@ -31,8 +31,8 @@ impl Comparison {
     /// Each command with its number, from 1, and its metrics.
     fn results(&self) -> impl Iterator<Item = (usize, &Contender, Vec<Metric<'_>>)> {
         (1..).zip(&self.contenders).map(|(number, contender)| {
-            let base = (number > 1).then(|| &self.contenders[0].tally);
-            (number, contender, contender.tally.metrics(base))
+            let base = (number > 1).then(|| &self.contenders[0].measurements);
+            (number, contender, contender.measurements.metrics(base))
         })
     }
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io;
 use std::time::Instant;
 
-use crate::comparison::Stage;
+use crate::measure::compare::Stage;
 use crate::progress::Status;
 use crate::view::progress::{self, BAR_WIDTH};
 use crate::view::{number, terminal};

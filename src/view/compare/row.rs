@@ -1,7 +1,7 @@
 //! One metric of one command, as people read it.
 
-use crate::comparison::{Metric, Quality};
 use crate::counts::{BYTES, NANOSECONDS};
+use crate::measure::compare::{Metric, Quality};
 use crate::statistics::{Change, Verdict};
 use crate::view::number;
 

@@ -1,7 +1,7 @@
 //! Says which limits held, which broke, and what would settle the rest.
 
 use super::{Comparison, row};
-use crate::comparison::{Doubt, Judgement, Metric};
+use crate::measure::compare::{Doubt, Judgement, Metric};
 use crate::view::gate;
 
 impl Comparison {

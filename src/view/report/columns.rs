@@ -1,8 +1,9 @@
 //! The columns that the flat table and the trees share.
 
+use super::Options;
 use super::labels::{Label, label, main_key, short_line};
-use super::{Options, Ranking};
 use crate::profile::breakdown::{Breakdown, Key};
+use crate::profile::ranking::Ranking;
 use crate::profile::tree::{RowCost, RowId};
 use crate::profile::{Cost, Event, SourceLine, off_cpu};
 use crate::view::number;
@@ -126,16 +127,16 @@ pub fn key_columns(breakdown: &Breakdown) -> Vec<Column> {
     columns
 }
 
-/// How a row's main key is dressed.
+/// What stands before and after a row's main key.
 #[derive(Default)]
-pub struct Dress {
+pub struct Affixes {
     pub before: String,
     pub inlined: bool,
     /// How many frames of a recursion the row stands for.
     pub frames: usize,
 }
 
-impl Dress {
+impl Affixes {
     fn after(&self, key: Key) -> String {
         match (self.inlined && key == Key::Symbol, self.frames) {
             (false, ..=1) => String::new(),
@@ -163,7 +164,7 @@ pub fn key_cells(
     breakdown: &Breakdown,
     row: RowId,
     source: Option<SourceLine>,
-    dress: Dress,
+    affixes: Affixes,
 ) -> Vec<Cell> {
     let name = breakdown.code(row).and_then(|code| code.function.or(code.binary));
     let is_wait = name.is_some_and(|name| off_cpu::is_wait(breakdown.profile, name));
@@ -175,9 +176,9 @@ pub fn key_cells(
         };
         cells.push(match main_key(breakdown) == Some(key) {
             true => Cell {
-                before: dress.before.clone(),
+                before: affixes.before.clone(),
                 text,
-                after: dress.after(key),
+                after: affixes.after(key),
                 tint: if is_wait { Tint::OffCpu } else { Tint::Plain },
             },
             false if key == Key::Dso && is_wait => Cell::tinted("off the CPU", Tint::Faint),

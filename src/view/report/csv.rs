@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 
+use super::Options;
 use super::labels::{Label, label};
-use super::{Options, ranked_rows};
 use crate::profile::breakdown::Breakdown;
 use crate::profile::hot_lines::HotLines;
 use crate::profile::off_cpu::OffCpuRows;
+use crate::profile::ranking::ranked_rows;
 use crate::view::text::spreadsheet_cell;
 
 pub fn write(out: &mut dyn Write, breakdown: &Breakdown, options: &Options) -> io::Result<()> {

@@ -4,12 +4,13 @@ use std::io::{self, Write};
 
 use foldhash::HashSet;
 
-use super::columns::{Dress, Figures, key_cells, key_columns, remark_cells};
-use super::parts::{Part, Parts, Place, Relation};
-use super::{DEFAULT_ROW_LIMIT, Options, Ranking, heading, ranked_rows, write_title};
+use super::columns::{Affixes, Figures, key_cells, key_columns, remark_cells};
+use super::{Options, heading, write_title};
 use crate::profile::breakdown::Breakdown;
 use crate::profile::hot_lines::HotLines;
 use crate::profile::off_cpu::OffCpuRows;
+use crate::profile::parts::{Cutoff, Part, Parts, Place, Relation};
+use crate::profile::ranking::{DEFAULT_ROW_LIMIT, Ranking, ranked_rows};
 use crate::profile::tree::{RowCost, RowId};
 use crate::profile::{Cost, Event};
 use crate::view::number;
@@ -59,17 +60,19 @@ fn write_group(
         rows.truncate(DEFAULT_ROWS);
     }
 
-    let layout = Layout::new(breakdown, events, options);
-    let parts = Parts::new(breakdown, lines, events, &rows, options);
+    let layout = Columns::new(breakdown, events, options);
+    let cutoff = Cutoff { ranking: options.ranking, percent_limit: options.percent_limit };
+    let parts = Parts::new(breakdown, lines, events, &rows, cutoff);
     let mut table_rows = Vec::new();
     for &row in &rows {
         let costs = events.iter().map(|&event| breakdown.cost(event, row));
         let whole = layout.cells(costs, layout.waits.as_ref().map(|waits| waits.of(row)));
         let inlined = parts.is_always_inlined(row);
         let beneath = layout.sub_rows(&parts.of(row), &whole, inlined);
-        let dress = Dress { inlined, ..Dress::default() };
-        table_rows
-            .push([whole, key_cells(breakdown, row, lines.of_row(breakdown, row), dress)].concat());
+        let affixes = Affixes { inlined, ..Affixes::default() };
+        table_rows.push(
+            [whole, key_cells(breakdown, row, lines.of_row(breakdown, row), affixes)].concat(),
+        );
         table_rows.extend(beneath);
     }
     if !table_rows.is_empty() {
@@ -79,14 +82,14 @@ fn write_group(
 }
 
 /// The figures of each event of a group, and then the keys.
-struct Layout<'b> {
+struct Columns<'b> {
     breakdown: &'b Breakdown<'b>,
     events: Vec<&'b Event>,
     figures: Figures,
     waits: Option<OffCpuRows>,
 }
 
-impl<'b> Layout<'b> {
+impl<'b> Columns<'b> {
     fn new(breakdown: &'b Breakdown, group: &[usize], options: &Options) -> Self {
         let events: Vec<_> = group.iter().map(|&event| &breakdown.profile.events[event]).collect();
         let by_frame = breakdown.keys.iter().any(|key| key.is_code());
@@ -135,8 +138,8 @@ impl<'b> Layout<'b> {
             }
             let keys = match part.place {
                 Place::Function(function, line) => {
-                    let dress = Dress { before: before.into(), ..Dress::default() };
-                    key_cells(self.breakdown, function, line, dress)
+                    let affixes = Affixes { before: before.into(), ..Affixes::default() };
+                    key_cells(self.breakdown, function, line, affixes)
                 }
                 Place::NoStack => remark_cells(self.breakdown, "  ", "with no stack"),
                 Place::Others => remark_cells(self.breakdown, before, "other places"),

@@ -5,15 +5,15 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use super::Options;
 use super::labels::{Label, label};
-use super::{Options, ranked_rows};
 use crate::counts::NANOSECONDS;
 use crate::profile::Source;
 use crate::profile::breakdown::Breakdown;
 use crate::profile::hot_lines::HotLines;
 use crate::profile::off_cpu::{self, OffCpuRows};
-use crate::recording::appendix::Ending;
-use crate::recording::chain::StackEnd;
+use crate::profile::ranking::ranked_rows;
+use crate::sample::{Ending, StackEnd};
 use crate::view::{SCHEMA, write_json};
 
 #[derive(Serialize)]
@@ -132,7 +132,7 @@ pub fn write(
                 line: line.map(|line| line.number),
             }
         };
-        let ends = &event.tally.stack_ends;
+        let ends = &event.stats.stack_ends;
         let count_of = |end| (name_of(end), ends.get(&end).copied().unwrap_or(0));
         Event {
             name: &event.name,
@@ -142,9 +142,9 @@ pub fn write(
             off_cpu: off_cpu::of_event(profile, index).map(|cost| cost.period),
             unsampled: event.unsampled,
             read_at: event.read_at.as_deref(),
-            lost: event.tally.lost(),
-            buffer_overflows: event.tally.overflows,
-            coverage: event.tally.counter_time.share(),
+            lost: event.stats.lost(),
+            buffer_overflows: event.stats.overflows,
+            coverage: event.stats.counter_time.share(),
             stacks: (!ends.is_empty()).then(|| StackEnd::ALL.map(count_of).into()),
             rows: ranked_rows(
                 breakdown,

@@ -8,11 +8,9 @@ pub mod folded;
 pub mod json;
 mod labels;
 pub mod notes;
-mod parts;
 pub mod pprof;
 pub mod tree;
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
 
 pub(super) use labels::{TRUNCATED, label, short_line};
@@ -22,14 +20,10 @@ use super::number;
 use super::terminal::Terminal;
 use super::text::printable;
 use super::tint::Tint;
-use crate::profile::breakdown::Breakdown;
-use crate::profile::tree::{RowCost, RowId};
-use crate::profile::{Cost, Profile, off_cpu};
+use crate::profile::ranking::Ranking;
+use crate::profile::{Profile, off_cpu};
 
 pub(super) const TITLE: &str = "Profile of ";
-/// The least share that has a line in the flat table, unless a limit is given.
-const DEFAULT_ROW_LIMIT: f64 = 0.5;
-
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     pub ranking: Ranking,
@@ -37,51 +31,6 @@ pub struct Options {
     pub percent_limit: Option<f64>,
     pub show_samples: bool,
     pub show_period: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Ranking {
-    /// By self cost, with the total beside it.
-    #[default]
-    Own,
-    OwnOnly,
-    Total,
-}
-
-impl Ranking {
-    fn of(self, cost: RowCost) -> Cost {
-        if self == Self::Total { cost.total } else { cost.own }
-    }
-}
-
-/// The rows that reach `limit` in any of `events`, costliest first.
-fn ranked_rows(
-    breakdown: &Breakdown,
-    events: &[usize],
-    ranking: Ranking,
-    limit: f64,
-) -> Vec<RowId> {
-    let highest_share = |row| {
-        let share = |&event: &usize| {
-            ranking.of(breakdown.cost(event, row)).percent_of(breakdown.profile.events[event].cost)
-        };
-        events.iter().map(share).fold(0.0, f64::max)
-    };
-    let occurs = |row| events.iter().any(|&event| !breakdown.cost(event, row).total.is_zero());
-    let mut rows: Vec<RowId> = breakdown
-        .rows()
-        .filter(|&row| breakdown.code(row).is_some() && occurs(row) && highest_share(row) >= limit)
-        .collect();
-    let alphabetical = breakdown.alphabetical_order();
-    // Shares are not negative, so their bits order as they do.
-    rows.sort_by_cached_key(|&row| {
-        let RowCost { own, total } = breakdown.cost(events[0], row);
-        (
-            Reverse((highest_share(row).to_bits(), own.period, total.period)),
-            alphabetical[row as usize],
-        )
-    });
-    rows
 }
 
 /// Says what was profiled, where the recordings know.

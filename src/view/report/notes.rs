@@ -2,7 +2,7 @@
 
 use super::filter_notes;
 use crate::profile::{Event, Profile, gaps, runtime};
-use crate::recording::names::Gap;
+use crate::sample::names::Gap;
 use crate::view::notes::{self, NO_SAMPLES, NOTEWORTHY_PERCENT};
 use crate::view::number;
 use crate::view::text::listed;
@@ -40,7 +40,7 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
         }
     }
     all.extend(filter_notes::of(profile));
-    let tally = profile.tally();
+    let stats = profile.stats();
     let thin = profile
         .events
         .iter()
@@ -48,7 +48,7 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
     let thin: Vec<_> = thin
         .map(|event| format!("{} of {}", number::counted(event.cost.samples, "sample"), event.name))
         .collect();
-    if tally.samples == 0 {
+    if stats.samples == 0 {
         all.push(NO_SAMPLES.into());
     } else if !thin.is_empty() {
         all.push(format!("with only {}, the figures are rough; record a longer run, or at a higher rate (-F, -c)", listed(&thin)));
@@ -67,36 +67,36 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
     let user_only = profile.events.iter().all(|event| event.excludes_kernel);
     all.extend(profile.events.iter().filter_map(|event| {
         let amounts = (event.unsampled, event.unfiltered_cost.period);
-        notes::of_unsampled(&event.name, amounts, event.is_clock, user_only, &tally)
+        notes::of_unsampled(&event.name, amounts, event.is_clock, user_only, &stats)
     }));
     if profile.events.iter().any(|event| event.is_machine_wide) {
         all.push("these counts are machine-wide, and each sample is where the command was stopped some time after \
                   an overflow, so its address has skid; [other] is what was counted while the command could not run".into());
     } else if !profile.events.iter().any(|event| event.is_cpu_time && event.unsampled > 0) {
         let clock =
-            profile.events.iter().find(|event| event.is_cpu_time).filter(|_| tally.overflows == 0);
+            profile.events.iter().find(|event| event.is_cpu_time).filter(|_| stats.overflows == 0);
         if let Some(times) = cpu_times(profile) {
             all.extend(notes::of_coverage(
                 times,
                 user_only,
-                clock.map(|clock| clock.unfiltered_cost.period.saturating_sub(clock.tally.waited)),
-                tally.waited,
+                clock.map(|clock| clock.unfiltered_cost.period.saturating_sub(clock.stats.waited)),
+                stats.waited,
             ));
         }
     }
     all.extend(of_switching(profile));
-    let times = profile.events.iter().map(|event| (&*event.name, event.tally.counter_time));
+    let times = profile.events.iter().map(|event| (&*event.name, event.stats.counter_time));
     all.extend(notes::of_counter_times(times));
     let stack_copy = profile.events.iter().map(|event| event.stack_copy_bytes).max();
-    all.extend(notes::of_tally(&tally, stack_copy.unwrap_or(0), user_only));
+    all.extend(notes::of_stats(&stats, stack_copy.unwrap_or(0), user_only));
 
-    let sampled = || profile.events.iter().filter(|event| event.tally.samples > 0);
+    let sampled = || profile.events.iter().filter(|event| event.stats.samples > 0);
     if shows_callers && sampled().any(|event| !event.has_stacks) {
         all.push("the recording has no call stacks, so callers are unknown; `perfmon record` takes them by default".into());
     }
     let unchecked = |event: &Event| {
-        let with_stack = event.tally.samples - event.tally.stackless_waits;
-        event.has_stacks && event.tally.stack_ends.values().sum::<u64>() < with_stack
+        let with_stack = event.stats.samples - event.stats.stackless_waits;
+        event.has_stacks && event.stats.stack_ends.values().sum::<u64>() < with_stack
     };
     if sampled().any(unchecked) {
         all.push("these call stacks were taken by the kernel (--call-graph fp) or by another tool; where they follow frame pointers, \
@@ -208,8 +208,8 @@ fn cpu_times(profile: &Profile) -> Option<(u64, u64)> {
 fn of_switching(profile: &Profile) -> Option<String> {
     const LEAST_NANOSECONDS: u64 = 30_000_000;
     let [clock] = &profile.events[..] else { return None };
-    let (user, system) = cpu_times(profile).filter(|_| clock.tally.waited > 0)?;
-    let on_cpu = clock.unfiltered_cost.period.saturating_sub(clock.tally.waited);
+    let (user, system) = cpu_times(profile).filter(|_| clock.stats.waited > 0)?;
+    let on_cpu = clock.unfiltered_cost.period.saturating_sub(clock.stats.waited);
     let more = user.saturating_add(system).saturating_sub(on_cpu);
     (more > LEAST_NANOSECONDS.max(on_cpu / 10) && clock.unsampled > 0).then(|| {
         format!(

@@ -4,9 +4,9 @@ use std::io::{self, BufWriter, Write};
 
 use prost::Message;
 
+use crate::address_space::{Module, ModuleKind};
 use crate::intern::Interner;
 use crate::profile::{self, LocationId, off_cpu};
-use crate::space::{Module, ModuleKind};
 
 #[derive(Message)]
 struct Profile {
@@ -177,7 +177,7 @@ pub fn write(
         let figures = [bucket.cost.samples, bucket.cost.period]
             .map(|figure| figure.try_into().unwrap_or(i64::MAX));
         value[2 * event..][..2].copy_from_slice(&figures);
-        let state = (source.events[event].tally.waited > 0)
+        let state = (source.events[event].stats.waited > 0)
             .then(|| states[usize::from(off_cpu::ends_in_wait(source, stack))]);
         let sample = Sample {
             location_id: source

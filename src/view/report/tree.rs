@@ -7,10 +7,11 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::columns::{Dress, Figures, key_cells, key_columns, remark_cells};
-use super::{Options, Ranking, heading, write_title};
+use super::columns::{Affixes, Figures, key_cells, key_columns, remark_cells};
+use super::{Options, heading, write_title};
 use crate::profile::breakdown::{Breakdown, Code, Key};
 use crate::profile::hot_lines::HotLines;
+use crate::profile::ranking::Ranking;
 use crate::profile::tree::Branch;
 use crate::profile::{Frame, runtime};
 use crate::view::table::{self, Cell};
@@ -57,7 +58,7 @@ pub fn write(
         let mut guides = Guides::new(terminal);
         let rows = branches.iter().map(|branch| {
             let source = lines.of_row(breakdown, branch.row);
-            let dress = Dress {
+            let affixes = Affixes {
                 before: guides.before(branch),
                 inlined: branch.inlined,
                 frames: branch.frames,
@@ -67,7 +68,7 @@ pub fn write(
             cost.own = if order == Order::Callee { cost.total } else { cost.own };
             figures
                 .cells(cost, None, event)
-                .chain(key_cells(breakdown, branch.row, source, dress))
+                .chain(key_cells(breakdown, branch.row, source, affixes))
                 .collect()
         });
         let rows: Vec<Vec<Cell>> = rows.collect();

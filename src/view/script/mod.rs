@@ -72,8 +72,8 @@ pub fn write(
         let is_stacked = is_stacked[key.event as usize];
         let (above_stack, in_one_line) = &threads[key.thread as usize];
         out.write_all(if is_stacked { above_stack } else { in_one_line }.as_bytes())?;
-        if let Some(cpu) = key.cpu.filter(|_| has_cpu) {
-            write!(out, "[{cpu:03}] ")?;
+        if has_cpu {
+            write!(out, "[{:03}] ", key.cpu.map_or(-1, i64::from))?;
         }
         if has_time {
             write_time(out, key.time, options)?;

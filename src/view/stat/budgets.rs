@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use crate::counter::budget::{Check, Relation};
 use crate::counts::{BYTES, NANOSECONDS};
 use crate::event::generic::normalise;
+use crate::measure::stat::budget::{Check, Relation};
 use crate::view::number;
 use crate::view::terminal::Terminal;
 use crate::view::tint::Tint;

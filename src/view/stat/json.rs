@@ -6,11 +6,11 @@ use serde::Serialize;
 use serde_json::Number;
 
 use super::{Measurement, Row};
-use crate::comparison::Quality;
-use crate::counter::budget::Check;
 use crate::counts::metrics::Metric;
 use crate::counts::{CountStatus, Reason, Timestamp};
-use crate::recording::record::Pid;
+use crate::measure::compare::Quality;
+use crate::measure::stat::budget::Check;
+use crate::sample::Pid;
 use crate::statistics::Summary;
 use crate::view::text::shell_words;
 use crate::view::{SCHEMA, write_json};

@@ -15,10 +15,10 @@ pub use table::{write_interval, write_table};
 use super::text::listed;
 use super::{notes, number};
 use crate::backend::{Caveat, Refusal};
-use crate::counter::Series;
-use crate::counter::budget::Check;
 use crate::counts::metrics::{self, Metric};
 use crate::counts::{Count, CountStatus, Reading, Reason};
+use crate::measure::stat::Series;
+use crate::measure::stat::budget::Check;
 use crate::statistics::Summary;
 
 /// What was asked for.

@@ -102,7 +102,7 @@ fn with_no_locked_memory_left_the_remedy_is_named() {
 }
 
 #[test]
-fn without_room_for_a_thread_record_fails_cleanly_and_report_does_without() {
+fn without_room_for_a_thread_record_and_report_fail_cleanly() {
     need!(perf_events(), ordinary_users_can_record());
     let lab = Lab::as_user(65531);
     lab.build("split", "").record("--no-symbols ./split 50");
@@ -116,7 +116,7 @@ fn without_room_for_a_thread_record_fails_cleanly_and_report_does_without() {
             fs::read(lab.path("perfmon.data")).unwrap() == previous && !lab.path("ran").exists()
         );
     }
-    after(&lab, "ulimit -u 1", "report -g").run().succeeds().says("heavy");
+    after(&lab, "ulimit -u 1", "report -g").run().exits(1).says("cannot start a thread");
 }
 
 #[test]

@@ -15,9 +15,8 @@ use crate::arch::Arch;
 use crate::backend::{CallGraph, Programming, Rate, Sampler, SamplingPlan, SamplingRequest};
 use crate::child::trace::Tracer;
 use crate::event::{EventGroup, EventSpec, Selector};
-use crate::recording::EventDescription;
-use crate::recording::attr::{Attr, field, flag, kind, read};
-use crate::recording::record::Pid;
+use crate::sample::attr::{Attr, field, flag, kind, read};
+use crate::sample::{EventDescription, Pid};
 use crate::usage::{UsageError, bad_usage};
 use pace::{Goal, Pace};
 

@@ -5,10 +5,10 @@ use foldhash::{HashMap, HashSet};
 use super::DEFAULT_STACK_BYTES;
 use crate::arch::Arch;
 use crate::backend::CallGraph;
+use crate::bytes::ByteOrder;
 use crate::child::trace::{Inspector, Registers, Thread};
-use crate::recording::bytes::ByteOrder;
-use crate::recording::chain::{self, MAX_FRAMES};
-use crate::recording::record::{Mapping, Mode, Pid, RegisterAbi, Sample, Sideband};
+use crate::sample::{CallChain, Frame};
+use crate::sample::{MAX_FRAMES, Mapping, Pid, RegisterAbi, Sample, Sideband};
 
 #[derive(Default)]
 struct Process {
@@ -64,21 +64,20 @@ impl Observer {
         let inspector = Inspector::new(thread);
         let registers = inspector.registers()?;
         let arch = registers.arch;
-        sample.mode = Mode::User;
-        sample.ip = registers.values[arch.perf_program_counter() as usize];
+        let ip = registers.values[arch.perf_program_counter() as usize];
         sample.abi = if arch.word_bytes() == 4 { RegisterAbi::Bits32 } else { RegisterAbi::Bits64 };
-        sample.chain.clear();
+        sample.chain = CallChain::of_leaf(Frame::User(ip));
         sample.registers.clear();
         sample.stack.clear();
         match self.call_graph {
             CallGraph::Dwarf { .. } => self.copy_stack(&inspector, &registers, sample),
             CallGraph::FramePointers => {
-                sample.chain.extend([chain::USER, sample.ip]);
-                follow_frame_pointers(&inspector, &registers, &mut sample.chain);
+                sample.chain.has_callers = true;
+                follow_frame_pointers(&inspector, &registers, &mut sample.chain.frames);
             }
             CallGraph::None => {}
         }
-        let mut news = self.new_mappings(thread.pid, &inspector, sample.ip);
+        let mut news = self.new_mappings(thread.pid, &inspector, ip);
         news.extend(self.new_name(thread.tid, &inspector));
         Some(news)
     }
@@ -123,8 +122,8 @@ fn in_slot(registers: &Registers, slot: usize) -> u64 {
     (0..).zip(&registers.values).find(|&(number, _)| holds_slot(number)).map_or(0, |found| *found.1)
 }
 
-/// Appends return addresses for as long as the frames lead up the stack.
-fn follow_frame_pointers(inspector: &Inspector, registers: &Registers, chain: &mut Vec<u64>) {
+/// Appends callers for as long as the frames lead up the stack.
+fn follow_frame_pointers(inspector: &Inspector, registers: &Registers, chain: &mut Vec<Frame>) {
     let (arch, word_bytes) = (registers.arch, registers.arch.word_bytes());
     let word = |address: u64| {
         let mut bytes = [0; 8];
@@ -138,12 +137,13 @@ fn follow_frame_pointers(inspector: &Inspector, registers: &Registers, chain: &m
     if frame < in_slot(registers, arch.stack_pointer_slot()) {
         return;
     }
-    while chain.len() <= MAX_FRAMES
+    while chain.len() < MAX_FRAMES
         && let Some(callers_frame) = word(frame)
     {
         // On PowerPC a function saves its return address in its caller's frame.
         let record = if arch == Arch::PowerPc { callers_frame } else { frame };
-        chain.extend(word(record.wrapping_add(word_bytes)).filter(|&address| address != 0));
+        let return_address = word(record.wrapping_add(word_bytes));
+        chain.extend(return_address.and_then(|address| address.checked_sub(1)).map(Frame::User));
         if callers_frame <= frame {
             return;
         }

@@ -12,8 +12,7 @@ use crate::backend::device::{Bank, READ_INTERVAL};
 use crate::backend::{Caveat, RecordSink, Sampled, Sampler};
 use crate::child::trace::{Halt, Thread, Tracer};
 use crate::child::{Outcome, RunningChild};
-use crate::recording::EventDescription;
-use crate::recording::record::{Growth, Record, Sample, Sideband, Stamp};
+use crate::sample::{EventDescription, Growth, Record, Sample, Sideband, Stamp};
 use crate::scope::Watch;
 
 pub const NO_COMMAND: &str = "sampling this device needs a command";

@@ -19,7 +19,7 @@ use crate::backend::{CallGraph, Caveat, CountingPlan, Rate, Refusal, SamplingReq
 use crate::child::{Outcome, Status};
 use crate::counts::{Count, CountStatus};
 use crate::event;
-use crate::recording::attr::{Attr, field, flag, kind, read};
+use crate::sample::attr::{Attr, field, flag, kind, read};
 use crate::scope::{Scope, Subject};
 
 /// What an event reads as (value, time enabled, time running), given whether it has a leader.

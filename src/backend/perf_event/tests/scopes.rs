@@ -1,7 +1,7 @@
 //! Whole CPUs, cgroups, uncore units and single kinds of core.
 
 use super::*;
-use crate::counter::Passes;
+use crate::measure::stat::Passes;
 
 const UNCORE: &[(&str, &str)] = &[
     ("uncore_imc_0/type", "20"),

@@ -3,7 +3,7 @@
 use super::syscall;
 use crate::arch::Arch;
 use crate::child::trace::{Registers, Thread};
-use crate::recording::record::{Identity, Mapping};
+use crate::sample::{Identity, Mapping};
 
 /// The word of `struct reg` that holds each register, in perf's order: ax, bx, cx, dx, si, di, bp,
 /// sp and ip.

@@ -11,7 +11,7 @@ pub use inspector::Inspector;
 
 use super::{DETACH_PATIENCE, News, Thread};
 use crate::child::usage::{self, Usage};
-use crate::recording::record::{Pid, Sideband};
+use crate::sample::{Pid, Sideband};
 
 #[derive(Default)]
 struct Process {

@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int};
 use std::io;
 use std::ptr::{null, null_mut, without_provenance_mut};
 
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 const I386_REGISTER_WORDS: usize = 19;
 /// Room for threads that are born between asking for the table's size and for the table.

@@ -13,7 +13,7 @@ pub use procfs::Inspector;
 use super::{DETACH_PATIENCE, News, Thread};
 use crate::child::usage::{self, Usage};
 use crate::host::tasks;
-use crate::recording::record::{Pid, Sideband};
+use crate::sample::{Pid, Sideband};
 use ptrace::Resumption;
 
 pub struct Tracees {

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use super::registers;
 use crate::child::trace::{Registers, Thread};
 use crate::host::tasks::{Stat, Status};
-use crate::recording::record::{Identity, Mapping, Pid};
+use crate::sample::{Identity, Mapping, Pid};
 
 /// The thread's process, and the process that made it. `None` if the thread is no longer traced.
 pub fn origin_of_tracee(tid: Pid) -> Option<(Pid, Pid)> {

@@ -5,7 +5,7 @@ use std::ffi::{c_long, c_ulong, c_void};
 use std::io;
 use std::ptr::without_provenance_mut;
 
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 pub const EVENT_STOP: i32 = 128;
 const NT_PRSTATUS: usize = 1;

@@ -3,7 +3,7 @@
 use super::ptrace;
 use crate::arch::Arch;
 use crate::child::trace::Registers;
-use crate::recording::record::Pid;
+use crate::sample::Pid;
 
 /// The word that holds each register, in perf's order: ax, bx, cx, dx, si, di, bp, sp and ip, then
 /// flags, six segment registers, and r8 to r15.

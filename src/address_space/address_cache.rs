@@ -1,0 +1,65 @@
+//! Remembers what was worked out for the addresses that samples keep coming back to.
+
+/// A busy program's stacks have a few hundred hot return addresses.
+const SLOT_BITS: u32 = 12;
+
+/// Stands for what a process and the kernel have mapped. While it stays the same, so does the
+/// meaning of every address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Generation {
+    pub(super) process: u32,
+    pub(super) kernel: u32,
+}
+
+/// Each address has one slot, which holds the latest to come there. `K` is the rest of the key.
+pub struct AddressCache<K, V> {
+    slots: Vec<Option<(u64, Generation, K, V)>>,
+}
+
+impl<K, V> Default for AddressCache<K, V> {
+    fn default() -> Self {
+        Self { slots: Vec::new() }
+    }
+}
+
+impl<K: Copy + Eq, V: Copy> AddressCache<K, V> {
+    #[inline]
+    pub fn get(&self, generation: Generation, address: u64, key: K) -> Option<V> {
+        let known = self.slots.get(slot(generation, address))?.as_ref()?;
+        ((known.0, known.1, known.2) == (address, generation, key)).then_some(known.3)
+    }
+
+    pub fn insert(&mut self, generation: Generation, address: u64, key: K, value: V) {
+        self.slots.resize(1 << SLOT_BITS, None);
+        self.slots[slot(generation, address)] = Some((address, generation, key, value));
+    }
+}
+
+fn slot(generation: Generation, address: u64) -> usize {
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    ((address ^ u64::from(generation.process) << 20).wrapping_mul(GOLDEN_RATIO) >> (64 - SLOT_BITS))
+        as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_is_only_ever_for_the_question_asked() {
+        let (mut random, mut recent) = (fastrand::Rng::with_seed(1), AddressCache::default());
+        let mut hits = 0;
+        for _ in 0..100_000 {
+            let generation = Generation { process: random.u32(..3), kernel: random.u32(..2) };
+            let question = (generation, random.u64(..1000), random.bool());
+            match recent.get(generation, question.1, question.2) {
+                Some(answer) => {
+                    assert_eq!(Some(question), answer);
+                    hits += 1;
+                }
+                None => recent.insert(generation, question.1, question.2, Some(question)),
+            }
+        }
+        assert!(hits > 10_000, "{hits}");
+    }
+}

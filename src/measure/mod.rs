@@ -1,0 +1,10 @@
+//! What each measuring command does.
+
+pub mod compare;
+mod queue;
+pub mod record;
+pub mod stat;
+pub mod top;
+mod workload;
+
+pub use workload::Workload;

@@ -1,0 +1,25 @@
+//! The `perf.data` format, which is also the format of the kernel's rings.
+//!
+//! The layouts are those of perf_event_open(2) and of `perf.data-file-format.txt` in the Linux
+//! source tree. Byte order and architecture are data here and never come from the host.
+
+pub mod appendix;
+mod attr;
+mod chain;
+pub mod decoder;
+mod features;
+mod framing;
+mod header;
+pub mod reader;
+pub mod record_header;
+mod sample;
+mod sideband;
+pub mod sorter;
+mod totals;
+pub mod tracing_data;
+pub mod writer;
+
+#[cfg(test)]
+mod tests;
+
+pub use features::{Clocks, Host};

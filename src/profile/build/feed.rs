@@ -1,0 +1,106 @@
+//! Reads a recording on one core while its records are unwound and added up on another.
+
+use std::sync::mpsc;
+use std::thread;
+
+use anyhow::{Context, Result};
+
+use crate::arch::Arch;
+use crate::host;
+use crate::perf_data::reader::{Metadata, Reader};
+use crate::sample::attr::flag;
+use crate::sample::{BuildId, Identity, Mapping, Record, Sideband};
+
+const LINUX_CLOCK_MONOTONIC: i32 = 1;
+/// Enough that the threads seldom wake each other, and little enough to stay in their caches.
+const BATCH_BYTES: usize = 256 << 10;
+const BATCHES_AHEAD: usize = 4;
+
+/// Records, with what must be known of the recording to use them. In pipe mode that arrives among
+/// them.
+#[derive(Default)]
+pub struct Batch {
+    pub records: Vec<Record>,
+    pub events: usize,
+    /// `None` for one that we cannot unwind.
+    pub arch: Option<Arch>,
+    pub has_monotonic_clock: bool,
+    pub bytes_read: u64,
+}
+
+impl Batch {
+    /// Replaces the records with the next ones. There are none at the end.
+    fn refill(mut self, reader: &mut Reader) -> Result<Self> {
+        for record in self.records.drain(..) {
+            if let Record::Sample(sample) = record {
+                reader.recycle(sample);
+            }
+        }
+        let mut bytes = 0;
+        while bytes < BATCH_BYTES
+            && let Some(mut record) = reader.next()?
+        {
+            bytes += record.footprint();
+            self.prepare(&mut record, reader.metadata());
+            self.records.push(record);
+        }
+        let metadata = reader.metadata();
+        self.arch = metadata.arch.as_deref().map_or(Arch::host(), Arch::from_name);
+        Ok(Self { events: metadata.events.len(), bytes_read: reader.bytes_read(), ..self })
+    }
+
+    fn prepare(&mut self, record: &mut Record, metadata: &Metadata) {
+        match record {
+            Record::Sample(sample) => {
+                let attr = &metadata.events[sample.stamp.event].attr;
+                self.has_monotonic_clock =
+                    attr.has(flag::USE_CLOCKID) && attr.clock == LINUX_CLOCK_MONOTONIC;
+            }
+            Record::Sideband(_, Sideband::Mapping(mapping)) => {
+                if !matches!(mapping.identity, Identity::BuildId(_))
+                    && let Some(id) = build_id_of(mapping, metadata)
+                {
+                    mapping.identity = Identity::BuildId(id);
+                }
+            }
+            Record::Sideband(..) => {}
+        }
+    }
+}
+
+/// Hands all the records to `consume`, in order.
+pub fn feed(reader: &mut Reader, mut consume: impl FnMut(&mut Batch) -> Result<()>) -> Result<()> {
+    thread::scope(|scope| {
+        let ((send, batches), (hand_back, used)) =
+            (mpsc::sync_channel(BATCHES_AHEAD), mpsc::channel());
+        let read = move || loop {
+            let batch = Batch::refill(used.try_recv().unwrap_or_default(), reader)?;
+            if batch.records.is_empty() || send.send(batch).is_err() {
+                return anyhow::Ok(());
+            }
+        };
+        let reading = thread::Builder::new().name("perfmon-read".into());
+        let reading = reading.spawn_scoped(scope, read).context("cannot start a thread")?;
+        for mut batch in batches {
+            consume(&mut batch)?;
+            let _ = hand_back.send(batch);
+        }
+        reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// perf keeps build ids in a table of their own, and none at all when it writes to a pipe.
+fn build_id_of(mapping: &Mapping, metadata: &Metadata) -> Option<BuildId> {
+    let image = host::kernel::IMAGE_NAME.as_bytes();
+    if !mapping.path.starts_with(image) {
+        // Where mappings carry their own ids, one without is a different file at that path.
+        let in_mappings = metadata.events.iter().any(|event| event.attr.has(flag::BUILD_ID));
+        return metadata.build_ids.get(&mapping.path).filter(|_| !in_mappings).cloned();
+    }
+    metadata.build_ids.get(image).cloned().or_else(|| {
+        let here = host::describe();
+        let made_here =
+            metadata.host_name == Some(here.name) && metadata.os_release == Some(here.os_release);
+        host::kernel::build_id(None).filter(|_| made_here)
+    })
+}

@@ -1,0 +1,163 @@
+//! Builds the profile from recordings.
+
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+
+use super::events::Seen;
+use super::feed::feed;
+use super::loader::Loader;
+use super::{Grain, name_cache};
+use crate::arch::Arch;
+use crate::binary::{Binaries, Search};
+use crate::host;
+use crate::perf_data::Clocks;
+use crate::perf_data::appendix::Appendix;
+use crate::perf_data::reader::{Metadata, Reader};
+use crate::profile::{Bucket, Filter, Profile, Source};
+use crate::progress::Step;
+use crate::resolve::{JitFiles, Processes, Provenance, Resolver};
+use crate::sample::attr::field;
+
+/// A few compressed bytes can stand for thousands of frames under a caller that none had before.
+/// Real recordings stay below one for each byte, and deep recursion below this.
+const MAX_STACK_NODES_A_BYTE: u64 = 64;
+const FREE_STACK_NODES: u64 = 1 << 21;
+
+pub struct Input {
+    pub name: String,
+    pub file: File,
+}
+
+pub struct LoadOptions {
+    pub search: Search,
+    /// Whether to keep the callers that recordings of format version 1 have inferred.
+    pub keeps_inferred_frames: bool,
+    pub filter: Filter,
+    pub grain: Grain,
+}
+
+pub fn load(inputs: Vec<Input>, options: &LoadOptions) -> Result<Profile> {
+    let mut profile = Profile::default();
+    for Input { name, file } in inputs {
+        add_recording(&mut profile, &name, file, options)
+            .with_context(|| format!("cannot read {name}"))?;
+    }
+    finish(&mut profile, options);
+    Ok(profile)
+}
+
+/// Call once, when every sample is in.
+pub(super) fn finish(profile: &mut Profile, options: &LoadOptions) {
+    options.filter.apply(profile);
+    // Stable, since samples may have no times.
+    let order = |bucket: &Bucket| (bucket.key.event, bucket.key.time);
+    if !profile.buckets.is_sorted_by_key(order) {
+        profile.buckets.sort_by_key(order);
+    }
+}
+
+fn add_recording(
+    profile: &mut Profile,
+    name: &str,
+    file: File,
+    options: &LoadOptions,
+) -> Result<()> {
+    let regular = file.metadata().ok().filter(|file| file.is_file());
+    let written = regular.as_ref().and_then(|file| file.modified().ok());
+    let step = Step::begin(format!("reading {name}"), regular.as_ref().map(|file| file.len()));
+    let mut reader = Reader::new(file)?;
+    reader.keep_inferred_frames(options.keeps_inferred_frames);
+    // A file's own time does not survive a copy.
+    let recorded_at = reader.metadata().clocks.map(Clocks::moment).or(written);
+    let appendix = reader.take_appendix();
+    let is_finished = appendix.is_some();
+    let Appendix { run, binaries: stored, counter_times, left_running, first_time } =
+        appendix.unwrap_or_default();
+    let allowed_nodes = profile.stacks.len() as u64 + FREE_STACK_NODES;
+    let earlier_demand = demand_on_views(profile);
+    let mut loader = Loader::new(std::mem::take(profile), stored, options);
+    loader.first_time = first_time;
+    let finished_at = recorded_at.filter(|_| is_finished);
+    let jit_files = JitFiles::Recorded {
+        provenance: perf_map_provenance(reader.metadata(), finished_at, regular.map(|it| it.uid())),
+        ended: recorded_at,
+        has_monotonic_clock: false,
+    };
+    let binaries = Binaries::new(options.search.clone(), recorded_at);
+    let mut resolver =
+        Resolver::recorded(Processes::recorded(binaries, jit_files, reader.byte_order()));
+    feed(&mut reader, |batch| {
+        step.reach(batch.bytes_read);
+        loader.seen.resize(batch.events.max(1), Seen::default());
+        resolver.processes.unwinder.settings.arch = batch.arch;
+        if let JitFiles::Recorded { has_monotonic_clock, .. } = &mut resolver.processes.jit_files {
+            *has_monotonic_clock |= batch.has_monotonic_clock;
+        }
+        for record in &mut batch.records {
+            resolver.resolve(record, &mut loader)?;
+        }
+        ensure!(
+            loader.stack_nodes() <= allowed_nodes + MAX_STACK_NODES_A_BYTE * batch.bytes_read,
+            "it holds more distinct stack frames than a real recording of its size could"
+        );
+        Ok(())
+    })?;
+
+    let allowed_demand =
+        earlier_demand + FREE_STACK_NODES + MAX_STACK_NODES_A_BYTE * reader.bytes_read();
+    let metadata = reader.into_metadata();
+    loader.seen.resize(metadata.events.len(), Seen::default());
+    for (seen, time) in loader.seen.iter_mut().zip(counter_times) {
+        seen.stats.counter_time = time;
+    }
+    *profile = loader.take_profile(&metadata.events, &mut resolver.processes, name_cache::look_up);
+    ensure!(
+        demand_on_views(profile) <= allowed_demand,
+        "it holds more inlined frames, or more events and addresses, than a real recording of its size could"
+    );
+    let has_raw_stacks = metadata.events.iter().any(|event| event.attr.samples(field::STACK_USER));
+    profile.sources.push(Source {
+        name: name.to_owned(),
+        run: is_finished.then_some(run),
+        left_running,
+        recorded_at,
+        machine: [metadata.host_name, metadata.arch.clone(), metadata.os_release]
+            .into_iter()
+            .flatten()
+            .collect(),
+        damage: metadata.damage,
+        has_hardware_trace: metadata.has_hardware_trace,
+        not_unwound: metadata.arch.filter(|arch| has_raw_stacks && Arch::from_name(arch).is_none()),
+    });
+    Ok(())
+}
+
+/// `None` if the recording is from another machine, where process ids meant something else.
+fn perf_map_provenance(
+    metadata: &Metadata,
+    finished_at: Option<SystemTime>,
+    owner: Option<u32>,
+) -> Option<Provenance> {
+    const ROOT: u32 = 0;
+    if metadata.host_name.as_ref().is_some_and(|name| *name != host::describe().name) {
+        return None;
+    }
+    let booted =
+        |clocks: Clocks| clocks.moment().checked_sub(Duration::from_nanos(clocks.monotonic));
+    // A recorder of ours that finished has stored the map that was there, or has refused it.
+    let since = finished_at.and_then(|end| end.checked_sub(host::FILE_TIME_SLACK));
+    Some(Provenance {
+        written_since: since.or(metadata.clocks.and_then(booted)).unwrap_or(SystemTime::UNIX_EPOCH),
+        owners: owner.into_iter().chain(finished_at.is_none().then_some(ROOT)).collect(),
+    })
+}
+
+/// A view has a node for each function of each frame, and a figure for each row of each event.
+fn demand_on_views(profile: &Profile) -> u64 {
+    let nodes = profile.stacks.iter().map(|stack| profile.frames(stack.location).len() as u64);
+    let events = profile.events.iter().filter(|event| event.unfiltered_cost.samples > 0).count();
+    nodes.sum::<u64>() + events as u64 * (profile.locations.len() + profile.threads.len()) as u64
+}

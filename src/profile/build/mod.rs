@@ -1,0 +1,15 @@
+//! How samples become a profile, from recordings or from a running sampler.
+
+mod buckets;
+mod events;
+mod feed;
+mod live;
+mod load;
+mod loader;
+mod locations;
+mod name_cache;
+mod stack_cache;
+
+pub use buckets::Grain;
+pub use live::Live;
+pub use load::{Input, LoadOptions, load};

@@ -1,0 +1,184 @@
+//! Decides once for each address how its frame is stepped.
+
+use foldhash::HashMap;
+
+use super::code::{self, Code};
+use super::go::{Switch, Switches};
+use super::rule::{Cfa, Rule, Saved, SavedRegisters};
+use super::tables::FrameTables;
+use crate::address_space::{AddressCache, ModuleId, ModuleKind, Place};
+use crate::arch::Arch;
+use crate::binary::{Elf, ElfAddress};
+
+/// Start-up code that has no unwind table, as in the dynamic loader, lies this near the entry point.
+const ENTRY_CODE_BYTES: u64 = 128;
+
+pub enum Unwinding {
+    Rule(Rule),
+    /// The first code of the program, or of a scheduler.
+    Entry,
+    /// Its caller is on a stack that was not copied.
+    OtherStack,
+    /// A return address that no call pushed, as `makecontext` plants under a coroutine.
+    Planted,
+    None,
+}
+
+impl Unwinding {
+    /// Whether the frame's address is the start of code to return into, with no call before it.
+    pub fn is_entered_by_return(&self) -> bool {
+        matches!(self, Self::Planted | Self::Rule(Rule { is_signal_frame: true, .. }))
+    }
+}
+
+#[derive(Default)]
+pub struct RuleCache {
+    tables: HashMap<ModuleId, Option<(Switches, FrameTables)>>,
+    unwinding: Vec<Unwinding>,
+    /// These two index `unwinding`, and go by whether the frame was interrupted as well.
+    by_place: HashMap<(Place, bool), u32>,
+    by_address: AddressCache<bool, u32>,
+}
+
+impl RuleCache {
+    /// `address` is an interrupted instruction, or else the byte before a return address. `None` if
+    /// no code is mapped there.
+    #[inline]
+    pub fn unwinding(
+        &mut self,
+        arch: Arch,
+        address: u64,
+        interrupted: bool,
+        code: &mut Code,
+    ) -> Option<&Unwinding> {
+        let index = match self.by_address.get(code.generation, address, interrupted) {
+            Some(index) => index,
+            None => {
+                let place = code.maps.find(address)?;
+                let Some(index) = self.look_up(arch, address, place, interrupted, code) else {
+                    return Some(&Unwinding::None);
+                };
+                self.by_address.insert(code.generation, address, interrupted, index);
+                index
+            }
+        };
+        Some(&self.unwinding[index as usize])
+    }
+
+    /// `None` for code without tables that is not worth remembering, as a JIT compiler's hot loops are not.
+    #[inline(never)]
+    fn look_up(
+        &mut self,
+        arch: Arch,
+        address: u64,
+        place: Place,
+        interrupted: bool,
+        code: &mut Code,
+    ) -> Option<u32> {
+        let tables = self.tables.entry(place.module).or_insert_with(|| {
+            let binary = code.binaries.get(place.module, code.spaces.module(place.module));
+            binary.ok().map(|binary| (Switches::of(&binary), FrameTables::new(binary)))
+        });
+        let is_jit = matches!(code.spaces.module(place.module).kind, ModuleKind::Jit { .. });
+        if tables.is_none() && (interrupted || !is_jit || code.running.is_none()) {
+            return None;
+        }
+        Some(*self.by_place.entry((place, interrupted)).or_insert_with(|| {
+            let unwinding = match tables {
+                Some((switches, tables)) => {
+                    (tables.elf().address_of(place.offset)).map(|address| {
+                        match switches.at(address) {
+                            Some(Switch::ForGood) => Unwinding::Entry,
+                            Some(Switch::ForOneCall) => Unwinding::OtherStack,
+                            None => decide(arch, tables, address, interrupted),
+                        }
+                    })
+                }
+                None => (code.only_returns(arch, address.wrapping_add(1)))
+                    .then(|| Unwinding::Rule(bare_frame_rule(arch, 1))),
+            };
+            self.unwinding.push(unwinding.unwrap_or(Unwinding::None));
+            self.unwinding.len() as u32 - 1
+        }))
+    }
+}
+
+fn decide(arch: Arch, tables: &FrameTables, address: ElfAddress, interrupted: bool) -> Unwinding {
+    let elf = tables.elf();
+    let resumes_at = ElfAddress(address.0.wrapping_add(u64::from(!interrupted)));
+    if let Some(rule) = signal_return_rule(arch, elf.loaded_from(resumes_at)) {
+        return Unwinding::Rule(rule);
+    }
+    let rule = tables.rule(arch, address);
+    if !interrupted
+        && !rule.as_ref().is_some_and(|rule| rule.is_signal_frame)
+        && !code::follows_call(arch, elf, resumes_at)
+        && tables.function_start(resumes_at) == Some(resumes_at)
+    {
+        return Unwinding::Planted;
+    }
+    match rule.or_else(|| interrupted.then(|| stub_rule(arch, elf, address))?) {
+        Some(rule) => Unwinding::Rule(rule),
+        None if is_entry_code(tables, address) => Unwinding::Entry,
+        None => Unwinding::None,
+    }
+}
+
+fn is_entry_code(tables: &FrameTables, address: ElfAddress) -> bool {
+    let entry = tables.elf().entry;
+    entry.0 != 0
+        && address.0.wrapping_sub(entry.0) < ENTRY_CODE_BYTES
+        && tables.function_start(entry).is_none()
+}
+
+/// Many signal trampolines have no usable unwind table: musl's, Go's, and those in the vdso of
+/// AArch64 and of 32-bit x86. They are known by their instructions, and the kernel's saved registers
+/// are at a fixed distance from the stack pointer.
+fn signal_return_rule(arch: Arch, code: &[u8]) -> Option<Rule> {
+    const I386_SLOTS: [usize; 8] = [7, 6, 5, 4, 3, 2, 1, 0];
+    let (first_register, slots, program_counter): (i64, Vec<usize>, i64) = match (arch, code) {
+        // mov $rt_sigreturn, %rax; syscall
+        (Arch::X86_64, [0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05, ..]) => {
+            (40, vec![8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7], 168)
+        }
+        // pop %eax; mov $sigreturn, %eax; int $0x80
+        (Arch::I386, [0x58, 0xb8, 0x77, 0, 0, 0, 0xcd, 0x80, ..]) => (20, I386_SLOTS.into(), 60),
+        // mov $rt_sigreturn, %eax; int $0x80
+        (Arch::I386, [0xb8, 0xad, 0, 0, 0, 0xcd, 0x80, ..]) => (176, I386_SLOTS.into(), 216),
+        // mov x8, #rt_sigreturn; svc #0
+        (Arch::Aarch64, [0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4, ..]) => {
+            (312, (0..32).collect(), 568)
+        }
+        _ => return None,
+    };
+    let offsets = (first_register..).step_by(arch.word_bytes() as usize);
+    Some(Rule {
+        cfa: Cfa::Offset { slot: arch.stack_pointer_slot(), offset: 0 },
+        return_address: Saved::AtCfa(program_counter),
+        saved: slots.into_iter().zip(offsets.map(Saved::AtCfa)).collect(),
+        is_signal_frame: true,
+    })
+}
+
+/// Only GNU ld describes PLT stubs, and only on x86. A stub has no frame, apart from what the x86
+/// ones push on their way to lazy binding.
+fn stub_rule(arch: Arch, elf: &Elf, address: ElfAddress) -> Option<Rule> {
+    let holds = |name| elf.section_addresses(name).filter(|addresses| addresses.contains(&address));
+    let section = [".plt", ".plt.sec", ".plt.got", ".iplt"].into_iter().find_map(holds)?;
+    Some(bare_frame_rule(arch, code::words_pushed_in_stub(elf, section.start, address)))
+}
+
+/// For code that has saved no register. Where calls push their return address, `words` lie on it.
+fn bare_frame_rule(arch: Arch, words: i64) -> Rule {
+    let word = arch.word_bytes() as i64;
+    let (offset, return_address) = match arch.link_register_slot() {
+        Some(slot) => (0, Saved::InRegister(slot)),
+        None => (word * (1 + words), Saved::AtCfa(-word)),
+    };
+    Rule {
+        cfa: Cfa::Offset { slot: arch.stack_pointer_slot(), offset },
+        return_address,
+        saved: SavedRegisters::default(),
+        is_signal_frame: false,
+    }
+}
