@@ -9,9 +9,10 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use nix::time::clock_getcpuclockid;
+use procfs_core::process::StatFlags;
 
 use super::usage::{self, Usage};
-use crate::host::tasks::{self, Stat, Status};
+use crate::host::tasks::{self, Status};
 use crate::sample::Pid;
 
 /// A process that closed its pipe or was killed just before the command ended has often not had
@@ -25,10 +26,6 @@ const FINISH_CPU_TIME: Duration = Duration::from_millis(2);
 const THIS_THREAD: i32 = libc::__WNOTHREAD;
 #[cfg(not(target_os = "linux"))]
 const THIS_THREAD: i32 = 0;
-
-/// Where a `stat` file has the flags, and the flag of a process that has begun to exit.
-const FLAGS: usize = 6;
-const PF_EXITING: u64 = 4;
 
 /// Those of one run. It must stay on the main thread, to which the kernel gives orphans.
 pub(super) struct Descendants {
@@ -147,7 +144,7 @@ fn ignores_sigchld(pid: Pid) -> bool {
 }
 
 fn is_exiting(pid: Pid) -> bool {
-    Stat::of(pid).and_then(|stat| stat.number(FLAGS)).is_some_and(|flags| flags & PF_EXITING != 0)
+    tasks::stat(pid).is_some_and(|stat| stat.flags & StatFlags::PF_EXITING.bits() != 0)
 }
 
 fn cpu_time(pid: Pid) -> Option<Duration> {

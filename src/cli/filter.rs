@@ -9,6 +9,7 @@ use super::search::SearchArgs;
 use super::values::{Cpus, Ids, cpu_list, recorded_ids};
 use crate::profile::build::{Grain, LoadOptions};
 use crate::profile::{Filter, Pattern, TimeRange};
+use crate::profile::{Label, Value};
 use crate::quantity;
 
 const FILTERS: &str = "Filters";
@@ -59,7 +60,10 @@ impl CodeArgs {
 
     pub fn filter(&self) -> Filter {
         Filter {
-            comms: self.comms.clone(),
+            labels: vec![(
+                Label::Comm,
+                self.comms.iter().map(|it| Value::Text(it.as_str().into())).collect(),
+            )],
             binaries: self.dsos.clone(),
             focus: self.focus.clone(),
             ignore: self.ignore.clone(),
@@ -112,13 +116,15 @@ pub struct ProfileArgs {
 
 impl ProfileArgs {
     pub fn load_options(&self, grain: Grain) -> anyhow::Result<LoadOptions> {
-        let filter = Filter {
-            pids: self.pid.concat(),
-            tids: self.tid.concat(),
-            cpus: self.cpu.concat(),
-            time: self.time.clone(),
-            ..self.code.filter()
-        };
+        fn numbers<N: Copy + Into<i64>>(lists: &[Vec<N>]) -> Vec<Value> {
+            lists.iter().flatten().map(|&number| Value::Number(number.into())).collect()
+        }
+        let mut filter = Filter { time: self.time.clone(), ..self.code.filter() };
+        filter.labels.extend([
+            (Label::Pid, numbers(&self.pid)),
+            (Label::Tid, numbers(&self.tid)),
+            (Label::Cpu, numbers(&self.cpu)),
+        ]);
         let search = self.search.search(self.symfs.clone())?;
         Ok(LoadOptions {
             search,

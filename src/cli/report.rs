@@ -1,12 +1,14 @@
 //! The arguments of `report`.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum, ValueHint};
 
 use super::filter::{InputArgs, ProfileArgs};
 use super::values::{Offering, source_map};
+use crate::profile::Label;
 use crate::profile::breakdown::Key;
 use crate::profile::ranking::Ranking;
 use crate::quantity;
@@ -50,7 +52,7 @@ pub struct ReportArgs {
     json: bool,
 
     /// What a row stands for, separated by commas [default: symbol,dso]
-    #[arg(short, long, value_name = "KEYS", value_delimiter = ',', value_parser = Offering(Key::ALL.map(Key::name).into(), key))]
+    #[arg(short, long, value_name = "KEYS", value_delimiter = ',', value_parser = Offering(Key::all().map(Key::name).collect(), key))]
     pub sort: Vec<Key>,
 
     /// Show a call tree: from the callers down (caller), or from the hot functions up (callee)
@@ -223,7 +225,8 @@ fn call_graph(text: &str) -> Result<TreeRequest, String> {
 
 impl ValueEnum for Key {
     fn value_variants<'a>() -> &'a [Self] {
-        &Self::ALL
+        static ALL: LazyLock<Vec<Key>> = LazyLock::new(|| Key::all().collect());
+        &ALL
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
@@ -231,14 +234,15 @@ impl ValueEnum for Key {
             Self::Symbol => &["sym", "function"],
             Self::Dso => &["binary"],
             Self::Srcline => &["line"],
-            Self::Comm => &["command"],
-            Self::Pid | Self::Tid | Self::Cpu => &[],
+            Self::Label(Label::Comm) => &["command"],
+            Self::Label(_) => &[],
         };
         Some(PossibleValue::new(self.name()).aliases(aliases))
     }
 }
 
 fn key(text: &str) -> Result<Key, String> {
-    Key::from_str(text.trim(), true)
-        .map_err(|_| format!("the keys are {}", Key::ALL.map(Key::name).join(", ")))
+    Key::from_str(text.trim(), true).map_err(|_| {
+        format!("the keys are {}", Key::all().map(Key::name).collect::<Vec<_>>().join(", "))
+    })
 }

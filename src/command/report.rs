@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::input;
 use super::output::{self, Output};
 use crate::cli::{Format, ReportArgs};
+use crate::profile::Label;
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::build::Grain;
 use crate::profile::ranking::Ranking;
@@ -31,7 +32,7 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         (args.view_options(), args.tree_order(), args.profile.code.shows_inlined());
     let grain = match format {
         Format::Html => Grain::Slices,
-        _ if args.sort.contains(&Key::Cpu) => Grain::Cpus,
+        _ if args.sort.contains(&Key::Label(Label::Cpu)) => Grain::Cpus,
         _ => Grain::Stacks,
     };
     let profile = input::load(&args.inputs.input, &args.profile, grain)?;
@@ -110,10 +111,10 @@ fn keys(args: &ReportArgs, format: Format) -> Vec<Key> {
     // To a reader, an id alone says nothing.
     if let Some(id) = keys
         .iter()
-        .position(|key| matches!(key, Key::Pid | Key::Tid))
-        .filter(|_| format == Format::Table && !keys.contains(&Key::Comm))
+        .position(|key| matches!(key, Key::Label(Label::Pid | Label::Tid)))
+        .filter(|_| format == Format::Table && !keys.contains(&Key::Label(Label::Comm)))
     {
-        keys.insert(id + 1, Key::Comm);
+        keys.insert(id + 1, Key::Label(Label::Comm));
     }
     if format == Format::Table
         && args.tree_order().is_some()

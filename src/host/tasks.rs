@@ -1,11 +1,13 @@
 //! The processes and threads that Linux's `/proc` shows. Any of them may be gone a moment later.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
+use std::fs;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use foldhash::HashMap;
+use procfs_core::FromRead;
+pub use procfs_core::process::Stat;
 
 use crate::sample::Pid;
 
@@ -25,8 +27,8 @@ pub fn process_of(tid: Pid) -> Option<Pid> {
 pub fn descendants(roots: &[Pid], is_skipped: impl Fn(Pid) -> bool) -> Vec<Pid> {
     let mut children: HashMap<Pid, Vec<Pid>> = HashMap::default();
     for pid in processes().into_iter().filter(|&pid| !roots.contains(&pid) && !is_skipped(pid)) {
-        if let Some(parent) = Stat::of(pid).and_then(|stat| stat.number(Stat::PARENT)) {
-            children.entry(parent as Pid).or_default().push(pid);
+        if let Some(stat) = stat(pid) {
+            children.entry(stat.ppid).or_default().push(pid);
         }
     }
     let (mut found, mut parents) = (Vec::new(), roots.to_vec());
@@ -64,7 +66,7 @@ pub fn is_blocked(tid: Pid) -> bool {
 
 /// The letter that `ps` shows.
 pub fn state(tid: Pid) -> Option<u8> {
-    Stat::read(&format!("/proc/{tid}/task/{tid}/stat"))?.fields.bytes().next()
+    Stat::from_file(format!("/proc/{tid}/task/{tid}/stat")).ok()?.state.try_into().ok()
 }
 
 /// Its other threads may outlive the first.
@@ -72,7 +74,7 @@ pub fn process_lives(pid: Pid) -> bool {
     thread_lives(pid) || threads_of(pid).into_iter().any(thread_lives)
 }
 
-/// A `status` file.
+/// A `status` file. procfs refuses a whole one for a name that is not UTF-8.
 pub struct Status(String);
 
 impl Status {
@@ -87,59 +89,12 @@ impl Status {
     }
 }
 
-/// A `stat` file.
-pub struct Stat {
-    pub name: Vec<u8>,
-    /// From the state onwards.
-    fields: String,
-}
-
-impl Stat {
-    /// Positions, counted from the state.
-    const PARENT: usize = 1;
-    pub const MINOR_FAULTS: usize = 7;
-    pub const MAJOR_FAULTS: usize = 9;
-    pub const CHILDREN_USER_TICKS: usize = 13;
-    pub const CHILDREN_SYSTEM_TICKS: usize = 14;
-    pub const START_TICKS: usize = 19;
-    pub const VIRTUAL_SIZE: usize = 20;
-
-    /// With the counts of the thread's whole process.
-    pub fn of(tid: Pid) -> Option<Self> {
-        Self::read(&format!("/proc/{tid}/stat"))
-    }
-
-    fn read(path: &str) -> Option<Self> {
-        let mut line = [0; 1024];
-        let length = File::open(path).ok()?.read(&mut line).ok()?;
-        Self::parse(&line[..length])
-    }
-
-    fn parse(line: &[u8]) -> Option<Self> {
-        // The name can hold anything, brackets included.
-        let start = line.iter().position(|&byte| byte == b'(')? + 1;
-        let end = line.iter().rposition(|&byte| byte == b')')?;
-        let fields = String::from_utf8_lossy(line.get(end + 2..)?).into_owned();
-        Some(Self { name: line.get(start..end)?.to_vec(), fields })
-    }
-
-    pub fn number(&self, position: usize) -> Option<u64> {
-        self.fields.split(' ').nth(position)?.parse().ok()
-    }
+/// With the counts of the thread's whole process.
+pub fn stat(tid: Pid) -> Option<Stat> {
+    Stat::from_file(format!("/proc/{tid}/stat")).ok()
 }
 
 fn numbers_in(folder: &str) -> Vec<Pid> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_may_hold_spaces_and_brackets() {
-        let stat = Stat::parse(b"7 (a) S (b) R 1 7 7 0 -1 4194304 95 0 3").unwrap();
-        assert_eq!((&*stat.name, stat.number(Stat::MINOR_FAULTS)), (&b"a) S (b"[..], Some(95)));
-    }
 }

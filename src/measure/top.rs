@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use nix::sys::signal::{Signal, raise};
 
-use super::{Workload, queue};
+use super::queue;
+use super::workload::Workload;
 use crate::backend::{Sampled, SamplingPlan};
 use crate::child::{Signals, Status};
 use crate::profile::Profile;

@@ -5,40 +5,34 @@ use std::hash::Hash;
 use foldhash::HashMap;
 
 use super::tree::{Call, CallTree, NodeId, RowCost, RowId};
-use super::{Bucket, Caller, Frame, LocationId, Profile, SourceLine, StringId};
+use super::{Bucket, Caller, Frame, Label, LocationId, Profile, SourceLine, StringId, Value};
 use crate::intern::{Interner, Trie};
-use crate::sample::Pid;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
     Symbol,
     Dso,
     Srcline,
-    Comm,
-    Pid,
-    Tid,
-    Cpu,
+    Label(Label),
 }
 
 impl Key {
-    pub const ALL: [Self; 7] =
-        [Self::Symbol, Self::Dso, Self::Srcline, Self::Comm, Self::Pid, Self::Tid, Self::Cpu];
+    pub fn all() -> impl Iterator<Item = Self> {
+        [Self::Symbol, Self::Dso, Self::Srcline].into_iter().chain(Label::ALL.map(Self::Label))
+    }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Symbol => "symbol",
             Self::Dso => "dso",
             Self::Srcline => "srcline",
-            Self::Comm => "comm",
-            Self::Pid => "pid",
-            Self::Tid => "tid",
-            Self::Cpu => "cpu",
+            Self::Label(label) => label.names().0,
         }
     }
 
     /// Whether it changes from frame to frame of one sample.
     pub fn is_code(self) -> bool {
-        matches!(self, Self::Symbol | Self::Dso | Self::Srcline)
+        !matches!(self, Self::Label(_))
     }
 }
 
@@ -51,14 +45,8 @@ pub struct Code {
     pub line: Option<SourceLine>,
 }
 
-/// The part of a row that comes from the sample.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Context {
-    pub comm: Option<std::sync::Arc<str>>,
-    pub pid: Option<Pid>,
-    pub tid: Option<Pid>,
-    pub cpu: Option<u32>,
-}
+/// The part of a row that comes from the sample: those of its labels that are among the keys.
+type Context = [Value; Label::ALL.len()];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Row {
@@ -105,6 +93,8 @@ pub struct Breakdown<'p> {
     pub inlined_rows: bool,
     codes: Interner<Code>,
     contexts: Interner<Context>,
+    /// By the profile's labels.
+    context_of: Vec<u32>,
     rows: Interner<Row>,
     /// By event.
     pub trees: Vec<CallTree>,
@@ -113,12 +103,20 @@ pub struct Breakdown<'p> {
 
 impl<'p> Breakdown<'p> {
     pub fn new(profile: &'p Profile, keys: &[Key], inlined_rows: bool) -> Self {
+        let mut contexts = Interner::default();
+        let context_of = profile.labels.iter().map(|labels| {
+            contexts.intern(Label::ALL.map(|label| match keys.contains(&Key::Label(label)) {
+                true => label.of(labels),
+                false => Value::Unknown,
+            }))
+        });
         let mut breakdown = Self {
             profile,
             keys: keys.to_vec(),
             inlined_rows,
             codes: Interner::default(),
-            contexts: Interner::default(),
+            context_of: context_of.collect(),
+            contexts,
             rows: Interner::default(),
             trees: Vec::new(),
             costs: Vec::new(),
@@ -159,19 +157,9 @@ impl<'p> Breakdown<'p> {
 
     /// The row of one of a bucket's frames.
     pub fn row_of(&self, bucket: &Bucket, location: LocationId, frame: &Frame) -> Option<RowId> {
-        let context = self.contexts.find(&self.context_of(bucket))?;
+        let context = self.context_of[bucket.key.labels as usize];
         self.rows
             .find(&Row { context, code: Some(self.codes.find(&self.code_of(location, frame))?) })
-    }
-
-    fn context_of(&self, bucket: &Bucket) -> Context {
-        let thread = &self.profile.threads[bucket.key.thread as usize];
-        Context {
-            comm: self.has(Key::Comm).then(|| thread.name.clone()),
-            pid: self.has(Key::Pid).then_some(thread.pid),
-            tid: self.has(Key::Tid).then_some(thread.tid),
-            cpu: bucket.key.cpu.filter(|_| self.has(Key::Cpu)),
-        }
     }
 
     fn grow_tree(&mut self, buckets: &[Bucket], codes: &LocationCodes) -> CallTree {
@@ -183,7 +171,7 @@ impl<'p> Breakdown<'p> {
         // One context at a time, so that what is known of it fits plain arrays.
         let mut leaves: Vec<(u32, &Bucket)> = buckets
             .iter()
-            .map(|bucket| (self.contexts.intern(self.context_of(bucket)), bucket))
+            .map(|bucket| (self.context_of[bucket.key.labels as usize], bucket))
             .collect();
         leaves.sort_by_key(|(context, _)| *context);
         let (mut node_of, mut row_of) =
@@ -235,7 +223,11 @@ impl<'p> Breakdown<'p> {
         self.rows[row as usize].code.map(|code| &self.codes[code as usize])
     }
 
-    pub fn context(&self, row: RowId) -> &Context {
+    pub fn label(&self, row: RowId, label: Label) -> &Value {
+        &self.context(row)[label as usize]
+    }
+
+    fn context(&self, row: RowId) -> &Context {
         &self.contexts[self.rows[row as usize].context as usize]
     }
 

@@ -102,7 +102,7 @@ impl Side<'_> {
         const SQUARED_PERIODS_A_THREAD: f64 = 16.0;
         let is_whole = self.described().cost == self.described().unfiltered_cost;
         let own = self.in_periods(self.described().cost);
-        let threads = self.breakdown.profile.threads.len() as f64;
+        let threads = self.breakdown.profile.labels.len() as f64;
         let of_whole = threads * SQUARED_PERIODS_A_THREAD * (self.mean_period() as f64).powi(2);
         let more = Cost { samples: cost.samples - own.samples, period: cost.period - own.period };
         variance(more) + if is_whole { variance(own).min(of_whole) } else { variance(own) }
@@ -113,7 +113,7 @@ impl Side<'_> {
         let profile = self.breakdown.profile;
         let mut by_run = BTreeMap::new();
         for bucket in profile.buckets_of(self.event) {
-            let run = profile.threads[bucket.key.thread as usize].run;
+            let run = profile.labels[bucket.key.labels as usize].run;
             *by_run.entry(run).or_insert(0.0) += bucket.cost.period as f64;
         }
         (by_run.len() == self.runs() as usize).then(|| by_run.into_values().collect())

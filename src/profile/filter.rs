@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::pattern::Pattern;
-use super::{Caller, Cost, Frame, Location, LocationId, Profile, Stack, StackId, Thread};
+use super::{
+    Caller, Cost, Frame, Label, Labels, Location, LocationId, Profile, Stack, StackId, Value,
+};
 use crate::intern::Trie;
-use crate::sample::Pid;
 
 /// Stands for a stack of which every frame is hidden.
 const HIDDEN: &str = "[hidden]";
@@ -13,10 +14,7 @@ const HIDDEN: &str = "[hidden]";
 /// An empty list, like `None`, lets everything through.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    pub comms: Vec<String>,
-    pub pids: Vec<Pid>,
-    pub tids: Vec<Pid>,
-    pub cpus: Vec<u32>,
+    pub labels: Vec<(Label, Vec<Value>)>,
     pub time: Option<TimeRange>,
     /// By the binary of the sampled instruction.
     pub binaries: Vec<String>,
@@ -57,11 +55,8 @@ impl Filter {
     }
 
     /// The part that is decided before any name is known.
-    pub(super) fn accepts(&self, thread: &Thread, cpu: Option<u32>) -> bool {
-        allows(&self.comms, &*thread.name)
-            && allows(&self.pids, thread.pid)
-            && allows(&self.tids, thread.tid)
-            && (self.cpus.is_empty() || cpu.is_some_and(|cpu| self.cpus.contains(&cpu)))
+    pub(super) fn accepts(&self, labels: &Labels) -> bool {
+        self.labels.iter().all(|(label, wanted)| allows(wanted, label.of(labels)))
     }
 
     /// The rest. It also works out each event's cost from what is left.

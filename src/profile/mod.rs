@@ -12,6 +12,7 @@ pub mod function_tree;
 pub mod gaps;
 pub mod hot_lines;
 pub mod instructions;
+mod label;
 pub mod listing;
 pub mod off_cpu;
 pub mod parts;
@@ -25,13 +26,16 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use filter::{Filter, TimeRange};
+pub use label::{Label, Labels, Value};
 pub use pattern::Pattern;
 
 use crate::address_space::Module;
+use crate::event::generic;
 use crate::intern::{Interner, Linked, Trie};
 use crate::perf_data::reader::Damage;
+use crate::sample::attr::Attr;
 use crate::sample::names::Gap;
-use crate::sample::{Ending, Marker, Pid, Run, SampleStats};
+use crate::sample::{Ending, Marker, Run, SampleStats};
 
 /// An index into [`Profile::strings`].
 pub type StringId = u32;
@@ -44,7 +48,7 @@ pub struct Profile {
     pub events: Vec<Event>,
     /// The names of functions, files and binaries.
     pub strings: Interner<Arc<str>>,
-    pub threads: Interner<Thread>,
+    pub labels: Interner<Labels>,
     pub modules: Vec<Module>,
     pub locations: Vec<Location>,
     frames: Vec<Frame>,
@@ -52,7 +56,7 @@ pub struct Profile {
     pub stacks: Trie<Stack>,
     /// By event.
     pub buckets: Vec<Bucket>,
-    /// See [`Grain::Slices`].
+    /// See [`build::Grain::Slices`].
     pub slice_nanoseconds: u64,
     /// From the first sample to the last of the longest recording, on its clock and before the filter.
     pub sampled_span: Range<u64>,
@@ -86,8 +90,8 @@ impl Source {
 #[derive(Clone, Debug, Default)]
 pub struct Event {
     pub name: String,
-    /// Whether its periods are nanoseconds.
-    pub is_clock: bool,
+    /// Of its periods.
+    pub unit: Unit,
     /// For a clock, the nanoseconds between its samples. A wait is one sample of many of those.
     pub clock_period: Option<u64>,
     /// Whether its periods should add up to the CPU time.
@@ -113,6 +117,19 @@ pub struct Event {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unit {
+    #[default]
+    Count,
+    Nanoseconds,
+}
+
+impl Unit {
+    pub fn of(attr: &Attr) -> Self {
+        if generic::is_clock(attr.kind, attr.config) { Self::Nanoseconds } else { Self::Count }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
     pub samples: u64,
     /// The sum of the samples' periods.
@@ -135,16 +152,6 @@ impl Cost {
     pub fn percent_of(self, whole: Self) -> f64 {
         100.0 * self.period as f64 / whole.period.max(1) as f64
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Thread {
-    pub pid: Pid,
-    pub tid: Pid,
-    /// A renamed thread is another entry.
-    pub name: Arc<str>,
-    /// Which run of `record --repeat` it belongs to.
-    pub run: u32,
 }
 
 /// One instruction.
@@ -206,10 +213,10 @@ pub struct Bucket {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BucketKey {
     pub event: u32,
-    /// See [`Grain`].
+    /// See [`build::Grain`].
     pub time: u64,
-    pub thread: u32,
-    pub cpu: Option<u32>,
+    /// An index into [`Profile::labels`].
+    pub labels: u32,
     pub stack: StackId,
 }
 

@@ -15,7 +15,7 @@ use nix::unistd::geteuid;
 use crate::address_space::Spaces;
 use crate::binary::Search;
 use crate::host::FILE_TIME_SLACK;
-use crate::host::tasks::{Stat, Status};
+use crate::host::tasks::{self, Status};
 use crate::sample::Pid;
 use crate::symbols::jit::JitCode;
 
@@ -144,7 +144,7 @@ fn dump_path(pid: Pid, spaces: &Spaces) -> Option<&Path> {
 /// No later than the process started.
 fn start_time(pid: Pid) -> Option<SystemTime> {
     const TICKS_A_SECOND: u64 = 100;
-    let ticks = Stat::of(pid)?.number(Stat::START_TICKS)?;
+    let ticks = tasks::stat(pid)?.starttime;
     let uptime: u64 = fs::read_to_string("/proc/uptime").ok()?.split('.').next()?.parse().ok()?;
     SystemTime::now()
         .checked_sub(Duration::from_secs((uptime + 2).checked_sub(ticks / TICKS_A_SECOND)?))

@@ -17,10 +17,6 @@ const DEFAULT_NOISE_ROWS: usize = 3;
 /// The least change that a short table shows, as a percentage of the whole before.
 const DEFAULT_LIMIT: f64 = 0.2;
 
-fn amount(event: &Event, period: u64) -> String {
-    if event.is_clock { number::duration(period) } else { number::grouped(period) }
-}
-
 /// "+120 ms" and "+12.0%"
 pub(super) fn signed(event: &Event, change: Change) -> (String, String) {
     let sign = if change.amount() < 0 { '-' } else { '+' };
@@ -33,7 +29,10 @@ pub(super) fn signed(event: &Event, change: Change) -> (String, String) {
         Some(..-0.999) => "<-99.9%".into(),
         Some(fraction) => format!("{:+.1}%", 100.0 * fraction),
     };
-    (format!("{sign}{}", amount(event, change.amount().unsigned_abs() as u64)), relative)
+    (
+        format!("{sign}{}", number::amount(event.unit, change.amount().unsigned_abs() as u64)),
+        relative,
+    )
 }
 
 /// "cpu-clock: 1.00 s before, 1.12 s after: +120 ms (+12.0%)"
@@ -52,7 +51,8 @@ fn doubt(change: Change) -> &'static str {
 
 fn sentence(subject: &str, event: &Event, whole: Change) -> String {
     let (absolute, relative) = signed(event, whole);
-    let [before, after] = [whole.before, whole.after].map(|cost| amount(event, cost.period));
+    let [before, after] =
+        [whole.before, whole.after].map(|cost| number::amount(event.unit, cost.period));
     format!("{subject}: {before} before, {after} after: {absolute} ({relative})")
 }
 
@@ -87,8 +87,9 @@ pub fn write_table(
     }
     let rows = shown.into_iter().map(|(function, change)| {
         let (absolute, relative) = signed(event, change);
-        let [before, after] = [change.before, change.after]
-            .map(|cost| if cost.is_zero() { "-".into() } else { amount(event, cost.period) });
+        let [before, after] = [change.before, change.after].map(|cost| {
+            if cost.is_zero() { "-".into() } else { number::amount(event.unit, cost.period) }
+        });
         let (doubt, tint) = match change.amount() {
             _ if !change.exceeds_noise() => ("noise", Tint::Faint),
             ..0 => ("", Tint::Good),

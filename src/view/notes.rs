@@ -8,6 +8,7 @@ use super::text::listed;
 use super::tint::Tint;
 use crate::backend::{Caveat, Refusal};
 use crate::child::Status;
+use crate::profile::Unit;
 use crate::sample::{CounterTime, Ending, MAX_FRAMES, SampleStats, StackEnd};
 
 /// Below this percentage, something missing cannot change a conclusion.
@@ -146,14 +147,15 @@ pub(super) fn of_early_end(runs: usize, planned: u32) -> String {
 pub(super) fn of_unsampled(
     name: &str,
     (unsampled, whole): (u64, u64),
-    is_clock: bool,
+    unit: Unit,
     user_only: bool,
     stats: &SampleStats,
 ) -> Option<String> {
     let share = 100.0 * unsampled as f64 / whole.max(1) as f64;
-    let amount = if is_clock { number::duration(unsampled) } else { number::grouped(unsampled) };
+    let amount = number::amount(unit, unsampled);
     let causes = [
-        (is_clock && user_only).then_some("time in the kernel, which root can sample"),
+        (unit == Unit::Nanoseconds && user_only)
+            .then_some("time in the kernel, which root can sample"),
         (stats.lost() > 0).then_some("samples that were lost"),
         Some("the last period of each thread, which a higher rate (-F, -c) shortens"),
     ];

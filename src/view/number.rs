@@ -1,5 +1,14 @@
 //! Numbers for people to read. They never follow the locale, so that output is the same everywhere.
 
+use crate::profile::Unit;
+
+pub fn amount(unit: Unit, amount: u64) -> String {
+    match unit {
+        Unit::Count => grouped(amount),
+        Unit::Nanoseconds => duration(amount),
+    }
+}
+
 /// 1,234,567
 pub fn grouped(number: u64) -> String {
     let digits = number.to_string();

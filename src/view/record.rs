@@ -6,8 +6,9 @@ use super::terminal::Terminal;
 use super::text::{printable, shell_words};
 use super::{notes, number};
 use crate::backend::{Caveat, Refusal};
-use crate::event::generic::{is_clock, is_cpu_time};
+use crate::event::generic::is_cpu_time;
 use crate::measure::record::{EventTotal, Summary};
+use crate::profile::Unit;
 use crate::sample::attr::flag;
 use crate::sample::{Ending, EventDescription};
 
@@ -48,9 +49,8 @@ pub fn write_summary(
     all.extend(notes::of_caveats(&caveats));
     let user_only = events.iter().all(|event| event.attr.has(flag::EXCLUDE_KERNEL));
     all.extend(events.iter().zip(&summary.totals).filter_map(|(event, total)| {
-        let (amounts, is_clock) =
-            ((total.unsampled, total.period), is_clock(event.attr.kind, event.attr.config));
-        notes::of_unsampled(&event.name, amounts, is_clock, user_only, stats)
+        let amounts = (total.unsampled, total.period);
+        notes::of_unsampled(&event.name, amounts, Unit::of(&event.attr), user_only, stats)
     }));
     let has_row = |(event, total): (&EventDescription, &EventTotal)| {
         is_cpu_time(&event.attr) && total.unsampled > 0

@@ -8,7 +8,7 @@ use nix::time::clock_getcpuclockid;
 use super::open_event::OpenEvent;
 use crate::child::Outcome;
 use crate::event::generic;
-use crate::host::tasks::Stat;
+use crate::host::tasks;
 use crate::scope::{Scope, Subject};
 
 const TICK_NANOSECONDS: u64 = 10_000_000;
@@ -26,10 +26,8 @@ impl TreeTime {
         for pid in scope.processes() {
             let own = clock_getcpuclockid(nix::unistd::Pid::from_raw(pid)).and_then(|it| it.now());
             sum.own += own.map_or(0, |time| Duration::from(time).as_nanos() as u64);
-            let Some(stat) = Stat::of(pid) else { continue };
-            let ticks = [Stat::CHILDREN_USER_TICKS, Stat::CHILDREN_SYSTEM_TICKS];
-            sum.reaped +=
-                TICK_NANOSECONDS * ticks.iter().filter_map(|&at| stat.number(at)).sum::<u64>();
+            let ticks = tasks::stat(pid).map_or(0, |stat| stat.cutime + stat.cstime);
+            sum.reaped += TICK_NANOSECONDS * ticks.unsigned_abs();
         }
         sum
     }

@@ -10,7 +10,7 @@ use super::{Comparison, Contender, Limit, Measurements};
 use crate::backend::{Caveat, Counted, CountingPlan};
 use crate::child::{ExecError, Signals, Status, signal_name};
 use crate::host::program;
-use crate::measure::Workload;
+use crate::measure::workload::Workload;
 
 pub struct Options {
     /// Each as it was typed, and as the words that are run.

@@ -4,12 +4,15 @@
 //! that can be slow.
 
 mod pipeline;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::{Workload, queue};
+use super::queue;
+use super::workload::Workload;
 use crate::backend::{Caveat, Sampled, SamplingPlan};
 use crate::binary::Search;
 use crate::bytes::ByteOrder;

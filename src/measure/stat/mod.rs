@@ -12,7 +12,7 @@ pub use baseline::Baseline;
 pub use passes::Passes;
 pub use series::{Series, between};
 
-use super::Workload;
+use super::workload::Workload;
 use crate::backend::{Caveat, Counted, CountingPlan, Intervals};
 use crate::child::{Repetition, Signals};
 

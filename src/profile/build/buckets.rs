@@ -43,7 +43,6 @@ impl Buckets {
     /// `key` has the sample's own time. A cost that began at `start`, as a wait does, is spread
     /// evenly over the slices that it lasted.
     pub fn add(&mut self, key: BucketKey, mut cost: Cost, start: u64, first_time: u64) {
-        let cpu = key.cpu.filter(|_| self.grain == Grain::Cpus);
         let time = match self.grain {
             Grain::Samples => return self.singles.push(Bucket { key, cost }),
             Grain::Stacks | Grain::Cpus => 0,
@@ -59,13 +58,13 @@ impl Buckets {
                     let period =
                         u128::from(cost.period) * u128::from(part) / u128::from(end - from);
                     let period = period as u64;
-                    self.add_to(BucketKey { time, cpu, ..key }, Cost { samples: 0, period });
+                    self.add_to(BucketKey { time, ..key }, Cost { samples: 0, period });
                     (cost.period, from) = (cost.period - period, from + part);
                 }
                 from - from % self.slice
             }
         };
-        self.add_to(BucketKey { time, cpu, ..key }, cost);
+        self.add_to(BucketKey { time, ..key }, cost);
     }
 
     fn add_to(&mut self, key: BucketKey, cost: Cost) {
@@ -102,7 +101,7 @@ mod tests {
     #[test]
     fn a_wait_is_divided_among_its_slices() {
         let mut buckets = Buckets::new(Grain::Slices);
-        let key = BucketKey { event: 0, time: 3_250_000, thread: 0, cpu: None, stack: 0 };
+        let key = BucketKey { event: 0, time: 3_250_000, labels: 0, stack: 0 };
         buckets.add(key, Cost { samples: 1, period: 2_750_000 }, 500_000, 0);
         let parts = buckets.finish().0.map(|it| (it.key.time / 1000, it.cost.period / 1000));
         assert_eq!(parts.collect::<Vec<_>>(), [(0, 500), (1000, 1000), (2000, 1000), (3000, 250)]);
@@ -112,13 +111,8 @@ mod tests {
     fn slices_widen_with_the_run_and_lose_nothing() {
         let mut buckets = Buckets::new(Grain::Slices);
         for millisecond in 0..10_000 {
-            let key = BucketKey {
-                event: 0,
-                time: 500 + millisecond * 1_000_000,
-                thread: 0,
-                cpu: None,
-                stack: 0,
-            };
+            let key =
+                BucketKey { event: 0, time: 500 + millisecond * 1_000_000, labels: 0, stack: 0 };
             buckets.add(key, Cost { samples: 1, period: 1 }, key.time, 500);
         }
         let (buckets, slice) = buckets.finish();

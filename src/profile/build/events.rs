@@ -1,7 +1,7 @@
 //! Matches the events of a recording with those already in the profile.
 
 use crate::event::generic;
-use crate::profile::{Cost, Event};
+use crate::profile::{Cost, Event, Unit};
 use crate::sample::attr::{Attr, DUMMY_CONFIG, field, flag, kind, read};
 use crate::sample::{EventDescription, SampleStats};
 
@@ -47,7 +47,7 @@ pub fn merge(
             let is_clock = generic::is_clock(attr.kind, attr.config);
             events.push(Event {
                 name,
-                is_clock,
+                unit: Unit::of(attr),
                 clock_period: attr.fixed_period(is_clock).filter(|_| is_clock),
                 is_cpu_time: generic::is_cpu_time(attr),
                 is_machine_wide: attr.kind == kind::DEVICE,

@@ -159,5 +159,5 @@ fn perf_map_provenance(
 fn demand_on_views(profile: &Profile) -> u64 {
     let nodes = profile.stacks.iter().map(|stack| profile.frames(stack.location).len() as u64);
     let events = profile.events.iter().filter(|event| event.unfiltered_cost.samples > 0).count();
-    nodes.sum::<u64>() + events as u64 * (profile.locations.len() + profile.threads.len()) as u64
+    nodes.sum::<u64>() + events as u64 * (profile.locations.len() + profile.labels.len()) as u64
 }

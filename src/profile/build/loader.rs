@@ -6,14 +6,14 @@ use std::ops::Range;
 use foldhash::HashSet;
 
 use super::LoadOptions;
-use super::buckets::Buckets;
+use super::buckets::{Buckets, Grain};
 use super::events::{self, Seen};
 use super::locations::Locations;
 use super::name_cache::Wanted;
 use super::stack_cache::StackCache;
 use crate::address_space::{AddressCache, ModuleKind, OTHER, Spaces};
 use crate::profile::{
-    Bucket, BucketKey, Caller, Cost, LocationId, Profile, Stack, StackId, Thread,
+    Bucket, BucketKey, Caller, Cost, Labels, LocationId, Profile, Stack, StackId,
 };
 use crate::resolve::{Processes, Sink};
 use crate::sample::names::{NameTable, NamedBinary};
@@ -84,27 +84,27 @@ impl<'o> Loader<'o> {
         self.profile.stacks.len() as u64
     }
 
-    /// The thread's number, if the filter keeps it.
-    fn kept_thread(&mut self, stamp: &Stamp, spaces: &Spaces) -> Option<u32> {
+    /// The number of its labels, if the filter keeps them.
+    fn kept_labels(&mut self, stamp: &Stamp, spaces: &Spaces) -> Option<u32> {
         let Stamp { pid, tid, cpu, .. } = *stamp;
-        let (name, filter) = (spaces.thread_name(pid, tid), &self.options.filter);
-        let previous = self.previous_stacks.of(tid);
-        if let Some(number) = previous.thread
-            && let thread = &self.profile.threads[number as usize]
-            && (thread.pid, thread.tid, Some(&thread.name), thread.run)
-                == (pid, tid, name, self.runs)
+        let (name, previous) = (spaces.thread_name(pid, tid), self.previous_stacks.of(tid));
+        if let Some((known, number)) = &previous.labels
+            && (known.pid, known.tid, known.cpu, known.run) == (pid, tid, cpu, self.runs)
+            && Some(&known.comm) == name
         {
-            return filter.accepts(thread, cpu).then_some(number);
+            return *number;
         }
-        let name = name.cloned().unwrap_or_else(|| match pid {
+        let comm = name.cloned().unwrap_or_else(|| match pid {
             0 => "swapper".into(),
             OTHER_PID => OTHER.into(),
             UNKNOWN_PID => "[unknown]".into(),
             _ => format!(":{tid}").into(),
         });
-        let thread = Some(Thread { pid, tid, name, run: self.runs })
-            .filter(|thread| filter.accepts(thread, cpu))?;
-        Some(*previous.thread.insert(self.profile.threads.intern(thread)))
+        let labels = Labels { comm, pid, tid, cpu, run: self.runs };
+        let cpu = cpu.filter(|_| matches!(self.options.grain, Grain::Cpus | Grain::Samples));
+        let intern = || self.profile.labels.intern(Labels { cpu, ..labels.clone() });
+        let number = self.options.filter.accepts(&labels).then(intern);
+        previous.labels.insert((labels, number)).1
     }
 
     fn stack_of(&mut self, sample: &Sample, processes: &mut Processes) -> StackId {
@@ -144,7 +144,7 @@ impl<'o> Loader<'o> {
 
 impl Sink for Loader<'_> {
     fn sample(&mut self, sample: &Sample, processes: &mut Processes) -> io::Result<()> {
-        let Stamp { event: leader, time, cpu, .. } = sample.stamp;
+        let Stamp { event: leader, time, .. } = sample.stamp;
         let marker = sample.marker();
         let start = sample.start_time();
         let first_time = *self.first_time.get_or_insert(start);
@@ -160,8 +160,8 @@ impl Sink for Loader<'_> {
             false => self.options.filter.clip(start..time, first_time),
         };
         let kept = span.and_then(|span| {
-            let thread = self.kept_thread(&sample.stamp, &processes.spaces)?;
-            Some((span, thread, self.stack_of(sample, processes)))
+            let labels = self.kept_labels(&sample.stamp, &processes.spaces)?;
+            Some((span, labels, self.stack_of(sample, processes)))
         });
         self.seen[leader].stats.add_sample(sample);
 
@@ -170,12 +170,12 @@ impl Sink for Loader<'_> {
             *unsampled = unsampled.saturating_add(if is_sampled { 0 } else { amount });
             let cost = Cost { samples: is_sampled.into(), period: amount };
             self.seen[event].cost += cost;
-            if let Some((Range { start: from, end: time }, thread, stack)) = kept {
+            if let Some((Range { start: from, end: time }, labels, stack)) = kept {
                 let cost = Cost {
                     period: if start < sample.stamp.time { time - from } else { amount },
                     ..cost
                 };
-                let key = BucketKey { event: event as u32, time, thread, cpu, stack };
+                let key = BucketKey { event: event as u32, time, labels, stack };
                 self.buckets.add(key, cost, from, first_time);
             } else if is_remainder {
                 let dropped = &mut self.seen[event].dropped_remainder;

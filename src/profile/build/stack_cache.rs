@@ -1,7 +1,7 @@
 //! Each thread's previous stack, since its next one usually shares the outer frames.
 
 use crate::address_space::Generation;
-use crate::profile::{Caller, StackId};
+use crate::profile::{Caller, Labels, StackId};
 use crate::sample::{Frame, Pid};
 
 /// Threads that share a slot only cost each other time.
@@ -9,8 +9,8 @@ const SLOTS: usize = 256;
 
 #[derive(Clone, Default)]
 pub struct PreviousStack {
-    /// Its number in the profile.
-    pub thread: Option<u32>,
+    /// With their number in the profile, unless the filter dropped them.
+    pub labels: Option<(Labels, Option<u32>)>,
     /// The mappings that gave its addresses their meaning, and its root.
     start: Option<(Generation, Caller)>,
     /// From the root inwards, as far as its addresses are sure to mean the same again.

@@ -8,7 +8,7 @@ use super::escaped;
 use crate::profile::breakdown::Code;
 use crate::profile::function_tree::FunctionTree;
 use crate::profile::hot_lines::HotLines;
-use crate::profile::{Cost, Profile, off_cpu};
+use crate::profile::{Cost, Profile, Unit, off_cpu};
 use crate::view::names;
 use crate::view::report::{TRUNCATED, short_line};
 use crate::view::text::printable;
@@ -106,12 +106,15 @@ fn data<'a>(profile: &Profile, inlined: bool, notes: &'a [String]) -> Data<'a> {
         events: profile
             .events
             .iter()
-            .map(|event| Event { name: printable(&event.name).into(), is_clock: event.is_clock })
+            .map(|event| Event {
+                name: printable(&event.name).into(),
+                is_clock: event.unit == Unit::Nanoseconds,
+            })
             .collect(),
         threads: profile
-            .threads
+            .labels
             .iter()
-            .map(|thread| format!("{} ({})", printable(&thread.name), thread.tid))
+            .map(|thread| format!("{} ({})", printable(&thread.comm), thread.tid))
             .collect(),
         functions: tree.functions.iter().map(|&code| function(profile, &lines, code)).collect(),
         nodes,
@@ -144,7 +147,7 @@ fn function(profile: &Profile, lines: &HotLines, code: Option<Code>) -> Function
 fn batches(profile: &Profile, tree: &FunctionTree) -> Vec<Batch> {
     let samples = profile.buckets.iter().filter_map(|bucket| {
         let (key, slice) = (bucket.key, bucket.key.time / profile.slice_nanoseconds);
-        Some(((key.event, key.thread, slice), tree.call_of(key.stack)?, bucket.cost))
+        Some(((key.event, key.labels, slice), tree.call_of(key.stack)?, bucket.cost))
     });
     let mut samples: Vec<_> = samples.collect();
     samples.sort_unstable_by_key(|&(batch, node, _)| (batch, node));

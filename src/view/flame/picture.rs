@@ -2,13 +2,11 @@
 
 use std::io::{self, Write};
 
-use foldhash::HashMap;
-
 use super::escaped;
 use crate::intern::Interner;
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::difference::{Change, Difference, Side};
-use crate::profile::tree::Branch;
+use crate::profile::tree::{Branch, RowId};
 use crate::profile::{Cost, off_cpu};
 use crate::view::names::shorten_function;
 use crate::view::report::{heading, label};
@@ -80,33 +78,30 @@ pub fn write_difference(
     notes: &[String],
 ) -> io::Result<()> {
     let [before, after] = difference.sides;
-    let mut paths = Interner::default();
-    let mut totals = [before, after].map(|_| HashMap::<u32, Cost>::default());
-    for (side, totals) in [before, after].into_iter().zip(&mut totals) {
-        let mut path_of: Vec<u32> = Vec::new();
-        for node in &side.breakdown.trees[side.event].nodes {
-            let caller = node.parent.map(|parent| path_of[parent as usize]);
-            path_of.push(
-                paths.intern((caller, label(side.breakdown, node.row, Key::Symbol).to_string())),
-            );
-            *totals.entry(path_of[path_of.len() - 1]).or_default() += node.total;
-        }
-    }
-    let (branches, mut ancestors) = (visible_branches(after, percent_limit), Vec::new());
-    let changes = branches.iter().map(|branch| {
+    let branches = visible_branches(after, percent_limit);
+    // Only the paths that are drawn are looked for, by their functions' names.
+    let (mut paths, mut ancestors) = (Interner::default(), Vec::new());
+    let drawn = branches.iter().map(|branch| {
         ancestors.truncate(branch.depth);
-        let path = paths.intern((
-            ancestors.last().copied(),
-            label(after.breakdown, branch.row, Key::Symbol).to_string(),
-        ));
-        ancestors.push(path);
-        let [before, after] =
-            totals.each_ref().map(|totals| totals.get(&path).copied().unwrap_or_default());
-        Change { before, after }
+        ancestors.push(paths.intern((ancestors.last().copied(), name_of(after, branch.row))));
+        ancestors[branch.depth] as usize
     });
-    let changes: Vec<_> = changes.collect();
+    let drawn: Vec<_> = drawn.collect();
+    let [earlier, later] = [before, after].map(|side| {
+        let (mut totals, mut path_of) = (vec![Cost::default(); paths.len()], Vec::new());
+        for node in &side.breakdown.trees[side.event].nodes {
+            let find = |caller| paths.find(&(caller, name_of(side, node.row)));
+            let path = match node.parent {
+                Some(parent) => Option::and_then(path_of[parent as usize], |it| find(Some(it))),
+                None => find(None),
+            };
+            path.inspect(|&path| totals[path as usize] += node.total);
+            path_of.push(path);
+        }
+        totals
+    });
     let paint = |index: usize, _: &Branch| {
-        let change = changes[index];
+        let change = Change { before: earlier[drawn[index]], after: later[drawn[index]] };
         let (absolute, relative) = diff::signed(after.described(), change);
         let strength =
             if change.fraction().is_none_or(|fraction| fraction.abs() >= 0.25) { 2 } else { 1 };
@@ -123,6 +118,11 @@ pub fn write_difference(
     let legend = [("higher2", "grew"), ("lower2", "shrank"), ("neutral", "within noise")];
     let title = title::of(after.breakdown.profile, false);
     draw(out, after, &branches, [&title, &diff::summary(difference)], &legend, &paint, notes)
+}
+
+/// `None` for the missing callers of truncated stacks.
+fn name_of<'b>(Side { breakdown, .. }: Side<'b>, row: RowId) -> Option<&'b str> {
+    Some(breakdown.profile.string(breakdown.code(row)?.function?))
 }
 
 fn visible_branches(side: Side, percent_limit: Option<f64>) -> Vec<Branch> {

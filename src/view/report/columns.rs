@@ -1,7 +1,8 @@
 //! The columns that the flat table and the trees share.
 
 use super::Options;
-use super::labels::{Label, label, main_key, short_line};
+use super::labels::{label, main_key, short_line};
+use crate::profile::Value;
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::ranking::Ranking;
 use crate::profile::tree::{RowCost, RowId};
@@ -117,10 +118,9 @@ pub fn key_columns(breakdown: &Breakdown) -> Vec<Column> {
                 column("Binary", if breakdown.has(Key::Symbol) { Kind::Aside } else { Kind::Name })
             }
             Key::Srcline => column("Source", Kind::Name),
-            Key::Comm => column("Command", Kind::Name),
-            Key::Pid => column("PID", Kind::Number),
-            Key::Tid => column("TID", Kind::Number),
-            Key::Cpu => column("CPU", Kind::Number),
+            Key::Label(label) => {
+                column(label.names().1, if label.is_number() { Kind::Number } else { Kind::Name })
+            }
         });
         columns.extend(shows_source(breakdown, key).then(|| column("Source", Kind::Detail)));
     }
@@ -171,7 +171,7 @@ pub fn key_cells(
     let mut cells = Vec::new();
     for &key in &breakdown.keys {
         let text = match (key, label(breakdown, row, key)) {
-            (Key::Cpu, Label::Unknown) => "not recorded".into(),
+            (Key::Label(_), Value::Unknown) => "not recorded".into(),
             (_, label) => label.to_string(),
         };
         cells.push(match main_key(breakdown) == Some(key) {

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use super::Options;
-use super::labels::{Label, label};
+use super::labels::label;
+use crate::profile::Value;
 use crate::profile::breakdown::Breakdown;
 use crate::profile::hot_lines::HotLines;
 use crate::profile::off_cpu::OffCpuRows;
@@ -31,7 +32,7 @@ pub fn write(out: &mut dyn Write, breakdown: &Breakdown, options: &Options) -> i
             let (cost, line) = (breakdown.cost(index, row), lines.of_row(breakdown, row));
             let mut fields = vec![spreadsheet_cell(&event.name)];
             fields.extend(breakdown.keys.iter().map(|&key| match label(breakdown, row, key) {
-                Label::Text(text) => spreadsheet_cell(&text),
+                Value::Text(text) => spreadsheet_cell(&text),
                 other => other.to_string(),
             }));
             fields.extend(

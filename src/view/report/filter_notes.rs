@@ -34,14 +34,9 @@ fn of_share_kept(profile: &Profile) -> Option<String> {
 
 fn of_nothing_kept(profile: &Profile) -> String {
     let filter = &profile.filter;
-    let keys = [
-        ("comm", filter.comms.len()),
-        ("pid", filter.pids.len()),
-        ("tid", filter.tids.len()),
-        ("cpu", filter.cpus.len()),
-        ("dso", filter.binaries.len()),
-    ];
-    let keys: Vec<_> = keys.iter().filter(|(_, given)| *given > 0).map(|(key, _)| *key).collect();
+    let labels = filter.labels.iter().filter(|(_, wanted)| !wanted.is_empty());
+    let keys = labels.map(|(label, _)| label.names().0);
+    let keys: Vec<_> = keys.chain(filter.binaries.first().map(|_| "dso")).collect();
     let sentences = [
         Some("no sample passes the filters".into()),
         filter.time.as_ref().map(|range| time_advice(profile, range)),

@@ -6,11 +6,12 @@ use super::Options;
 use super::labels::label;
 use crate::intern::Interner;
 use crate::profile::Cost;
+use crate::profile::Label;
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::view::text::printable;
 
 /// What the breakdown must be made with.
-pub const KEYS: [Key; 2] = [Key::Comm, Key::Symbol];
+pub const KEYS: [Key; 2] = [Key::Label(Label::Comm), Key::Symbol];
 
 /// The format has room for one event.
 pub fn write(

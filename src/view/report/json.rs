@@ -6,9 +6,11 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::Options;
-use super::labels::{Label, label};
+use super::labels::label;
 use crate::counts::NANOSECONDS;
 use crate::profile::Source;
+use crate::profile::Unit;
+use crate::profile::Value;
 use crate::profile::breakdown::Breakdown;
 use crate::profile::hot_lines::HotLines;
 use crate::profile::off_cpu::{self, OffCpuRows};
@@ -78,7 +80,7 @@ struct Event<'a> {
 #[derive(Serialize)]
 struct Row<'a> {
     #[serde(flatten)]
-    keys: BTreeMap<&'static str, Label>,
+    keys: BTreeMap<&'static str, Value>,
     samples: u64,
     #[serde(rename = "self")]
     own: u64,
@@ -90,7 +92,10 @@ struct Row<'a> {
 
 /// As `stat` gives it for the same event.
 pub fn period_unit(event: &crate::profile::Event) -> &'static str {
-    if event.is_clock { NANOSECONDS } else { "" }
+    match event.unit {
+        Unit::Nanoseconds => NANOSECONDS,
+        Unit::Count => "",
+    }
 }
 
 fn name_of(end: StackEnd) -> &'static str {

@@ -1,42 +1,16 @@
 //! The value of each key of a row.
 
-use std::fmt;
-
-use serde::Serialize;
-
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::tree::RowId;
-use crate::profile::{Profile, SourceLine};
+use crate::profile::{Profile, SourceLine, Value};
 use crate::view::names::file_name;
 
 pub const TRUNCATED: &str = "[truncated]";
 
-#[derive(Serialize)]
-#[serde(untagged)]
-pub enum Label {
-    Text(String),
-    Number(i64),
-    Unknown,
-}
-
-impl fmt::Display for Label {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Text(text) => f.write_str(text),
-            Self::Number(number) => write!(f, "{number}"),
-            Self::Unknown => Ok(()),
-        }
-    }
-}
-
-pub fn label(breakdown: &Breakdown, row: RowId, key: Key) -> Label {
-    let (profile, context) = (breakdown.profile, breakdown.context(row));
-    let number = |number: Option<i64>| number.map_or(Label::Unknown, Label::Number);
+pub fn label(breakdown: &Breakdown, row: RowId, key: Key) -> Value {
+    let profile = breakdown.profile;
     let text = match (key, breakdown.code(row)) {
-        (Key::Pid, _) => return number(context.pid.map(Into::into)),
-        (Key::Tid, _) => return number(context.tid.map(Into::into)),
-        (Key::Cpu, _) => return number(context.cpu.map(Into::into)),
-        (Key::Comm, _) => context.comm.as_deref().map(str::to_owned),
+        (Key::Label(label), _) => return breakdown.label(row, label).clone(),
         (_, None) => (main_key(breakdown) == Some(key)).then(|| TRUNCATED.to_owned()),
         (Key::Symbol, Some(code)) => {
             code.function.map(|function| profile.string(function).to_owned())
@@ -47,7 +21,7 @@ pub fn label(breakdown: &Breakdown, row: RowId, key: Key) -> Label {
             code.line.map(|line| short_line(profile, line)).or_else(unknown)
         }
     };
-    text.map_or(Label::Unknown, Label::Text)
+    text.map_or(Value::Unknown, |text| Value::Text(text.into()))
 }
 
 /// "split.c:10"

@@ -21,7 +21,7 @@ use super::terminal::Terminal;
 use super::text::printable;
 use super::tint::Tint;
 use crate::profile::ranking::Ranking;
-use crate::profile::{Profile, off_cpu};
+use crate::profile::{Profile, Unit, off_cpu};
 
 pub(super) const TITLE: &str = "Profile of ";
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,10 +48,9 @@ fn write_title(out: &mut dyn Write, profile: &Profile, terminal: Terminal) -> io
 /// "cpu-clock: 1,234 samples, 1.24 s"
 pub(super) fn heading(profile: &Profile, event: usize) -> String {
     let (off_cpu, event) = (off_cpu::of_event(profile, event), &profile.events[event]);
-    let amount = if event.is_clock {
-        number::duration(event.cost.period)
-    } else {
-        number::counted(event.cost.period, "event")
+    let amount = match event.unit {
+        Unit::Nanoseconds => number::duration(event.cost.period),
+        Unit::Count => number::counted(event.cost.period, "event"),
     };
     let split = off_cpu.map(|off| {
         let [on, off] =

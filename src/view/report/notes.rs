@@ -67,7 +67,7 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
     let user_only = profile.events.iter().all(|event| event.excludes_kernel);
     all.extend(profile.events.iter().filter_map(|event| {
         let amounts = (event.unsampled, event.unfiltered_cost.period);
-        notes::of_unsampled(&event.name, amounts, event.is_clock, user_only, &stats)
+        notes::of_unsampled(&event.name, amounts, event.unit, user_only, &stats)
     }));
     if profile.events.iter().any(|event| event.is_machine_wide) {
         all.push("these counts are machine-wide, and each sample is where the command was stopped some time after \

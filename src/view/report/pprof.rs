@@ -6,7 +6,8 @@ use prost::Message;
 
 use crate::address_space::{Module, ModuleKind};
 use crate::intern::Interner;
-use crate::profile::{self, LocationId, off_cpu};
+use crate::profile::Value;
+use crate::profile::{self, LocationId, Unit, off_cpu};
 
 #[derive(Message)]
 struct Profile {
@@ -141,10 +142,11 @@ pub fn write(
     let (mut tables, mut message) = (Tables::default(), Profile::default());
     tables.string("");
     for event in &source.events {
-        let types = [
-            (format!("{}-samples", event.name), "count"),
-            (event.name.clone(), if event.is_clock { "nanoseconds" } else { "count" }),
-        ];
+        let unit = match event.unit {
+            Unit::Nanoseconds => "nanoseconds",
+            Unit::Count => "count",
+        };
+        let types = [(format!("{}-samples", event.name), "count"), (event.name.clone(), unit)];
         message.sample_type.extend(types.map(|(name, unit)| ValueType {
             name: tables.string(&name),
             unit: tables.string(unit),
@@ -155,14 +157,14 @@ pub fn write(
     let truncated = id(source.locations.len() as LocationId);
     let line = vec![tables.line(super::labels::TRUNCATED, "", 0)];
     message.location.push(Location { id: truncated, line, ..Location::default() });
-    let [comm, pid, tid] = ["comm", "pid", "tid"].map(|key| tables.string(key));
-    let labels = source.threads.iter().map(|thread| {
-        [
-            (comm, thread.name.to_string()),
-            (pid, thread.pid.to_string()),
-            (tid, thread.tid.to_string()),
-        ]
-        .map(|(key, text)| Label { key, text: tables.string(&text) })
+    let labels = source.labels.iter().map(|labels| {
+        let all = profile::Label::ALL.map(|label| (label.names().0, label.of(labels)));
+        let known = all.into_iter().filter(|(_, value)| *value != Value::Unknown);
+        let label = |(key, value): (_, Value)| Label {
+            key: tables.string(key),
+            text: tables.string(&value.to_string()),
+        };
+        known.map(label).collect::<Vec<_>>()
     });
     let labels: Vec<_> = labels.collect();
     let key = tables.string("state");
@@ -186,7 +188,7 @@ pub fn write(
                 .chain(source.is_truncated(stack).then_some(truncated))
                 .collect(),
             value,
-            label: labels[bucket.key.thread as usize].into_iter().chain(state).collect(),
+            label: labels[bucket.key.labels as usize].iter().copied().chain(state).collect(),
         };
         bytes.clear();
         Profile { sample: vec![sample], ..Profile::default() }.encode(&mut bytes)?;

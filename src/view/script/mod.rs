@@ -10,7 +10,7 @@ pub use fields::{Field, Fields};
 use self::frames::FrameText;
 use super::text::{listed, printable};
 use crate::profile::function_offsets::FunctionOffsets;
-use crate::profile::{Bucket, Event, Profile, Thread};
+use crate::profile::{Bucket, Event, Labels, Profile};
 use crate::progress::Step;
 
 /// One absurd name must not pad every line.
@@ -42,10 +42,12 @@ impl Options {
 
 /// The fields that were recorded for none of the samples.
 pub fn unrecorded_fields(profile: &Profile) -> Fields {
-    let none_has =
-        |has: fn(&Bucket) -> bool| !profile.buckets.is_empty() && !profile.buckets.iter().any(has);
-    let cpu = none_has(|bucket| bucket.key.cpu.is_some()).then_some(Field::Cpu);
-    let time = none_has(|bucket| bucket.key.time > 0).then_some(Field::Time);
+    let none_has = |has: &dyn Fn(&Bucket) -> bool| {
+        !profile.buckets.is_empty() && !profile.buckets.iter().any(has)
+    };
+    let cpu = none_has(&|bucket| profile.labels[bucket.key.labels as usize].cpu.is_some())
+        .then_some(Field::Cpu);
+    let time = none_has(&|bucket| bucket.key.time > 0).then_some(Field::Time);
     cpu.into_iter().chain(time).collect()
 }
 
@@ -63,17 +65,17 @@ pub fn write(
     };
     let is_stacked: Vec<_> =
         profile.events.iter().map(|it| has_ip && options.shows_stacks && has_stacks(it)).collect();
-    let threads: Vec<_> = profile.threads.iter().map(|it| thread_texts(it, options)).collect();
+    let threads: Vec<_> = profile.labels.iter().map(|it| thread_texts(it, options)).collect();
     let events = event_texts(profile);
     let mut frames = FrameText::new(profile, options);
     let mut samples: Vec<&Bucket> = profile.buckets.iter().collect();
     samples.sort_by_key(|bucket| bucket.key.time);
     for &Bucket { key, cost } in samples {
         let is_stacked = is_stacked[key.event as usize];
-        let (above_stack, in_one_line) = &threads[key.thread as usize];
+        let (above_stack, in_one_line) = &threads[key.labels as usize];
         out.write_all(if is_stacked { above_stack } else { in_one_line }.as_bytes())?;
         if has_cpu {
-            write!(out, "[{:03}] ", key.cpu.map_or(-1, i64::from))?;
+            write!(out, "[{:03}] ", profile.labels[key.labels as usize].cpu.map_or(-1, i64::from))?;
         }
         if has_time {
             write_time(out, key.time, options)?;
@@ -96,14 +98,14 @@ pub fn write(
 
 /// Above a stack, and in a sample of one line. The first is not aligned, since readers take a line
 /// that starts with a space for a frame.
-fn thread_texts(Thread { pid, tid, name, .. }: &Thread, options: &Options) -> (String, String) {
+fn thread_texts(Labels { pid, tid, comm, .. }: &Labels, options: &Options) -> (String, String) {
     let ids = match (options.has(Field::Pid), options.has(Field::Tid)) {
         (true, true) => format!("{pid:5}/{tid:<5} "),
         (true, false) => format!("{pid:5} "),
         (false, true) => format!("{tid:5} "),
         (false, false) => String::new(),
     };
-    let name = printable(name);
+    let name = printable(comm);
     match options.has(Field::Comm) {
         true => (format!("{name} {ids}"), format!("{name:>16} {ids}")),
         false => (ids.clone(), ids),

@@ -12,10 +12,13 @@ macro_rules! need {
     };
 }
 
+/// No script can install them, so they may be missing in CI too.
+const CORPUS: &str = "the recordings in ../shared/corpus";
+
 pub type Need = Result<(), String>;
 
 pub fn skip(missing: &str) {
-    assert!(std::env::var_os("CI").is_none(), "this test needs {missing}");
+    assert!(std::env::var_os("CI").is_none() || missing == CORPUS, "this test needs {missing}");
     // Straight to the stream, which the test runner does not capture.
     let test = std::thread::current();
     let line = format!("SKIPPED {}: it needs {missing}\n", test.name().unwrap_or_default());
@@ -53,5 +56,5 @@ pub fn corpus_folder() -> PathBuf {
 }
 
 pub fn corpus() -> Need {
-    that(corpus_folder().is_dir(), "the recordings in ../shared/corpus")
+    that(corpus_folder().is_dir(), CORPUS)
 }

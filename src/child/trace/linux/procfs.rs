@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 
 use super::registers;
 use crate::child::trace::{Registers, Thread};
-use crate::host::tasks::{Stat, Status};
+use crate::host::tasks::{self, Stat, Status};
 use crate::sample::{Identity, Mapping, Pid};
 
 /// The thread's process, and the process that made it. `None` if the thread is no longer traced.
@@ -27,11 +27,11 @@ pub struct Inspector {
 
 impl Inspector {
     pub fn new(Thread { tid, .. }: Thread) -> Self {
-        Self { tid, stat: Stat::of(tid), memory: OnceCell::new() }
+        Self { tid, stat: tasks::stat(tid), memory: OnceCell::new() }
     }
 
     pub fn name(&self) -> Option<Vec<u8>> {
-        Some(self.stat.as_ref()?.name.clone())
+        Some(self.stat.as_ref()?.comm.clone().into())
     }
 
     pub fn registers(&self) -> Option<Registers> {
@@ -48,9 +48,7 @@ impl Inspector {
     /// without a page fault, even where it takes the place of old code of the same size.
     pub fn mappings_version(&self) -> Option<u64> {
         let stat = self.stat.as_ref()?;
-        let faults =
-            stat.number(Stat::MINOR_FAULTS)?.wrapping_add(stat.number(Stat::MAJOR_FAULTS)?);
-        Some(faults.rotate_left(40) ^ stat.number(Stat::VIRTUAL_SIZE)?)
+        Some(stat.minflt.wrapping_add(stat.majflt).rotate_left(40) ^ stat.vsize)
     }
 
     pub fn executable_mappings(&self) -> Vec<Mapping> {
