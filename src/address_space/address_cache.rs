@@ -47,17 +47,17 @@ mod tests {
 
     #[test]
     fn an_answer_is_only_ever_for_the_question_asked() {
-        let (mut random, mut recent) = (fastrand::Rng::with_seed(1), AddressCache::default());
+        let (mut random, mut cache) = (fastrand::Rng::with_seed(1), AddressCache::default());
         let mut hits = 0;
         for _ in 0..100_000 {
             let generation = Generation { process: random.u32(..3), kernel: random.u32(..2) };
             let question = (generation, random.u64(..1000), random.bool());
-            match recent.get(generation, question.1, question.2) {
+            match cache.get(generation, question.1, question.2) {
                 Some(answer) => {
                     assert_eq!(Some(question), answer);
                     hits += 1;
                 }
-                None => recent.insert(generation, question.1, question.2, Some(question)),
+                None => cache.insert(generation, question.1, question.2, Some(question)),
             }
         }
         assert!(hits > 10_000, "{hits}");

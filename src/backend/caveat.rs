@@ -2,6 +2,7 @@
 
 use nix::errno::Errno;
 
+use super::device::caveat::DeviceCaveat;
 use crate::counts::Reason;
 use crate::sample::Pid;
 use crate::scope::Watch;
@@ -150,10 +151,7 @@ pub enum Caveat {
     /// The schedule ended the command, rather than the command itself.
     CommandStopped,
     UnknownRequest(String),
-    /// A counter's start trigger never fired, in the backend's own words.
-    NeverTriggered(String),
-    /// Something particular to one device, in the backend's own words.
-    Device(String),
+    Device(DeviceCaveat),
 }
 
 impl Caveat {

@@ -23,6 +23,7 @@ use anyhow::Result;
 pub use audit::audited;
 pub use caveat::{Caveat, Refusal};
 pub use counting::Intervals;
+pub use device::caveat::{DeviceCaveat, Goal};
 pub use meter::{Meter, MeteredEvent};
 #[cfg(fuzzing)]
 pub use powerquicc::find_soc;
@@ -92,10 +93,14 @@ pub enum Availability {
     NotTried,
 }
 
-/// What a plan would write to one event or counter, as named fields.
-pub struct Programming {
-    pub title: String,
-    pub fields: Vec<(String, String)>,
+/// What a plan would do.
+pub enum Programming {
+    /// What it would write to one event or counter, as named fields.
+    Step {
+        title: String,
+        fields: Vec<(String, String)>,
+    },
+    Note(Caveat),
 }
 
 pub trait CountingPlan {

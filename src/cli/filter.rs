@@ -8,8 +8,7 @@ use super::perf_defaults::ReadingDefaults;
 use super::search::SearchArgs;
 use super::values::{Cpus, Ids, cpu_list, recorded_ids};
 use crate::profile::build::{Grain, LoadOptions};
-use crate::profile::{Filter, Pattern, TimeRange};
-use crate::profile::{Label, Value};
+use crate::profile::{Filter, Label, Pattern, TimeRange, Value};
 use crate::quantity;
 
 const FILTERS: &str = "Filters";

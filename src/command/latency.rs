@@ -20,7 +20,7 @@ pub fn run(args: &StatArgs, backend: &dyn Backend, event: EventSpec) -> Result<u
         let mut steps = Vec::new();
         for (number, run) in (1..).zip(&sweep.runs) {
             let title = format!("run {number} of {}", sweep.runs.len());
-            steps.push(Programming { title, fields: Vec::new() });
+            steps.push(Programming::Step { title, fields: Vec::new() });
             steps.extend(run.plan.describe(&Scope::default())?);
         }
         return Output::stdout()?.write(|out, _| dry_run::write(out, &steps)).map(|()| 0);

@@ -6,8 +6,8 @@ use super::MemoryFile;
 use crate::arch::Arch;
 use crate::binary::Search;
 use crate::bytes::{ByteOrder, Encoder};
-use crate::profile::build::{Grain, Input, LoadOptions};
-use crate::profile::{self, Filter};
+use crate::profile::Filter;
+use crate::profile::build::{self, Grain, Input, LoadOptions};
 use crate::sample::attr::{Attr, field};
 
 const ARCHITECTURES: [(&str, ByteOrder); 4] = [
@@ -65,7 +65,7 @@ pub fn unwind(input: &[u8]) {
         filter: Filter::default(),
         grain: Grain::Stacks,
     };
-    let profile = profile::load(vec![input], &options).unwrap();
+    let profile = build::load(vec![input], &options).unwrap();
     let kept: u64 = profile.buckets.iter().map(|bucket| bucket.cost.samples).sum();
     assert_eq!(kept, SAMPLES as u64, "no stack and no binary may cost a sample");
 }

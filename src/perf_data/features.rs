@@ -5,9 +5,8 @@ use std::time::{Duration, SystemTime};
 use super::record_header::{Mode, RecordHeader};
 use super::sideband::bounded;
 use crate::bytes::{Cursor, Encoder, TooShort, until_nul};
-use crate::sample::EventDescription;
 use crate::sample::attr::Attr;
-use crate::sample::{BuildId, KERNEL_PID};
+use crate::sample::{BuildId, EventDescription, KERNEL_PID};
 
 pub const TRACING_DATA: u32 = 1;
 pub const BUILD_ID: u32 = 2;

@@ -13,10 +13,9 @@ use crate::bytes::{ByteOrder, Cursor, Encoder};
 use crate::sample::attr::{Attr, field};
 use crate::sample::names::{FunctionName, Gap, NameTable, NamedBinary, Site, SourceFrame};
 use crate::sample::{
-    BuildId, CounterTime, Ending, EventDescription, Growth, Identity, Mapping, Record, Run, Sample,
-    Sideband, Stamp,
+    BuildId, CallChain, CounterTime, Ending, EventDescription, Frame, Growth, Identity, Mapping,
+    Record, Run, Sample, Sideband, Stamp,
 };
-use crate::sample::{CallChain, Frame};
 
 fn random_record(random: &mut fastrand::Rng, time: u64) -> Record {
     let stamp = Stamp {

@@ -4,9 +4,7 @@ use super::{LocationId, Profile};
 use crate::address_space::ModuleKind;
 use crate::binary::{Binaries, Search};
 use crate::sample::names::Gap;
-use crate::symbols::Distance;
-use crate::symbols::Source;
-use crate::symbols::{function_start, is_stub};
+use crate::symbols::{Distance, Source, function_start, is_stub};
 
 #[derive(Default)]
 pub struct FunctionOffsets {

@@ -12,8 +12,7 @@ use crate::address_space::ModuleKind;
 use crate::binary::{Binaries, Binary, Search};
 use crate::progress::Step;
 use crate::sample::names::{FunctionName, Site};
-use crate::symbols::{self, disassembly};
-use crate::symbols::{Job, Source};
+use crate::symbols::{self, Job, Source, disassembly};
 
 /// The name of the function's binary, if none of its code can be read from a file.
 pub fn fileless_binary(profile: &Profile, annotation: &Annotation) -> Option<String> {

@@ -16,8 +16,7 @@ use crate::arch::Arch;
 use crate::backend::SwitchTracking;
 use crate::host::{self, memory};
 use crate::sample::attr::{Attr, field};
-use crate::sample::{CallChain, Frame};
-use crate::sample::{Marker, RegisterAbi, Sample, StackEnd, Stamp};
+use crate::sample::{CallChain, Frame, Marker, RegisterAbi, Sample, StackEnd, Stamp};
 
 /// A longer wait can be looked at in `/proc`, and is too much time to give to another's stack.
 const LONGEST_POOLED: u64 = 64_000_000;

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::builder::{RawFrame, RawName, TableBuilder};
-use super::dwarf::Storage;
-use super::dwarf::{self, DwarfFrame};
+use super::dwarf::{self, DwarfFrame, Storage};
 use super::plt::Stubs;
 use super::{symbol_table, thread_pool};
 use crate::binary::{Binary, ElfAddress};

@@ -4,6 +4,7 @@ pub mod annotate;
 #[cfg(feature = "tui")]
 pub mod browser;
 pub mod compare;
+mod device_notes;
 pub mod diff;
 pub mod doctor;
 pub mod dry_run;

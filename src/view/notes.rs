@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::device_notes;
 use super::number::{self, percent};
 use super::terminal::Terminal;
 use super::text::listed;
@@ -83,7 +84,7 @@ pub fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
             Caveat::NeverEnabled => "nothing was measured: the run ended before the delay (-D) had passed or an enable had come".into(),
             Caveat::CommandStopped => "the command was still running when the measurement ended, and was sent SIGTERM".into(),
             Caveat::UnknownRequest(text) => format!("the control request '{text}' was ignored; there are enable, disable, stop and ping"),
-            Caveat::Device(note) | Caveat::NeverTriggered(note) => note.clone(),
+            Caveat::Device(caveat) => device_notes::of(caveat),
             Caveat::NoUnwinder => "stacks come from the kernel, as perfmon has no unwinder for this architecture".into(),
         };
         if !notes.contains(&note) {

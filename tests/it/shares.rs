@@ -155,8 +155,7 @@ fn the_commands_cgroup_is_removed_and_what_leaves_it_is_still_sampled() {
     let lab = Lab::new();
     need!(perf_events(), needs::that(uses_a_cgroup(&lab), "root, and a cgroup file system"));
     let mounts = fs::read_to_string("/proc/self/mounts").unwrap();
-    let mount =
-        |kind: &str| Some(mounts.lines().find(|line| line.contains(kind))?.split(' ').nth(1)?);
+    let mount = |kind: &str| mounts.lines().find(|line| line.contains(kind))?.split(' ').nth(1);
     let root = mount("perf_event").or(mount(" cgroup2 ")).unwrap();
     let own = format!("{root}$(sed -n '/perfmon-/s/.*://p' /proc/self/cgroup)");
 

@@ -106,7 +106,7 @@ impl Setup for Placement {
             let polled = |period| format!("starts at MAX - {period}, and is fed by polling");
             fields.extend(period.map(|period| ("software counter", polled(period))));
             let fields = fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-            Programming { title, fields }
+            Programming::Step { title, fields }
         };
         let counters = self.controls.iter().map(|(&counter, &control)| {
             let event = self.feeds.iter().position(|&feed| feed == Feed::Counter(counter));

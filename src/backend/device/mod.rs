@@ -4,6 +4,7 @@
 //! Counting, and sampling by stopping the command, are built on those two.
 
 pub mod allocator;
+pub mod caveat;
 pub mod counting;
 pub mod meter;
 pub mod sampling;

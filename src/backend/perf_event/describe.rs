@@ -75,5 +75,5 @@ pub fn programming(label: &str, attr: &Attr, leader: Option<&str>) -> Programmin
         .into_iter()
         .filter(|(_, value)| !value.is_empty())
         .map(|(name, value)| (name.to_owned(), value));
-    Programming { title: label.to_owned(), fields: fields.collect() }
+    Programming::Step { title: label.to_owned(), fields: fields.collect() }
 }

@@ -132,5 +132,5 @@ pub fn describe(sysfs: &Sysfs, subject: &Subject) -> Result<Option<Programming>>
             chosen_cpus(sysfs, cpus.as_deref())?.iter().map(u32::to_string).collect();
         fields.push(("cpus".to_owned(), cpus.join(",")));
     }
-    Ok(Some(Programming { title: format!("on {name}"), fields }))
+    Ok(Some(Programming::Step { title: format!("on {name}"), fields }))
 }

@@ -10,8 +10,8 @@ use super::claim::Claim;
 use super::program::Program;
 use super::registers::{FAC, FC, Register, Registers, TOP_BIT};
 use super::uio::Interrupt;
-use crate::backend::Caveat;
 use crate::backend::device::Bank;
+use crate::backend::{Caveat, DeviceCaveat};
 
 /// 32 bits, at one event in each cycle of a clock faster than any MPC85xx has.
 const QUICKEST_WRAP: Duration = Duration::from_secs(6);
@@ -27,7 +27,7 @@ pub struct Block<'l, R: Registers> {
     /// Whether the block had frozen before we last stopped it.
     found_frozen: bool,
     last_read: Instant,
-    notes: Vec<String>,
+    notes: Vec<DeviceCaveat>,
 }
 
 struct Accumulator {
@@ -40,7 +40,7 @@ impl<'l, R: Registers> Block<'l, R> {
         claim: Claim<R>,
         interrupt: Option<Interrupt>,
         program: Program<'l>,
-        notes: Vec<String>,
+        notes: Vec<DeviceCaveat>,
     ) -> Self {
         claim.load(|register| program.value(register));
         let accumulators = (0..program.assignment.events.len())
@@ -97,26 +97,25 @@ impl<'l, R: Registers> Block<'l, R> {
         self.claim.read(placed.high_word().unwrap_or(placed.low_word())) & TOP_BIT != 0
     }
 
-    fn note_on_triggers(&self, placed: &Placed) -> Option<Caveat> {
-        let unfired = |trigger: Option<Trigger>| {
+    fn unfired_trigger(&self, placed: &Placed) -> Option<DeviceCaveat> {
+        [(true, placed.start), (false, placed.stop)].into_iter().find_map(|(is_start, trigger)| {
             let Trigger { source, count } = trigger?;
             let (seen, needed) = (self.accumulators[source].total, count.unwrap_or(1));
-            let source = &self.program.assignment.events[source].request.label;
-            (seen < needed).then(|| format!("{source} reached {seen} of the {needed} needed"))
-        };
-        let label = &placed.request.label;
-        let never = |what, why| format!("{label} was never {what}: {why}");
-        (unfired(placed.start).map(|why| Caveat::NeverTriggered(never("started", why))))
-            .or_else(|| unfired(placed.stop).map(|why| Caveat::Device(never("stopped", why))))
+            let source = self.program.assignment.events[source].request.label.clone();
+            let event = placed.request.label.clone();
+            (seen < needed).then_some(DeviceCaveat::NeverTriggered {
+                event,
+                is_start,
+                source,
+                seen,
+                needed,
+            })
+        })
     }
 
-    fn note_on_freezing(&self) -> Option<String> {
+    fn freezing(&self) -> Option<DeviceCaveat> {
         if self.program.samples() && self.program.freezes() {
-            return Some(
-                "the counters were frozen from each overflow until its sample was taken, so the \
-                 events of those moments are missing"
-                    .into(),
-            );
+            return Some(DeviceCaveat::FrozenForSamples);
         }
         let events = self.program.assignment.events.iter().zip(&self.accumulators);
         let cause =
@@ -124,22 +123,8 @@ impl<'l, R: Registers> Block<'l, R> {
                 accumulator.total
                     >= placed.overflow_count.unwrap_or(placed.request.overflow_value())
             });
-        match (cause.map(|(placed, _)| &placed.request.label), self.found_frozen) {
-            (Some(label), true) => {
-                Some(format!("all counts end where {label} overflowed and froze the block"))
-            }
-            (Some(label), false) => Some(format!(
-                "{label} overflowed, but the block did not freeze: the counts cover the whole run"
-            )),
-            (None, true) => Some(
-                "something other than perfmon froze the block, so the counts end early; is \
-                 another program or a debugger using it?"
-                    .into(),
-            ),
-            (None, false) => self.program.freezes().then(|| {
-                "no event reached its `freeze` count, so the counts cover the whole run".into()
-            }),
-        }
+        let (cause, is_frozen) = (cause.map(|it| it.0.request.label.clone()), self.found_frozen);
+        (is_frozen || self.program.freezes()).then_some(DeviceCaveat::Freeze { is_frozen, cause })
     }
 }
 
@@ -167,11 +152,7 @@ impl<R: Registers> Bank for Block<'_, R> {
         let unwatched = std::mem::replace(&mut self.last_read, Instant::now()).elapsed();
         let can_wrap = |placed: &Placed| !placed.request.is_wide();
         if unwatched > QUICKEST_WRAP && self.program.assignment.events.iter().any(can_wrap) {
-            self.notes.push(format!(
-                "perfmon did not run for {} s, so a count may be short by a multiple of 2^32; \
-                 events with /chain/ are safe from that",
-                unwatched.as_secs()
-            ));
+            self.notes.push(DeviceCaveat::Unread { seconds: unwatched.as_secs() });
         }
         Ok(self.accumulators[..self.program.assignment.named]
             .iter()
@@ -188,11 +169,7 @@ impl<R: Registers> Bank for Block<'_, R> {
             && !interrupt.acknowledge(overflows.contains(&true))?
         {
             self.interrupt = None;
-            self.notes.push(
-                "the UIO device did not interrupt at an overflow, so the counters were polled; \
-                 its device-tree node needs `interrupts = <44 2>`"
-                    .into(),
-            );
+            self.notes.push(DeviceCaveat::SilentInterrupt);
         }
         Ok(overflows)
     }
@@ -224,8 +201,8 @@ impl<R: Registers> Bank for Block<'_, R> {
 
     fn caveats(&self) -> Vec<Caveat> {
         let events = &self.program.assignment.events;
-        let of_triggers = events.iter().filter_map(|placed| self.note_on_triggers(placed));
-        let notes = self.notes.iter().cloned().chain(self.note_on_freezing());
-        notes.map(Caveat::Device).chain(of_triggers).collect()
+        let of_triggers = events.iter().filter_map(|placed| self.unfired_trigger(placed));
+        let notes = self.notes.iter().cloned().chain(self.freezing());
+        notes.chain(of_triggers).map(Caveat::Device).collect()
     }
 }

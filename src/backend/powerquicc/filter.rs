@@ -10,7 +10,7 @@ const LONGEST_SPAN: u64 = THRESHOLD.max() << TBMULT.max();
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
     pub asked: u64,
-    steps: u64,
+    pub steps: u64,
     shift: u64,
 }
 
@@ -31,7 +31,7 @@ impl Span {
         self.steps << self.shift
     }
 
-    fn multiplier(self) -> u64 {
+    pub fn multiplier(self) -> u64 {
         1 << self.shift
     }
 

@@ -1,7 +1,7 @@
 //! The device performance monitor of PowerQUICC III (MPC85xx) chips: a block of memory-mapped
 //! registers that counts what happens outside the core, for the whole chip.
 //!
-//! Each event becomes a [`Request`], the requests are placed in a [`assignment`], and the assignment gives
+//! Each event becomes a [`Request`], the requests are placed in an [`assignment`], and the assignment gives
 //! the register values of a [`program`]. All that is done, and every refusal made, without the
 //! hardware. Only then does [`access`] map the block, for a [`bank`] to operate.
 

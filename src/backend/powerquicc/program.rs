@@ -1,4 +1,4 @@
-//! The value of every register for a assignment, and its description for a dry run.
+//! The value of every register for an assignment, and its description for a dry run.
 
 use super::assignment::{Assignment, Placed, Trigger};
 use super::catalog::Code;
@@ -84,7 +84,7 @@ impl Program<'_> {
 
     /// In an order in which the values can be typed into a debugger.
     pub fn describe(&self) -> Vec<Programming> {
-        let step = |title: &str, fields| Programming { title: title.to_owned(), fields };
+        let step = |title: &str, fields| Programming::Step { title: title.to_owned(), fields };
         let mut steps = vec![step("freeze all counters", vec![field(Register::Global, FAC)])];
         steps.extend((0..self.assignment.events.len()).map(|event| self.describe_event(event)));
         let idle = ALL_COUNTERS.filter(|&counter| self.assignment.on_counter(counter).is_none());
@@ -116,7 +116,7 @@ impl Program<'_> {
             request.filter.spans().map(|(name, span)| format!("{name} {}", span.describe()));
         let details = details.into_iter().flatten().chain(spans).map(|text| format!(", {text}"));
         let values = self.values_of(event).into_iter();
-        Programming {
+        Programming::Step {
             title: format!("{} on PMC{counter}{}", request.label, details.collect::<String>()),
             fields: values.map(|(register, value)| field(register, value)).collect(),
         }

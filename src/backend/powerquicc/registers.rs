@@ -1,4 +1,4 @@
-//! The assignment of the performance monitor's registers, and the seam in front of them.
+//! The layout of the performance monitor's registers, and the seam in front of them.
 
 use std::fmt;
 use std::ops::RangeInclusive;

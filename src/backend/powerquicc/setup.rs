@@ -1,4 +1,4 @@
-//! A assignment on a target: all that counting and sampling need to know.
+//! An assignment on a target: all that counting and sampling need to know.
 
 use anyhow::Result;
 
@@ -9,8 +9,8 @@ use super::catalog::Code;
 use super::program::Program;
 use super::request::Request;
 use super::target::Target;
-use crate::backend::Programming;
 use crate::backend::device::{Bank, DeviceEvent, Setup};
+use crate::backend::{Caveat, DeviceCaveat, Programming};
 use crate::event::Privilege;
 
 pub struct BlockSetup<'t> {
@@ -43,7 +43,7 @@ impl<'t> BlockSetup<'t> {
     }
 
     /// Why the codes may not count what their names say.
-    fn doubts(&self) -> Vec<String> {
+    fn doubts(&self) -> Vec<DeviceCaveat> {
         let chip = &self.target.chip;
         let entries = || self.requests().filter_map(|request| request.entry);
         let mut notes: Vec<_> =
@@ -52,36 +52,28 @@ impl<'t> BlockSetup<'t> {
         let mut inferred: Vec<_> = inferred.map(|entry| entry.name).collect();
         inferred.dedup();
         if !inferred.is_empty() {
-            notes.push(format!(
-                "on the {chip} these codes are not confirmed, only taken over from the mpc8540: {}",
-                inferred.join(", ")
-            ));
+            notes.push(DeviceCaveat::UnconfirmedCodes { chip: chip.clone(), events: inferred });
         }
         let is_unknown = |request: &&Request| request.entry.is_none();
         for request in self.requests().filter(is_unknown) {
-            notes.extend(request.filter.threshold.map(|_| {
-                format!(
-                    "{} is not in perfmon's table for the {chip}; unless it is an event with a \
-                     duration, the hardware ignores its threshold",
-                    request.code
-                )
+            notes.extend(request.filter.threshold.map(|_| DeviceCaveat::ThresholdOnUnknownCode {
+                chip: chip.clone(),
+                code: request.code.to_string(),
             }));
         }
         notes
     }
 
-    fn roundings(&self) -> impl Iterator<Item = String> {
+    fn roundings(&self) -> impl Iterator<Item = DeviceCaveat> {
         self.requests().flat_map(move |request| {
             let rounded = request.filter.spans().filter(|(_, span)| span.cycles() != span.asked);
-            rounded.map(move |(name, span)| {
-                let nanoseconds = |hz| format!(", or {} ns", span.cycles() * 1_000_000_000 / hz);
-                format!(
-                    "{} used a {name} of {}{}, as the hardware cannot hold {}",
-                    request.label,
-                    span.describe(),
-                    self.clock_hz().map(nanoseconds).unwrap_or_default(),
-                    span.asked
-                )
+            rounded.map(move |(term, span)| DeviceCaveat::Rounded {
+                event: request.label.clone(),
+                term,
+                asked: span.asked,
+                steps: span.steps,
+                multiplier: span.multiplier(),
+                hertz: self.clock_hz(),
             })
         })
     }
@@ -100,7 +92,7 @@ impl Setup for BlockSetup<'_> {
     }
 
     fn describe(&self, periods: &[Option<u64>]) -> Vec<Programming> {
-        let note = |text| Programming { title: format!("note: {text}"), fields: Vec::new() };
+        let note = |doubt| Programming::Note(Caveat::Device(doubt));
         let steps = self.program(periods).describe();
         steps.into_iter().chain(self.doubts().into_iter().map(note)).collect()
     }
@@ -115,11 +107,7 @@ impl Setup for BlockSetup<'_> {
         let mut notes: Vec<_> = self.roundings().chain(self.doubts()).collect();
         let interrupt = if program.samples() { route.interrupt()? } else { None };
         if program.samples() && interrupt.is_none() && !route.is_file() {
-            notes.push(
-                "overflows were polled for, which lengthens the skid; a UIO device with the \
-                 monitor's interrupt avoids that"
-                    .into(),
-            );
+            notes.push(DeviceCaveat::NoInterrupt);
         }
         Ok(Box::new(Block::new(claim, interrupt, program, notes)))
     }

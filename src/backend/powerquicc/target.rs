@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::device_tree::{self, Soc};
+use crate::backend::DeviceCaveat;
 
 /// The chip for which every code in the table is confirmed.
 const DEFAULT_CHIP: &str = "mpc8540";
@@ -14,7 +15,7 @@ pub struct Target {
     /// Whose event names apply.
     pub chip: String,
     /// Why that chip's names may not be the right ones.
-    pub doubt: Option<String>,
+    pub doubt: Option<DeviceCaveat>,
 }
 
 impl Target {
@@ -24,12 +25,10 @@ impl Target {
         let soc = device_tree::find_soc(Path::new(device_tree::ROOT)).filter(|_| !is_file);
         let detected = soc.as_ref().map(|soc| &*soc.chip);
         let doubt = match (model, detected) {
-            (None, None) => Some(format!(
-                "event names are those of the {DEFAULT_CHIP}; --cpu-model chooses the chip"
-            )),
-            (Some(model), Some(detected)) if model != detected => Some(format!(
-                "this chip is an {detected}, where the {model}'s codes may count other events"
-            )),
+            (None, None) => Some(DeviceCaveat::ChipAssumed(DEFAULT_CHIP)),
+            (Some(model), Some(detected)) if model != detected => {
+                Some(DeviceCaveat::OtherChip { named: model.into(), detected: detected.into() })
+            }
             _ => None,
         };
         let chip = model.or(detected).unwrap_or(DEFAULT_CHIP).to_owned();

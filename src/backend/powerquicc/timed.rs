@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::setup::BlockSetup;
 use crate::backend::device::counting;
-use crate::backend::{Caveat, Counted, Counters, CountingPlan, Programming};
+use crate::backend::{Caveat, Counted, Counters, CountingPlan, DeviceCaveat, Programming};
 use crate::child::Outcome;
 use crate::counts::{Count, NANOSECONDS, Reading};
 use crate::sample::Pid;
@@ -50,26 +50,20 @@ impl Counters for Timed<'_> {
     fn read(&mut self, outcome: Outcome) -> Result<Counted> {
         let mut counted = self.counters.read(outcome)?;
         let cycles = &counted.counts[self.clock];
-        let rate = match self.hz {
-            Some(hz) => {
-                let as_time = |ticks| {
-                    let nanoseconds = u128::from(ticks) * 1_000_000_000 / u128::from(hz);
-                    Reading::exact(nanoseconds.try_into().unwrap_or(u64::MAX), outcome.wall_time)
-                };
-                counted.counts.push(Count {
-                    label: format!("{} as time", cycles.label),
-                    generic: None,
-                    unit: NANOSECONDS.into(),
-                    reading: cycles.reading.ticks().map_or(cycles.reading, as_time),
-                    ..*cycles
-                });
-                format!("their time is at {} MHz", hz as f64 / 1e6)
-            }
-            None => "for a time, give its rate, as in cycles/ccb-hz=333M/".into(),
-        };
-        counted.caveats.push(Caveat::Device(format!(
-            "cycles are those of the platform (CCB) clock, not the core's; {rate}"
-        )));
+        if let Some(hz) = self.hz {
+            let as_time = |ticks| {
+                let nanoseconds = u128::from(ticks) * 1_000_000_000 / u128::from(hz);
+                Reading::exact(nanoseconds.try_into().unwrap_or(u64::MAX), outcome.wall_time)
+            };
+            counted.counts.push(Count {
+                label: format!("{} as time", cycles.label),
+                generic: None,
+                unit: NANOSECONDS.into(),
+                reading: cycles.reading.ticks().map_or(cycles.reading, as_time),
+                ..*cycles
+            });
+        }
+        counted.caveats.push(Caveat::Device(DeviceCaveat::PlatformClock { hertz: self.hz }));
         Ok(counted)
     }
 }

@@ -1,6 +1,7 @@
 //! Runs the commands round after round.
 
 use std::ffi::OsString;
+use std::mem::discriminant;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail};
@@ -170,13 +171,12 @@ impl Runner<'_> {
     }
 }
 
-fn add_new(known: &mut Vec<Caveat>, caveats: Vec<Caveat>) {
-    // A device's own notes can quote a run's figures, and so would be new every time.
-    let is_of_device = |caveat: &Caveat| matches!(caveat, Caveat::Device(_));
-    let has_device_notes = known.iter().any(is_of_device);
-    for caveat in caveats {
-        if !(known.contains(&caveat) || has_device_notes && is_of_device(&caveat)) {
-            known.push(caveat);
-        }
-    }
+fn add_new(known: &mut Vec<Caveat>, mut caveats: Vec<Caveat>) {
+    // A device's caveats can hold a run's figures, and so would be new every time.
+    let is_alike = |old: &Caveat, new: &Caveat| match (old, new) {
+        (Caveat::Device(old), Caveat::Device(new)) => discriminant(old) == discriminant(new),
+        _ => old == new,
+    };
+    caveats.retain(|new| !known.iter().any(|old| is_alike(old, new)));
+    known.extend(caveats);
 }

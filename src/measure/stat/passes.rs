@@ -80,7 +80,7 @@ impl<'b> Passes<'b> {
         let mut all = Vec::new();
         for (number, pass) in (1..).zip(&self.passes) {
             let title = format!("run {number} of {}", self.len());
-            all.extend((self.len() > 1).then_some(Programming { title, fields: Vec::new() }));
+            all.extend((self.len() > 1).then_some(Programming::Step { title, fields: Vec::new() }));
             all.extend(pass.plan.describe(scope)?);
         }
         Ok(all)

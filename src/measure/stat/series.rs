@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::backend::{Caveat, Counted};
+use crate::backend::{Caveat, Counted, DeviceCaveat};
 use crate::child::{Status, Usage};
 use crate::counts::{Count, CountStatus, Reading, Timestamp};
 use crate::statistics::Summary;
@@ -39,7 +39,9 @@ impl Series {
         let is_partial = |caveat: &Caveat| {
             matches!(
                 caveat,
-                Caveat::NeverEnabled | Caveat::CommandStopped | Caveat::NeverTriggered(_)
+                Caveat::NeverEnabled
+                    | Caveat::CommandStopped
+                    | Caveat::Device(DeviceCaveat::NeverTriggered { is_start: true, .. })
             )
         };
         !self.runs.iter().flat_map(|run| &run.caveats).any(is_partial)

@@ -34,7 +34,7 @@ pub struct Loader<'o> {
     runs: u32,
     known_processes: HashSet<Pid>,
     previous_stacks: StackCache,
-    recent: AddressCache<Frame, LocationId>,
+    known_addresses: AddressCache<Frame, LocationId>,
 }
 
 impl<'o> Loader<'o> {
@@ -49,7 +49,7 @@ impl<'o> Loader<'o> {
             runs: 0,
             known_processes: HashSet::default(),
             previous_stacks: StackCache::new(),
-            recent: AddressCache::default(),
+            known_addresses: AddressCache::default(),
         }
     }
 
@@ -76,7 +76,7 @@ impl<'o> Loader<'o> {
 
         self.locations.start_afresh();
         self.seen.fill(Seen::default());
-        (self.previous_stacks, self.recent) = (StackCache::new(), AddressCache::default());
+        (self.previous_stacks, self.known_addresses) = (StackCache::new(), AddressCache::default());
         profile
     }
 
@@ -119,13 +119,18 @@ impl<'o> Loader<'o> {
         let mut is_stable = true;
         for &frame in rest.iter().rev() {
             let location =
-                self.recent.get(generation, frame.address(), frame).unwrap_or_else(|| {
+                self.known_addresses.get(generation, frame.address(), frame).unwrap_or_else(|| {
                     let place = processes.spaces.locate(processes.spaces.maps(pid), frame);
                     let site = self.locations.site(place, time, processes);
                     let location = self.locations.id(place.module, site);
                     match processes.spaces.module(place.module).kind {
                         ModuleKind::Jit { .. } => is_stable = false,
-                        _ => self.recent.insert(generation, frame.address(), frame, location),
+                        _ => self.known_addresses.insert(
+                            generation,
+                            frame.address(),
+                            frame,
+                            location,
+                        ),
                     }
                     location
                 });

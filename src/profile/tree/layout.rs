@@ -7,102 +7,106 @@ use smallvec::SmallVec;
 use super::{Branch, RowCost, RowId};
 
 /// A branch that has no place yet.
-pub struct Twig<T> {
+pub struct Candidate<T> {
     pub row: RowId,
     pub inlined: bool,
     pub cost: RowCost,
-    /// What the twigs beneath it are found from.
+    /// What the candidates beneath it are found from.
     pub beyond: SmallVec<[T; 1]>,
 }
 
-impl<T> Twig<T> {
-    /// One twig for each row.
-    pub fn merged(mut twigs: Vec<Self>) -> Vec<Self> {
-        twigs.sort_by_key(|twig| twig.row);
-        twigs.dedup_by(|twig, kept| {
-            if twig.row == kept.row {
-                kept.inlined &= twig.inlined;
-                kept.cost.own += twig.cost.own;
-                kept.cost.total += twig.cost.total;
-                kept.beyond.append(&mut twig.beyond);
+impl<T> Candidate<T> {
+    /// One candidate for each row.
+    pub fn merged(mut candidates: Vec<Self>) -> Vec<Self> {
+        candidates.sort_by_key(|candidate| candidate.row);
+        candidates.dedup_by(|candidate, kept| {
+            if candidate.row == kept.row {
+                kept.inlined &= candidate.inlined;
+                kept.cost.own += candidate.cost.own;
+                kept.cost.total += candidate.cost.total;
+                kept.beyond.append(&mut candidate.beyond);
             }
-            twig.row == kept.row
+            candidate.row == kept.row
         });
-        twigs
+        candidates
     }
 }
 
-pub struct Layout<'o> {
+pub struct Pruning<'o> {
     pub least_period: u64,
     /// Ranks the rows, to settle ties.
     pub order: &'o [u32],
     pub folds_recursion: bool,
 }
 
-impl Layout<'_> {
+impl Pruning<'_> {
     /// Depth first and without recursion, since stacks can be thousands deep.
     pub fn branches<T>(
         &self,
-        roots: Vec<Twig<T>>,
-        expand: impl Fn(&[T]) -> Vec<Twig<T>>,
+        roots: Vec<Candidate<T>>,
+        expand: impl Fn(&[T]) -> Vec<Candidate<T>>,
     ) -> Vec<Branch> {
         let (mut lines, mut pending) = (Vec::new(), Vec::new());
         let mut level = Some((0, roots));
-        while let Some((depth, mut twigs)) = level {
-            twigs.retain(|twig| self.shows(twig));
-            twigs.sort_by_key(|twig| {
-                (Reverse(twig.cost.total.period), self.order[twig.row as usize], twig.inlined)
+        while let Some((depth, mut candidates)) = level {
+            candidates.retain(|candidate| self.shows(candidate));
+            candidates.sort_by_key(|candidate| {
+                (
+                    Reverse(candidate.cost.total.period),
+                    self.order[candidate.row as usize],
+                    candidate.inlined,
+                )
             });
-            let siblings = twigs.len();
-            let ranked = twigs.into_iter().enumerate().rev();
-            pending.extend(ranked.map(|(rank, Twig { row, inlined, cost, beyond })| {
+            let siblings = candidates.len();
+            let ranked = candidates.into_iter().enumerate().rev();
+            pending.extend(ranked.map(|(rank, Candidate { row, inlined, cost, beyond })| {
                 (Branch { row, inlined, cost, frames: 1, depth, siblings, rank }, beyond)
             }));
             level = pending.pop().map(|(mut branch, beyond)| {
-                let mut twigs = expand(&beyond);
+                let mut candidates = expand(&beyond);
                 if self.folds_recursion {
-                    twigs = self.fold_into(&mut branch, twigs, &expand);
+                    candidates = self.fold_into(&mut branch, candidates, &expand);
                 }
                 let depth = branch.depth + 1;
                 lines.push(branch);
-                (depth, twigs)
+                (depth, candidates)
             });
         }
         lines
     }
 
-    fn shows<T>(&self, twig: &Twig<T>) -> bool {
-        twig.cost.total.period >= self.least_period
+    fn shows<T>(&self, candidate: &Candidate<T>) -> bool {
+        candidate.cost.total.period >= self.least_period
     }
 
-    /// Takes in the frames that repeat `branch`, and gives the twigs beneath them all. Those that are
+    /// Takes in the frames that repeat `branch`, and gives the candidates beneath them all. Those that are
     /// too small to show at any one depth may be most of the cost together.
     fn fold_into<T>(
         &self,
         branch: &mut Branch,
-        mut twigs: Vec<Twig<T>>,
-        expand: impl Fn(&[T]) -> Vec<Twig<T>>,
-    ) -> Vec<Twig<T>> {
+        mut candidates: Vec<Candidate<T>>,
+        expand: impl Fn(&[T]) -> Vec<Candidate<T>>,
+    ) -> Vec<Candidate<T>> {
         let (row, mut passed) = (branch.row, Vec::new());
-        while twigs.iter().any(|twig| twig.row == row)
-            && twigs.iter().all(|twig| twig.row == row || !self.shows(twig))
+        while candidates.iter().any(|candidate| candidate.row == row)
+            && candidates.iter().all(|candidate| candidate.row == row || !self.shows(candidate))
         {
             let mut beyond = Vec::new();
-            for twig in twigs {
-                if twig.row == row {
-                    branch.cost.own += twig.cost.own;
-                    beyond.extend(twig.beyond);
+            for candidate in candidates {
+                if candidate.row == row {
+                    branch.cost.own += candidate.cost.own;
+                    beyond.extend(candidate.beyond);
                 } else {
-                    passed.push(twig);
+                    passed.push(candidate);
                 }
             }
             branch.frames += 1;
-            twigs = expand(&beyond);
+            candidates = expand(&beyond);
         }
         if passed.is_empty() {
-            return twigs;
+            return candidates;
         }
-        passed.extend(twigs);
-        Twig::merged(passed)
+        passed.extend(candidates);
+        Candidate::merged(passed)
     }
 }

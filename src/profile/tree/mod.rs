@@ -5,7 +5,7 @@ mod layout;
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
-use self::layout::{Layout, Twig};
+use self::layout::{Candidate, Pruning};
 use super::Cost;
 use crate::intern::Linked;
 
@@ -138,28 +138,28 @@ impl CallTree {
 
     /// The tree from the roots down, costliest first, without the branches below `least_period`.
     pub fn callees(&self, least_period: u64, order: &[u32]) -> Vec<Branch> {
-        self.top_down(Layout { least_period, order, folds_recursion: false })
+        self.top_down(Pruning { least_period, order, folds_recursion: false })
     }
 
     /// The same, with one branch for each recursion from which no other branch is shown.
     pub fn folded_callees(&self, least_period: u64, order: &[u32]) -> Vec<Branch> {
-        self.top_down(Layout { least_period, order, folds_recursion: true })
+        self.top_down(Pruning { least_period, order, folds_recursion: true })
     }
 
-    fn top_down(&self, layout: Layout) -> Vec<Branch> {
+    fn top_down(&self, pruning: Pruning) -> Vec<Branch> {
         let children = self.children();
-        let twig = |id: NodeId| {
+        let candidate = |id: NodeId| {
             let Node { row, inlined, own, total, .. } = self.nodes[id as usize];
-            Twig { row, inlined, cost: RowCost { own, total }, beyond: smallvec![id as usize] }
+            Candidate { row, inlined, cost: RowCost { own, total }, beyond: smallvec![id as usize] }
         };
         let expand = |slots: &[usize]| {
             let ids = slots.iter().flat_map(|&slot| {
                 std::iter::successors(children.first[slot], |&id| children.next[id as usize])
             });
-            let twigs = ids.map(twig).collect();
-            if slots.len() > 1 { Twig::merged(twigs) } else { twigs }
+            let candidates = ids.map(candidate).collect();
+            if slots.len() > 1 { Candidate::merged(candidates) } else { candidates }
         };
-        layout.branches(expand(&[self.nodes.len()]), expand)
+        pruning.branches(expand(&[self.nodes.len()]), expand)
     }
 
     /// The tree turned over: each row that has a cost of its own, with its callers beneath it.
@@ -169,22 +169,22 @@ impl CallTree {
             let mut by_row = HashMap::default();
             for &(id, cost) in cursors {
                 let Node { row, inlined, parent, .. } = self.nodes[id as usize];
-                let twig = by_row.entry(row).or_insert_with(|| Twig {
+                let candidate = by_row.entry(row).or_insert_with(|| Candidate {
                     row,
                     inlined,
                     cost: RowCost::default(),
                     beyond: SmallVec::new(),
                 });
-                twig.inlined &= inlined;
-                twig.cost.total += cost;
-                twig.cost.own += if is_top { cost } else { Cost::default() };
-                twig.beyond.extend(parent.map(|parent| (parent, cost)));
+                candidate.inlined &= inlined;
+                candidate.cost.total += cost;
+                candidate.cost.own += if is_top { cost } else { Cost::default() };
+                candidate.beyond.extend(parent.map(|parent| (parent, cost)));
             }
             by_row.into_values().collect()
         };
         let leaves = (0..).zip(&self.nodes).filter(|(_, node)| !node.own.is_zero());
         let leaves: Vec<_> = leaves.map(|(id, node)| (id, node.own)).collect();
-        Layout { least_period, order, folds_recursion: true }
+        Pruning { least_period, order, folds_recursion: true }
             .branches(group(&leaves, true), |cursors| group(cursors, false))
     }
 }

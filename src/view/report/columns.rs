@@ -2,11 +2,10 @@
 
 use super::Options;
 use super::labels::{label, main_key, short_line};
-use crate::profile::Value;
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::ranking::Ranking;
 use crate::profile::tree::{RowCost, RowId};
-use crate::profile::{Cost, Event, SourceLine, off_cpu};
+use crate::profile::{Cost, Event, SourceLine, Value, off_cpu};
 use crate::view::number;
 use crate::view::table::{Cell, Column, Kind, column};
 use crate::view::text::printable;

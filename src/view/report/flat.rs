@@ -60,15 +60,15 @@ fn write_group(
         rows.truncate(DEFAULT_ROWS);
     }
 
-    let layout = Columns::new(breakdown, events, options);
+    let columns = Columns::new(breakdown, events, options);
     let cutoff = Cutoff { ranking: options.ranking, percent_limit: options.percent_limit };
     let parts = Parts::new(breakdown, lines, events, &rows, cutoff);
     let mut table_rows = Vec::new();
     for &row in &rows {
         let costs = events.iter().map(|&event| breakdown.cost(event, row));
-        let whole = layout.cells(costs, layout.waits.as_ref().map(|waits| waits.of(row)));
+        let whole = columns.cells(costs, columns.waits.as_ref().map(|waits| waits.of(row)));
         let inlined = parts.is_always_inlined(row);
-        let beneath = layout.sub_rows(&parts.of(row), &whole, inlined);
+        let beneath = columns.sub_rows(&parts.of(row), &whole, inlined);
         let affixes = Affixes { inlined, ..Affixes::default() };
         table_rows.push(
             [whole, key_cells(breakdown, row, lines.of_row(breakdown, row), affixes)].concat(),
@@ -76,7 +76,7 @@ fn write_group(
         table_rows.extend(beneath);
     }
     if !table_rows.is_empty() {
-        table::write(out, &layout.columns(), &table_rows, terminal)?;
+        table::write(out, &columns.headings(), &table_rows, terminal)?;
     }
     write_remainder(out, breakdown, events[0], &rows)
 }
@@ -103,7 +103,7 @@ impl<'b> Columns<'b> {
         Self { breakdown, events, figures, waits }
     }
 
-    fn columns(&self) -> Vec<Column> {
+    fn headings(&self) -> Vec<Column> {
         let named = |&event| self.figures.columns((self.events.len() > 1).then_some(event));
         self.events.iter().flat_map(named).chain(key_columns(self.breakdown)).collect()
     }

@@ -5,9 +5,8 @@ use std::io::{self, Write};
 use super::Options;
 use super::labels::label;
 use crate::intern::Interner;
-use crate::profile::Cost;
-use crate::profile::Label;
 use crate::profile::breakdown::{Breakdown, Key};
+use crate::profile::{Cost, Label};
 use crate::view::text::printable;
 
 /// What the breakdown must be made with.

@@ -8,13 +8,11 @@ use serde::Serialize;
 use super::Options;
 use super::labels::label;
 use crate::counts::NANOSECONDS;
-use crate::profile::Source;
-use crate::profile::Unit;
-use crate::profile::Value;
 use crate::profile::breakdown::Breakdown;
 use crate::profile::hot_lines::HotLines;
 use crate::profile::off_cpu::{self, OffCpuRows};
 use crate::profile::ranking::ranked_rows;
+use crate::profile::{Source, Unit, Value};
 use crate::sample::{Ending, StackEnd};
 use crate::view::{SCHEMA, write_json};
 

@@ -1,4 +1,4 @@
-//! The views of a profile. Each is a function of one [`Breakdown`] and of [`Options`].
+//! The views of a profile. Each is a function of one `Breakdown` and of [`Options`].
 
 mod columns;
 pub mod csv;

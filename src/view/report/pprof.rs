@@ -6,8 +6,7 @@ use prost::Message;
 
 use crate::address_space::{Module, ModuleKind};
 use crate::intern::Interner;
-use crate::profile::Value;
-use crate::profile::{self, LocationId, Unit, off_cpu};
+use crate::profile::{self, LocationId, Unit, Value, off_cpu};
 
 #[derive(Message)]
 struct Profile {

@@ -12,13 +12,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::{DeviceEvent, Setup};
 use crate::arch::Arch;
-use crate::backend::{CallGraph, Programming, Rate, Sampler, SamplingPlan, SamplingRequest};
+use crate::backend::{CallGraph, Goal, Programming, Rate, Sampler, SamplingPlan, SamplingRequest};
 use crate::child::trace::Tracer;
 use crate::event::{EventGroup, EventSpec, Selector};
 use crate::sample::attr::{Attr, field, flag, kind, read};
 use crate::sample::{EventDescription, Pid};
 use crate::usage::{UsageError, bad_usage};
-use pace::{Goal, Pace};
+use pace::Pace;
 
 /// The most that perf copies. Less is read where the stack ends sooner.
 const DEFAULT_STACK_BYTES: u32 = 65_528;
@@ -97,7 +97,7 @@ impl<S: Setup> SamplingPlan for Plan<S> {
             let rule =
                 format!("{} at first, then adapted to {hertz} samples a second", pace.period());
             let title = format!("sampling of {}", self.events[*event].name);
-            Some(Programming { title, fields: vec![("period".into(), rule)] })
+            Some(Programming::Step { title, fields: vec![("period".into(), rule)] })
         });
         Ok(self.setup.describe(&self.first_periods()).into_iter().chain(adapted).collect())
     }

@@ -7,8 +7,7 @@ use crate::arch::Arch;
 use crate::backend::CallGraph;
 use crate::bytes::ByteOrder;
 use crate::child::trace::{Inspector, Registers, Thread};
-use crate::sample::{CallChain, Frame};
-use crate::sample::{MAX_FRAMES, Mapping, Pid, RegisterAbi, Sample, Sideband};
+use crate::sample::{CallChain, Frame, MAX_FRAMES, Mapping, Pid, RegisterAbi, Sample, Sideband};
 
 #[derive(Default)]
 struct Process {

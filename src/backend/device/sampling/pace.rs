@@ -4,6 +4,8 @@
 
 use std::time::Duration;
 
+use crate::backend::Goal;
+
 /// The command always runs this long between two stops, however short the period.
 pub const SHORTEST_RUN: Duration = Duration::from_micros(100);
 pub const HIGHEST_FREQUENCY: u64 = 10_000;
@@ -15,12 +17,6 @@ const GUESSED_RATE: u64 = 100_000_000;
 /// After this many intervals without an overflow, a frequency's period is lowered.
 const OVERDUE_INTERVALS: u32 = 8;
 const NANOSECONDS: u128 = 1_000_000_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Goal {
-    Period(u64),
-    Frequency(u64),
-}
 
 #[derive(Clone)]
 pub struct Pace {

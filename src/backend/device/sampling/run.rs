@@ -7,9 +7,9 @@ use nix::time::{ClockId, clock_gettime};
 
 use super::Trigger;
 use super::observer::Observer;
-use super::pace::{Goal, SHORTEST_RUN};
+use super::pace::SHORTEST_RUN;
 use crate::backend::device::{Bank, READ_INTERVAL};
-use crate::backend::{Caveat, RecordSink, Sampled, Sampler};
+use crate::backend::{Caveat, DeviceCaveat, RecordSink, Sampled, Sampler};
 use crate::child::trace::{Halt, Thread, Tracer};
 use crate::child::{Outcome, RunningChild};
 use crate::sample::{EventDescription, Growth, Record, Sample, Sideband, Stamp};
@@ -238,16 +238,12 @@ impl<'p> Run<'p> {
         let achieved = self.armed.iter().filter(|armed| armed.samples > 0).map(|armed| {
             let Armed { trigger: Trigger { event, pace, .. }, samples, .. } = armed;
             let hertz = u128::from(*samples) * 1_000_000 / wall_time.as_micros().max(1);
-            let asked = match pace.goal() {
-                Goal::Period(period) => format!("a period of {period}"),
-                Goal::Frequency(hertz) => format!("{hertz} Hz"),
-            };
-            Caveat::Device(format!(
-                "{} achieved a mean period of {} ({hertz} Hz), where {asked} was asked for; \
-                 each sample is weighted by the events that really elapsed",
-                self.events[*event].name,
-                self.charged[*event] / samples,
-            ))
+            Caveat::Device(DeviceCaveat::RateAchieved {
+                event: self.events[*event].name.clone(),
+                mean_period: self.charged[*event] / samples,
+                hertz: hertz as u64,
+                asked: pace.goal(),
+            })
         });
         [Caveat::MachineWide].into_iter().chain(achieved).chain(self.bank.caveats()).collect()
     }

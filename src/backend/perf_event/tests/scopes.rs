@@ -124,7 +124,7 @@ fn a_group_that_cannot_be_counted_exactly_is_taken_apart() {
         let steps = passes.describe(&Scope::default()).unwrap();
         steps
             .iter()
-            .filter(|step| step.fields.iter().all(|(name, _)| name != "group leader"))
+            .filter(|step| matches!(step, crate::backend::Programming::Step { fields, .. } if fields.iter().all(|(name, _)| name != "group leader")))
             .count()
     };
     assert_eq!(leaders("{cycles,branches}"), 1);
