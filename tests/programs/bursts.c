@@ -5,15 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "clocks.h"
 #include "spin.h"
 
 static int there[2], back[2];
-
-static long wall_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000L + now.tv_nsec;
-}
 
 static void *echo(void *unused) {
     for (char byte; read(there[0], &byte, 1) > 0 && write(back[1], &byte, 1) > 0;) {}

@@ -5,15 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "clocks.h"
 #include "spin.h"
 
 static int questions[2], answers[2];
-
-static long wall_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000L + now.tv_nsec;
-}
 
 static void *answer(void *unused) {
     for (long ns; read(questions[0], &ns, sizeof ns) > 0;) {

@@ -5,15 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "clocks.h"
 #include "spin.h"
 
 static long ms, lived;
-
-static long wall_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000L + now.tv_nsec;
-}
 
 FRAME static void nap(void) {
     volatile char line[16 << 10];

@@ -119,6 +119,7 @@ impl Lab {
     pub fn build(&self, name: &str, flags: &str) -> &Self {
         self.source(&format!("{name}.c"));
         self.source("spin.h");
+        self.source("clocks.h");
         self.sh(&format!("cc -O2 -g -fomit-frame-pointer -o {name} {name}.c {flags}"));
         self
     }
