@@ -39,6 +39,7 @@ mod region;
 mod resolve;
 mod statistics;
 mod symbols;
+mod thread_pool;
 mod unwind;
 mod usage;
 mod view;

@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 
 use super::guard::Guard;
 
@@ -63,6 +63,13 @@ impl Bytes {
     pub fn read(path: &Path) -> io::Result<Self> {
         let (file, metadata) = open_regular(path)?;
         Self::of(&file, &metadata)
+    }
+
+    pub fn release_pages(&self) {
+        if let Self::Mapped(_, map) = self {
+            // SAFETY: the mapping is never written to, so its pages come back as they were.
+            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
     }
 }
 

@@ -139,6 +139,11 @@ impl Elf {
         (!contents.is_empty()).then_some(contents)
     }
 
+    /// Stops what has been read from counting as our memory. It can still be read again.
+    pub fn release_pages(&self) {
+        self.bytes.release_pages();
+    }
+
     pub fn has_section(&self, name: &str) -> bool {
         self.section_addresses(name).is_some_and(|addresses| !addresses.is_empty())
     }

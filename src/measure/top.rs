@@ -20,7 +20,7 @@ use crate::profile::Profile;
 use crate::profile::build::{Live, LoadOptions};
 use crate::resolve::Resolver;
 use crate::sample::Run;
-use crate::symbols::STACK_BYTES;
+use crate::thread_pool::STACK_BYTES;
 
 pub struct Options {
     pub workload: Workload,

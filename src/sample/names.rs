@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::record::Identity;
 
 /// Iterator chains in Rust and expression templates in C++ reach a hundred or so.
-const MAX_INLINE_DEPTH: usize = 1024;
+pub const MAX_INLINE_DEPTH: usize = 1024;
 
 /// A place in a binary. `since` tells apart pieces of JIT code that had the same address at
 /// different times, and is 0 for everything else.

@@ -3,11 +3,13 @@
 use foldhash::HashMap;
 
 use super::demangle;
-use super::dwarf::Declaration;
 use crate::intern::Interner;
 use crate::sample::names::{FunctionName, Gap, NameTable, Site, SourceFrame};
 
 pub const STUB_SUFFIX: &str = "@plt";
+
+/// The name of a file, without its folder, and a line.
+type Declaration<'a> = (&'a [u8], u64);
 
 /// A frame as a binary gives it.
 #[derive(Clone, Copy)]

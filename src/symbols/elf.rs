@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::builder::{RawFrame, RawName, TableBuilder};
-use super::dwarf::{self, DwarfFrame, Storage};
+use super::dwarf::{self, DwarfFrame};
 use super::plt::Stubs;
-use super::{symbol_table, thread_pool};
+use super::symbol_table;
 use crate::binary::{Binary, ElfAddress};
 use crate::sample::names::{Gap, NameTable, Site};
 use crate::unwind::FrameTables;
@@ -24,22 +24,20 @@ fn read_names(binary: &Arc<Binary>, offsets: &[u64]) -> Option<NameTable> {
     let (file, tables) = (elf.object()?, FrameTables::new(binary.clone()));
     let (stubs, symbols) =
         (Stubs::new(elf, &file), symbol_table::of_each(binary, &tables, &addresses)?);
-    let mut storages: Vec<_> = (0..thread_pool::cores()).map(|_| Storage::default()).collect();
-    let debug_info = dwarf::frames_of_each(binary, &addresses, &mut storages);
+    let debug_info = dwarf::frames_of_each(binary, &addresses);
     let lacks_split_units = debug_info.as_ref().map(|info| info.lacks_split_units);
     // Go's names are not mangled, and their dots are not suffixes.
     let as_name =
         if elf.has_section(".go.buildinfo") { RawName::Verbatim } else { RawName::Symbol };
 
     let (mut builder, mut any_unnamed) = (TableBuilder::default(), false);
-    let mut dwarf_frames = debug_info.into_iter().flat_map(|info| info.by_address);
     for (&(offset, address), symbol) in located.iter().zip(symbols) {
-        let mut inlined = dwarf_frames.next().unwrap_or_default();
-        let outermost = inlined.pop();
+        let frames = debug_info.as_ref().and_then(|info| info.by_address.get(&address.0));
+        let (outermost, inlined) = frames.and_then(|frames| frames.split_last()).unzip();
         // The symbol is the name that the function is linked and known by; DWARF's may be an alias.
         let own_name = symbol
             .map(|symbol| symbol.name)
-            .or(outermost.as_ref().and_then(|frame| frame.function));
+            .or(outermost.and_then(|frame| frame.function.name.as_deref()));
         let name = stubs.name(address).or(own_name.map(as_name));
         any_unnamed |= name.is_none();
         let function = name.unwrap_or_else(|| {
@@ -50,17 +48,10 @@ fn read_names(binary: &Arc<Binary>, offsets: &[u64]) -> Option<NameTable> {
                     .unwrap_or(offset),
             )
         });
-        let named = |function, &DwarfFrame { declared, file, line, .. }| RawFrame {
-            function,
-            declared,
-            file,
-            line,
-        };
-        let inlined =
-            inlined.iter().filter_map(|frame| Some(named(as_name(frame.function?), frame)));
-        let outermost = outermost
-            .as_ref()
-            .map_or(RawFrame::without_source(function), |frame| named(function, frame));
+        let inlined = inlined.into_iter().flatten();
+        let inlined = inlined.filter_map(|it| Some(named(as_name(it.function.name.as_ref()?), it)));
+        let outermost =
+            outermost.map_or(RawFrame::without_source(function), |it| named(function, it));
         builder.push(Site::at(offset), inlined.chain([outermost]));
     }
 
@@ -71,4 +62,9 @@ fn read_names(binary: &Arc<Binary>, offsets: &[u64]) -> Option<NameTable> {
         Some(_) => None,
     };
     Some(builder.finish(gap))
+}
+
+fn named<'a>(function: RawName<'a>, frame: &'a DwarfFrame) -> RawFrame<'a> {
+    let declared = frame.function.declared.as_ref().map(|(file, line)| (&**file, *line));
+    RawFrame { function, declared, file: frame.line.0.as_deref(), line: frame.line.1 }
 }

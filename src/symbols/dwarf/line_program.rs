@@ -1,9 +1,15 @@
-//! Rewrites a line program with its rows in address order and without discarded code.
+//! Reads line programs that addr2line would misread, and rewrites them so that it does not.
 
-use gimli::{LineInstruction, LineProgramHeader, LineRow, Reader, leb128};
+use gimli::{Endianity, LineInstruction, LineProgramHeader, LineRow, Range, Reader, Unit, leb128};
 
-use super::patch::{HIGHEST_DISCARDED, put};
-use super::slice::Slice;
+use super::sections::Slice;
+
+/// The code that the unit has lines for.
+pub fn ranges(unit: &Unit<Slice>) -> Option<Vec<Range>> {
+    let sequences = sequences(unit.line_program.as_ref()?.header()).ok()?;
+    let range = |it: &Sequence| Some(Range { begin: it.rows.first()?.address, end: it.end });
+    Some(sequences.iter().filter_map(range).collect())
+}
 
 #[derive(Clone, Copy)]
 struct Row {
@@ -17,15 +23,16 @@ struct Sequence {
     end: u64,
 }
 
-/// The new program, header included. `None` if the old one is fine.
+/// A section that has the program with its rows in address order and without discarded code.
+/// `None` if the old one is fine.
 pub fn straightened(
     header: &LineProgramHeader<Slice>,
     section: Slice,
+    code_start: u64,
 ) -> gimli::Result<Option<Vec<u8>>> {
     let mut sequences = sequences(header)?;
-    let is_discarded = |sequence: &Sequence| {
-        sequence.rows.first().is_none_or(|row| row.address <= HIGHEST_DISCARDED)
-    };
+    let is_discarded =
+        |sequence: &Sequence| sequence.rows.first().is_none_or(|row| row.address < code_start);
     let is_ordered = |sequence: &Sequence| {
         sequence.rows.iter().map(|row| row.address).chain([sequence.end]).is_sorted()
     };
@@ -35,7 +42,7 @@ pub fn straightened(
     sequences.retain(|sequence| !is_discarded(sequence));
 
     let mut program =
-        section.slice()[header.offset().0..header.raw_program_buf().offset_from(&section)].to_vec();
+        section.slice()[header.offset().0..header.raw_program_buf().offset_from(section)].to_vec();
     let set_address = |program: &mut Vec<u8>, address: u64| {
         let mut operand = vec![0; header.address_size().into()];
         put(&mut operand, address, section.endian());
@@ -69,7 +76,18 @@ pub fn straightened(
         length,
         section.endian(),
     );
-    Ok(Some(program))
+    // Zeroed pages cost nothing until they are written to.
+    let mut section = vec![0; header.offset().0 + program.len()];
+    section[header.offset().0..].copy_from_slice(&program);
+    Ok(Some(section))
+}
+
+/// Fills `field`, of any size up to eight bytes, with `value`.
+fn put(field: &mut [u8], value: u64, endian: gimli::RunTimeEndian) {
+    field.iter_mut().zip(value.to_le_bytes()).for_each(|(byte, part)| *byte = part);
+    if endian.is_big_endian() {
+        field.reverse();
+    }
 }
 
 fn sequences(header: &LineProgramHeader<Slice>) -> gimli::Result<Vec<Sequence>> {

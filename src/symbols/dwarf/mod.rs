@@ -1,99 +1,119 @@
 //! Inlined frames, files and lines from DWARF, wherever it has been put.
+//!
+//! Only the units that hold a wanted address are read, each by one thread, and nothing of a unit is
+//! kept but the answers. So memory does not grow with the binary.
 
+mod addresses;
+mod entries;
+mod functions;
 mod line_program;
-mod lookup;
-mod narrow;
+mod lines;
 mod origin;
-mod patch;
-mod repair;
-mod slice;
-mod storage;
+mod sections;
+mod units;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use addr2line::Context;
-use gimli::{Dwarf, Reader, Section};
+use foldhash::HashMap;
+use gimli::{DwarfPackageSections, Section};
 
-use lookup::Lookup;
-pub use lookup::{DwarfFrame, Frames};
-pub use origin::Declaration;
-use slice::Slice;
-pub use storage::Storage;
+use addresses::Addresses;
+use lines::{CallSites, Line};
+use origin::{Function, Indexed, Origins};
+use sections::{Sections, Slice, UnitRef};
 
-use super::thread_pool;
 use crate::binary::{Binary, ElfAddress};
+use crate::thread_pool;
 
-/// Each thread must first visit every unit, which pays only if there is this much for it to parse.
-const BYTES_FOR_A_THREAD: usize = 16 << 20;
-/// A thread takes neighbouring addresses, which share their units, in about this many portions.
-const PORTIONS_FOR_A_THREAD: usize = 8;
+/// Starting a thread pays if there is this much for it to read.
+const BYTES_FOR_A_THREAD: usize = 1 << 20;
+/// The mapped pages of the file are given up each time that this much more has been read.
+const RESIDENT_BYTES: usize = 32 << 20;
 
-/// `None` if the binary has no usable DWARF. There is a thread at most for each of `storages`.
-pub fn frames_of_each<'a>(
-    binary: &'a Binary,
-    addresses: &[ElfAddress],
-    storages: &'a mut [Storage],
-) -> Option<Frames<'a>> {
-    let (storage, others) = storages.split_first_mut()?;
-    let (dwarf, context) = open(binary, addresses, storage)?;
-    let helpers = others.len().min(dwarf.debug_info.reader().len() / BYTES_FOR_A_THREAD);
-    let wanted_portions = 1 + helpers * PORTIONS_FOR_A_THREAD;
-    let portions: Vec<_> = addresses.chunks(addresses.len() / wanted_portions + 1).collect();
-    let found: Vec<OnceLock<Frames>> = portions.iter().map(|_| OnceLock::new()).collect();
+pub struct DwarfFrame {
+    pub function: Function,
+    pub line: Line,
+}
 
-    let queue = thread_pool::WorkQueue::below(portions.len());
-    let work = |storage: &'a Storage, context| {
-        let lookup = Lookup::new(binary, storage, context);
-        for index in queue.claim() {
-            found[index].get_or_init(|| lookup.frames_of_each(portions[index]));
+#[derive(Default)]
+pub struct Frames {
+    /// Innermost first; none where the DWARF says nothing or is damaged.
+    pub by_address: HashMap<u64, Vec<DwarfFrame>>,
+    pub lacks_split_units: bool,
+}
+
+/// `None` if the binary has no DWARF.
+pub fn frames_of_each(binary: &Binary, addresses: &[ElfAddress]) -> Option<Frames> {
+    let elf = binary.debug_file().unwrap_or(&binary.elf);
+    let sections = elf.has_section(".debug_info").then(|| Sections::load(elf, false))?;
+    let (supplement, package) = (elf.supplement(&binary.search), binary.dwarf_package());
+    let supplement = supplement.as_ref().map(|elf| Sections::load(elf, false));
+    let package = package
+        .as_ref()
+        .and_then(|elf| DwarfPackageSections::load(sections::loader(elf, true)).ok());
+    let empty = Slice::new(&[], elf.endian);
+    let package = package
+        .as_ref()
+        .and_then(|it| it.borrow(|bytes| Slice::new(bytes, elf.endian), empty).ok());
+    let mut dwarf = sections.dwarf();
+    if let Some(supplement) = &supplement {
+        dwarf.set_sup(supplement.dwarf());
+    }
+    // LTO and dwz give many units one large table.
+    dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
+    let all = || std::iter::once(&dwarf).chain(dwarf.sup());
+    let starts = Vec::from_iter(all().map(units::starts));
+    let files = Vec::from_iter(all().zip(starts.iter().map(Vec::as_slice)));
+
+    let set = addresses.iter().map(|address| address.0).collect();
+    let addresses = Addresses { set, code_start: binary.elf.code_start().0 };
+    let threads = 1 + dwarf.debug_info.reader().len() / BYTES_FOR_A_THREAD;
+    let (divided, bytes_read) =
+        (units::divide(&dwarf, &starts[0], addresses, threads), AtomicUsize::new(0));
+    let by_unit = thread_pool::map(divided, threads, |(start, addresses)| {
+        let unit = dwarf.unit(dwarf.unit_header(start).ok()?).ok()?;
+        let (unit, length) = (unit.unit_ref(&dwarf), unit.header.length_including_self());
+        if bytes_read.fetch_add(length, Ordering::Relaxed) % RESIDENT_BYTES + length
+            >= RESIDENT_BYTES
+        {
+            elf.release_pages();
         }
-    };
-    let helpers = others.iter_mut().take(helpers.min(portions.len() / 2)).map(|storage| {
-        let dwarf = dwarf.clone();
-        move || {
-            let storage: &'a mut Storage = storage;
-            Context::from_arc_dwarf(dwarf).into_iter().for_each(|context| work(storage, context))
-        }
+        let read = |half: UnitRef| frames_in(half, unit, &addresses, &[]);
+        let split =
+            unit.dwo_id.map(|_| units::with_split_half(unit, binary, package.as_ref(), read));
+        let lacks_split_units = matches!(split, Some(None));
+        let by_address =
+            split.flatten().unwrap_or_else(|| frames_in(unit, unit, &addresses, &files));
+        Some(Frames { by_address, lacks_split_units })
     });
-    thread_pool::work(helpers, || work(storage, context));
-
     let mut all = Frames::default();
-    for portion in found.into_iter().filter_map(OnceLock::into_inner) {
-        all.by_address.extend(portion.by_address);
-        all.lacks_split_units |= portion.lacks_split_units;
+    for frames in by_unit.into_iter().flatten() {
+        all.by_address.extend(frames.by_address);
+        all.lacks_split_units |= frames.lacks_split_units;
     }
     Some(all)
 }
 
-/// Narrowed and repaired as need be.
-fn open<'a>(
-    binary: &'a Binary,
-    addresses: &[ElfAddress],
-    storage: &'a Storage,
-) -> Option<(Arc<Dwarf<Slice<'a>>>, Context<Slice<'a>>)> {
-    let elf = Some(binary.debug_file().unwrap_or(&binary.elf))
-        .filter(|elf| elf.has_section(".debug_info"))?;
-    let mut dwarf = storage.load(elf, |id| Some(id.name()))?;
-    if let Some(supplement) = elf.supplement(&binary.search) {
-        dwarf.set_sup(storage.load(storage.keep_file(supplement), |id| Some(id.name()))?);
+/// `skeleton` has the lines. It is the unit itself, unless that is split.
+fn frames_in<'u>(
+    unit: UnitRef<'u>,
+    skeleton: UnitRef,
+    addresses: &Addresses,
+    files: &'u [Indexed<'u>],
+) -> HashMap<u64, Vec<DwarfFrame>> {
+    let mut lines = lines::of_addresses(skeleton, addresses).unwrap_or_default();
+    let (mut origins, mut call_sites) = (Origins::new(unit, files), CallSites::new(skeleton));
+    let mut found = HashMap::default();
+    for (address, calls) in functions::calls(unit, addresses.clone()) {
+        let mut line = lines.remove(&address).unwrap_or_default();
+        let frames = calls.into_iter().rev().map(|call| DwarfFrame {
+            function: origins.function(call),
+            line: std::mem::replace(&mut line, call_sites.of(unit, call)),
+        });
+        found.insert(address, frames.collect());
     }
-    narrow::narrow(&mut dwarf, addresses, storage);
-    dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
-    let mut dwarf = Arc::new(dwarf);
-    let code_start = binary.elf.code_start().0;
-    // No real function has the byte before the code, but one that reaches in from 0 does.
-    let is_sound = |context: &Context<_>| {
-        code_start <= patch::HIGHEST_DISCARDED
-            || context.find_location(code_start - 1).is_ok_and(|location| location.is_none())
-    };
-    let as_written = (!repair::may_have_unordered_lines(&dwarf))
-        .then(|| Context::from_arc_dwarf(dwarf.clone()).ok());
-    let context = match as_written.flatten().filter(is_sound) {
-        Some(context) => context,
-        None => {
-            repair::repair(Arc::get_mut(&mut dwarf)?, code_start, storage);
-            Context::from_arc_dwarf(dwarf.clone()).ok()?
-        }
-    };
-    Some((dwarf, context))
+    // Assembly has lines and no functions.
+    let without_function = |line| vec![DwarfFrame { function: Function::default(), line }];
+    found.extend(lines.into_iter().map(|(address, line)| (address, without_function(line))));
+    found
 }

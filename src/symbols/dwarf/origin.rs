@@ -1,155 +1,192 @@
-//! Where a function was declared, and in which scopes.
+//! What a function is called, where it was declared, and in which scopes.
 //!
-//! addr2line gives only a name, which is not always enough. GCC has no mangled name for lambdas or
-//! for what is in an anonymous namespace, so all lambdas would be one `operator()`. And static
-//! functions, or the closures of one Rust function, can share a name.
+//! A name is not always enough. GCC has no mangled name for lambdas or for what is in an anonymous
+//! namespace, so all lambdas would be one `operator()`. And static functions, or the closures of one
+//! Rust function, can share a name.
 
-use std::cell::RefCell;
+use std::sync::Arc;
 
 use foldhash::HashMap;
-use gimli::{AttributeValue, DebugInfoOffset, DwTag, Dwarf, Unit, UnitOffset, UnitRef};
-use typed_arena::Arena;
+use gimli::{AttributeValue, DebugInfoOffset, DwAt, DwTag, Dwarf, Unit, UnitOffset};
 
-use super::slice::Slice;
+use super::entries::Entries;
+use super::sections::{Slice, UnitRef};
+use crate::symbols::demangle;
 
 /// Scopes and references nest far less than this in any real program.
 const MAX_STEPS: usize = 32;
 
-type Entry<'u, 'a> = (UnitRef<'u, Slice<'a>>, UnitOffset);
+const SCOPES: [DwTag; 5] = [
+    gimli::DW_TAG_namespace,
+    gimli::DW_TAG_class_type,
+    gimli::DW_TAG_structure_type,
+    gimli::DW_TAG_union_type,
+    gimli::DW_TAG_subprogram,
+];
 
-/// The entries of one unit that can contain a function, ascending, each with its own container.
-type Scopes = Vec<(UnitOffset, Option<UnitOffset>)>;
-
-/// The name of a file, without its folder, and a line.
-pub type Declaration<'a> = (&'a [u8], u64);
-
-/// Its maps go by the addresses of units and of sections, which stay put for `'u`.
-pub struct Origins<'u, 'a> {
-    storage: &'u Arena<Unit<Slice<'a>>>,
-    unit_starts: RefCell<HashMap<usize, Vec<DebugInfoOffset>>>,
-    units: RefCell<HashMap<(usize, DebugInfoOffset), &'u Unit<Slice<'a>>>>,
-    scopes: RefCell<HashMap<usize, Scopes>>,
+#[derive(Clone, Default)]
+pub struct Function {
+    pub name: Option<Arc<[u8]>>,
+    /// The name of a file, without its folder, and a line.
+    pub declared: Option<(Arc<[u8]>, u64)>,
 }
 
-impl<'u, 'a> Origins<'u, 'a> {
-    pub fn new(storage: &'u Arena<Unit<Slice<'a>>>) -> Self {
-        Self {
-            storage,
-            unit_starts: RefCell::default(),
-            units: RefCell::default(),
-            scopes: RefCell::default(),
-        }
+/// A file's DWARF, with the starts of its units.
+pub type Indexed<'u> = (&'u Dwarf<Slice<'u>>, &'u [DebugInfoOffset]);
+
+/// An entry in the unit that is being read, or with LTO or dwz in another: by file and by start.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Place {
+    unit: Option<(usize, DebugInfoOffset)>,
+    offset: UnitOffset,
+}
+
+pub struct Origins<'u> {
+    unit: UnitRef<'u>,
+    is_cpp: bool,
+    /// The unit's own file, and then the supplementary one.
+    files: &'u [Indexed<'u>],
+    other_units: HashMap<(usize, DebugInfoOffset), Option<Unit<Slice<'u>>>>,
+    children: HashMap<Place, Vec<(UnitOffset, DwTag)>>,
+    functions: HashMap<UnitOffset, Function>,
+}
+
+impl<'u> Origins<'u> {
+    pub fn new(unit: UnitRef<'u>, files: &'u [Indexed<'u>]) -> Self {
+        let root = unit.entry(unit.header.root_offset()).ok();
+        let is_cpp = matches!(
+            root.and_then(|root| root.attr_value(gimli::DW_AT_language)),
+            Some(AttributeValue::Language(language))
+                if language.static_string().is_some_and(|name| name.contains("C_plus_plus"))
+        );
+        let (other_units, children, functions) = Default::default();
+        Self { unit, is_cpp, files, other_units, children, functions }
     }
 
-    pub fn declaration(&self, entry: Entry<'u, 'a>) -> Option<Declaration<'a>> {
-        let attribute = |name| {
-            self.chain(entry)
-                .find_map(|(unit, offset)| Some((unit, unit.entry(offset).ok()?.attr_value(name)?)))
-        };
-        let line = attribute(gimli::DW_AT_decl_line)?.1.udata_value()?;
-        let (unit, AttributeValue::FileIndex(index)) = attribute(gimli::DW_AT_decl_file)? else {
+    /// The function that an entry of the unit is an instance of.
+    pub fn function(&mut self, offset: UnitOffset) -> Function {
+        if let Some(known) = self.functions.get(&offset) {
+            return known.clone();
+        }
+        let chain = self.chain(Place { unit: None, offset });
+        let names = [gimli::DW_AT_linkage_name, gimli::DW_AT_MIPS_linkage_name, gimli::DW_AT_name];
+        let name = chain.iter().find_map(|&it| names.iter().find_map(|&name| self.text(it, name)));
+        let lacks_scopes = self.is_cpp && name.is_some_and(|name| !demangle::can_demangle(name));
+        let qualified = lacks_scopes.then(|| self.qualified_name(chain[0])).flatten();
+        let name = qualified.as_deref().map(str::as_bytes).or(name).map(Arc::from);
+        let function = Function { name, declared: self.declaration(&chain) };
+        self.functions.insert(offset, function.clone());
+        function
+    }
+
+    fn declaration(&self, chain: &[Place]) -> Option<(Arc<[u8]>, u64)> {
+        let first = |name| chain.iter().find_map(|&it| Some((it, self.attribute(it, name)?)));
+        let line = first(gimli::DW_AT_decl_line)?.1.udata_value()?;
+        let (place, AttributeValue::FileIndex(index)) = first(gimli::DW_AT_decl_file)? else {
             return None;
         };
-        let path =
-            unit.attr_string(unit.line_program.as_ref()?.header().file(index)?.path_name()).ok()?;
-        Some((path.slice().rsplit(|&byte| byte == b'/').next()?, line))
+        let (dwarf, unit) = self.unit_of(place)?;
+        let file = unit.line_program.as_ref()?.header().file(index)?;
+        let path = dwarf.attr_string(unit, file.path_name()).ok()?;
+        Some((path.rsplit(|&byte| byte == b'/').next()?.into(), line))
     }
 
-    /// The full name of the function that `entry` is an instance of.
-    pub fn qualified_name(&self, entry: Entry<'u, 'a>) -> Option<String> {
-        let (mut parts, mut next) = (Vec::new(), Some(entry));
-        while let Some(entry) = next.filter(|_| parts.len() < MAX_STEPS) {
-            let (unit, declaration) = self.chain(entry).last()?;
-            parts.push(own_name(unit, declaration)?);
-            let mut known = self.scopes.borrow_mut();
-            let scopes = known
-                .entry(address(unit.unit))
-                .or_insert_with(|| scopes_of(unit).unwrap_or_default());
-            let index = scopes.binary_search_by_key(&declaration, |scope| scope.0).ok()?;
-            next = scopes[index].1.map(|container| (unit, container));
+    fn qualified_name(&mut self, place: Place) -> Option<String> {
+        let (mut parts, mut next) = (Vec::new(), Some(place));
+        while let Some(place) = next.filter(|_| parts.len() < MAX_STEPS) {
+            let declaration = self.chain(place).pop()?;
+            parts.push(self.own_name(declaration)?);
+            next = self.scope_of(declaration)?;
         }
         parts.reverse();
         Some(parts.join("::"))
     }
 
-    /// From an instance to its definition and declaration. With LTO or dwz those are in other units.
-    fn chain(&self, entry: Entry<'u, 'a>) -> impl Iterator<Item = Entry<'u, 'a>> {
-        let origin = |&(unit, offset): &Entry<'u, 'a>| {
-            let entry = unit.entry(offset).ok()?;
-            match entry
-                .attr_value(gimli::DW_AT_abstract_origin)
-                .or(entry.attr_value(gimli::DW_AT_specification))?
-            {
-                AttributeValue::UnitRef(offset) => Some((unit, offset)),
-                AttributeValue::DebugInfoRef(offset) => self.entry_at(unit.dwarf, offset),
-                AttributeValue::DebugInfoRefSup(offset) => self.entry_at(unit.dwarf.sup()?, offset),
+    fn own_name(&self, place: Place) -> Option<String> {
+        if let Some(name) = self.text(place, gimli::DW_AT_name) {
+            return Some(String::from_utf8_lossy(name).into_owned());
+        }
+        let line = self.attribute(place, gimli::DW_AT_decl_line).and_then(|it| it.udata_value());
+        Some(match (self.unit_of(place)?.1.entry(place.offset).ok()?.tag(), line) {
+            (gimli::DW_TAG_namespace, _) => "(anonymous namespace)".into(),
+            (_, Some(line)) => format!("{{line {line}}}"),
+            (_, None) => "{unnamed}".into(),
+        })
+    }
+
+    /// Descends from the unit's root, since an entry does not say what contains it.
+    fn scope_of(&mut self, place: Place) -> Option<Option<Place>> {
+        let mut parent = Place { offset: self.unit_of(place)?.1.header.root_offset(), ..place };
+        let mut scope = None;
+        for _ in 0..MAX_STEPS {
+            if !self.children.contains_key(&parent) {
+                self.children.insert(parent, self.children_of(parent).unwrap_or_default());
+            }
+            let children = &self.children[&parent];
+            let &(offset, tag) =
+                children[..children.partition_point(|child| child.0 <= place.offset)].last()?;
+            if offset == place.offset {
+                return Some(scope);
+            }
+            parent.offset = offset;
+            scope = SCOPES.contains(&tag).then_some(parent).or(scope);
+        }
+        None
+    }
+
+    fn children_of(&self, parent: Place) -> Option<Vec<(UnitOffset, DwTag)>> {
+        let (dwarf, unit) = self.unit_of(parent)?;
+        let (mut entries, mut children) =
+            (Entries::new(unit.unit_ref(dwarf), Some(parent.offset))?, Vec::new());
+        entries.next()?;
+        while let Some(entry) = entries.next().filter(|entry| entry.depth > 0) {
+            children.extend((entry.depth == 1).then_some((entry.offset, entry.abbreviation.tag())));
+            entries.skip_children(&entry);
+        }
+        Some(children)
+    }
+
+    /// From an instance to its definition and its declaration.
+    fn chain(&mut self, place: Place) -> Vec<Place> {
+        let origin = |&place: &Place| {
+            let names = [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification];
+            match names.into_iter().find_map(|name| self.attribute(place, name))? {
+                AttributeValue::UnitRef(offset) => Some(Place { offset, ..place }),
+                AttributeValue::DebugInfoRef(offset) => {
+                    self.place_at(place.unit.map_or(0, |(file, _)| file), offset)
+                }
+                AttributeValue::DebugInfoRefSup(offset) => self.place_at(1, offset),
                 _ => None,
             }
         };
-        std::iter::successors(Some(entry), origin).take(MAX_STEPS)
+        std::iter::successors(Some(place), origin).take(MAX_STEPS).collect()
     }
 
-    fn entry_at(
-        &self,
-        dwarf: &'u Dwarf<Slice<'a>>,
-        offset: DebugInfoOffset,
-    ) -> Option<Entry<'u, 'a>> {
-        let mut unit_starts = self.unit_starts.borrow_mut();
-        let starts = unit_starts.entry(address(dwarf)).or_insert_with(|| {
-            let mut headers = dwarf.units();
-            std::iter::from_fn(|| headers.next().ok()??.debug_info_offset()).collect()
-        });
+    fn place_at(&mut self, file: usize, offset: DebugInfoOffset) -> Option<Place> {
+        let (dwarf, starts) = self.files.get(file)?;
         let start = *starts[..starts.partition_point(|start| *start <= offset)].last()?;
-        let known = self.units.borrow().get(&(address(dwarf), start)).copied();
-        let unit = known.or_else(|| {
-            Some(&*self.storage.alloc(dwarf.unit(dwarf.unit_header(start).ok()?).ok()?))
-        })?;
-        self.units.borrow_mut().insert((address(dwarf), start), unit);
-        Some((UnitRef::new(dwarf, unit), offset.to_unit_offset(&unit.header)?))
+        let read = || dwarf.unit(dwarf.unit_header(start).ok()?).ok();
+        let unit = self.other_units.entry((file, start)).or_insert_with(read).as_ref()?;
+        Some(Place { unit: Some((file, start)), offset: offset.to_unit_offset(&unit.header)? })
     }
-}
 
-pub fn address<T>(reference: &T) -> usize {
-    std::ptr::from_ref(reference).addr()
-}
-
-fn is_scope(tag: DwTag) -> bool {
-    use gimli::*;
-    [
-        DW_TAG_namespace,
-        DW_TAG_class_type,
-        DW_TAG_structure_type,
-        DW_TAG_union_type,
-        DW_TAG_subprogram,
-    ]
-    .contains(&tag)
-}
-
-fn scopes_of(unit: UnitRef<Slice>) -> gimli::Result<Scopes> {
-    let (mut scopes, mut open) = (Vec::new(), Vec::<(isize, UnitOffset)>::new());
-    let mut entries = unit.entries_raw(None)?;
-    while !entries.is_empty() {
-        let (offset, depth) = (entries.next_offset(), entries.next_depth());
-        let Some(entry) = entries.read_abbreviation()? else { continue };
-        entries.skip_attributes(entry.attributes())?;
-        open.truncate(open.partition_point(|scope| scope.0 < depth));
-        if is_scope(entry.tag()) {
-            scopes.push((offset, open.last().map(|scope| scope.1)));
-            open.push((depth, offset));
+    fn unit_of(&self, place: Place) -> Option<(&'u Dwarf<Slice<'u>>, &Unit<Slice<'u>>)> {
+        match place.unit {
+            Some(key) => Some((self.files[key.0].0, self.other_units.get(&key)?.as_ref()?)),
+            None => Some((self.unit.dwarf, self.unit.unit)),
         }
     }
-    Ok(scopes)
-}
 
-fn own_name(unit: UnitRef<Slice>, entry: UnitOffset) -> Option<String> {
-    let entry = unit.entry(entry).ok()?;
-    if let Some(name) = entry.attr_value(gimli::DW_AT_name) {
-        return Some(String::from_utf8_lossy(unit.attr_string(name).ok()?.slice()).into_owned());
+    fn attribute(&self, place: Place, name: DwAt) -> Option<AttributeValue<Slice<'u>>> {
+        let mut raw = self.unit_of(place)?.1.entries_raw(Some(place.offset)).ok()?;
+        let all = raw.read_abbreviation().ok()??.attributes();
+        let index = all.iter().position(|attribute| attribute.name() == name)?;
+        raw.skip_attributes(&all[..index]).ok()?;
+        Some(raw.read_attribute(all[index]).ok()?.value())
     }
-    let line = entry.attr_value(gimli::DW_AT_decl_line).and_then(|line| line.udata_value());
-    Some(match (entry.tag(), line) {
-        (gimli::DW_TAG_namespace, _) => "(anonymous namespace)".into(),
-        (_, Some(line)) => format!("{{line {line}}}"),
-        (_, None) => "{unnamed}".into(),
-    })
+
+    fn text(&self, place: Place, name: DwAt) -> Option<&'u [u8]> {
+        let (dwarf, unit) = self.unit_of(place)?;
+        Some(dwarf.attr_string(unit, self.attribute(place, name)?).ok()?.slice())
+    }
 }
