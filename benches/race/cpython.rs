@@ -12,11 +12,15 @@ pub const HERTZ: u32 = 9999;
 const ROUNDS: u32 = 40;
 const NOBODY: Uid = Uid::from_raw(65534);
 
-/// The interpreter itself, since `python3` may be a script that finds it.
 pub fn workload(track: &Track, rounds: u32) -> Result<String> {
+    Ok(format!("{} mixed.py {rounds}", interpreter(track)?))
+}
+
+/// The interpreter itself, since `python3` may be a script that finds it.
+fn interpreter(track: &Track) -> Result<String> {
     track.fetch("tests/programs/mixed.py")?;
     let python = track.output("python3 -c 'import sys; print(sys.executable)'")?;
-    Ok(format!("{} mixed.py {rounds}", shlex::try_quote(&python)?))
+    Ok(shlex::try_quote(&python)?.into())
 }
 
 pub fn on_every_core(program: &str) -> Result<String> {
@@ -84,28 +88,37 @@ pub fn report(track: &Track) -> Result<()> {
     track.time(&title, &reporters, 15)
 }
 
+/// perf's copies of stacks are unwound as perfmon's own are, with no kernel to set the pace.
+pub fn replay(track: &Track) -> Result<()> {
+    measure(track.record(Perf, HERTZ, &on_every_core(&workload(track, 2 * ROUNDS)?)?))?;
+    let report = "./perfmon report -g -i perf.data";
+    let title = format!("Unwinding {} samples of perf's", track.contents(Perf)?.samples);
+    track.time(&title, &[("every core", report), ("one core", &format!("taskset 1 {report}"))], 9)
+}
+
 pub fn slowdown(track: &Track) -> Result<()> {
-    // The program's own time, without what the recorder does before and after it.
-    let program = workload(track, ROUNDS / 2)?;
-    let script =
-        format!("start=$(date +%s%N); {program} && echo took $(($(date +%s%N) - start)) >&2");
-    let timed = &format!("sh -c {}", shlex::try_quote(&script)?);
-    let time = |command| {
-        let stderr = measure(command)?.stderr;
-        let took = stderr.lines().find_map(|line| line.strip_prefix("took ")?.parse::<f64>().ok());
-        Ok([Some(took.context("the program did not time itself")? / 1e9)])
-    };
-    let mut contest = Contest::new("CPython's own time", [("Time", Unit::Seconds)]);
-    contest.enter("alone", move || time(track.command(timed)));
-    for hertz in [999, HERTZ] {
-        for recorder in
-            [Perfmon, PerfCompressed, Perf, Samply].into_iter().filter(|&it| track.has(it))
-        {
-            let name = format!("{} at {hertz} Hz", recorder.name());
-            contest.enter(name, move || time(track.record(recorder, hertz, timed)));
-        }
+    const PAIRS: u32 = 30;
+    track.fetch("benches/programs/paired.py")?;
+    track.output("mkfifo control ack")?;
+    let python = &interpreter(track)?;
+    let mut contest = Contest::new("CPython's own time", [("Slowdown", Unit::Percent)]);
+    let mut entries = vec![("perfmon at 999 Hz".to_owned(), Perfmon, 999, "enable")];
+    entries.push(("never switched on, as a control".into(), Perfmon, 999, "disable"));
+    for (recorder, hertz) in [(PerfCompressed, 999), (Perfmon, HERTZ), (PerfCompressed, HERTZ)] {
+        entries.push((format!("{} at {hertz} Hz", recorder.name()), recorder, hertz, "enable"));
     }
-    contest.run(15)
+    for (name, recorder, hertz, request) in entries {
+        contest.enter(name, move || {
+            let program = format!(
+                "--control fifo:control,ack {python} paired.py control ack {request} {PAIRS}"
+            );
+            let stderr = measure(track.record(recorder, hertz, &program))?.stderr;
+            let ratio =
+                stderr.lines().find_map(|it| it.strip_prefix("ratio ")?.parse::<f64>().ok());
+            Ok([Some(100.0 * (ratio.context("the program did not time itself")? - 1.0))])
+        });
+    }
+    contest.run(7)
 }
 
 pub fn loss(track: &Track) -> Result<()> {

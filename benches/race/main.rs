@@ -27,6 +27,8 @@ enum Job {
     Record,
     /// `report -g` of CPython, from our recording and from perf's
     Report,
+    /// Unwinding on one core and on all
+    Replay,
     /// From the exit of `rustc -O` to its report
     Rustc,
     /// How much slower CPython runs while it is recorded
@@ -65,6 +67,7 @@ fn main() -> Result<()> {
         Job::Startup => startup::race(&track),
         Job::Record => cpython::record(&track),
         Job::Report => cpython::report(&track),
+        Job::Replay => cpython::replay(&track),
         Job::Rustc => toolchain::rustc(&track),
         Job::Slowdown => cpython::slowdown(&track),
         Job::Wall => waits::race(&track),

@@ -26,6 +26,7 @@ pub fn race(track: &Track) -> Result<()> {
     let columns = [
         ("Report", Unit::Seconds),
         ("Its memory", Unit::Bytes),
+        ("diff to SVG", Unit::Seconds),
         ("Samples", Unit::Count),
         ("Lost", Unit::Percent),
         ("File", Unit::Bytes),
@@ -39,9 +40,11 @@ pub fn race(track: &Track) -> Result<()> {
         std::fs::rename(track.path(Perfmon.file()), track.path(&file))?;
         contest.enter(name, move || {
             let report = measure(track.command(&format!("./perfmon report -g -i {file}")))?;
+            let diff = format!("./perfmon diff --format svg -o /dev/null {file} {file}");
             Ok([
                 Some(report.seconds),
                 report.peak_bytes,
+                Some(measure(track.command(&diff))?.seconds),
                 Some(contents.samples),
                 contents.lost_percent,
                 Some(contents.bytes),

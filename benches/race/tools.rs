@@ -132,6 +132,7 @@ impl Track {
     }
 
     /// Records whole stacks on the CPU clock. The previous file is removed first, outside the timing.
+    /// `program` may begin with further options.
     pub fn record(&self, recorder: Recorder, hertz: u32, program: &str) -> Command {
         self.record_as(getuid(), recorder, hertz, program)
     }
@@ -149,7 +150,7 @@ impl Track {
             Recorder::PerfCompressed => &(perf + " -z -F"),
             Recorder::Samply => "samply record --save-only --rate",
         };
-        let mut command = self.command(&format!("{tool} {hertz} -o {file} -- {program}"));
+        let mut command = self.command(&format!("{tool} {hertz} -o {file} {program}"));
         if user != getuid() {
             command.uid(user.as_raw()).gid(user.as_raw());
             command.env("PERF_BUILDID_DIR", self.path("other-cache"));

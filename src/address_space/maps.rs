@@ -47,9 +47,18 @@ pub struct Maps {
 }
 
 impl Maps {
-    pub fn find(&self, address: u64) -> Option<Place> {
+    /// The first that ends after `address`.
+    fn region_from(&self, address: u64) -> Option<&Region> {
         let chunk = self.chunks.get(self.chunks.partition_point(|chunk| chunk.end <= address))?;
-        let region = &chunk.regions[chunk.regions.partition_point(|region| region.end <= address)];
+        Some(&chunk.regions[chunk.regions.partition_point(|region| region.end <= address)])
+    }
+
+    pub fn overlaps(&self, addresses: Range<u64>) -> bool {
+        self.region_from(addresses.start).is_some_and(|region| region.start < addresses.end)
+    }
+
+    pub fn find(&self, address: u64) -> Option<Place> {
+        let region = self.region_from(address)?;
         let place = (region.start <= address).then(|| region.place_of(address))?;
         Some(match self.alias {
             Some((held, module)) if held == place.module => Place { module, ..place },

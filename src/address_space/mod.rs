@@ -114,6 +114,18 @@ impl Spaces {
         found.unwrap_or(Place { module: otherwise, offset: frame.address() })
     }
 
+    pub fn is_changed_by(&self, pid: Pid, sideband: &Sideband) -> bool {
+        match sideband {
+            Sideband::Mapping(mapping) => self.changes_code(pid, mapping),
+            _ => matches!(sideband, Sideband::Comm { .. } | Sideband::Fork { .. } | Sideband::Exit),
+        }
+    }
+
+    /// perf records every mapping of data too, and few of those lie over any code.
+    fn changes_code(&self, pid: Pid, mapping: &Mapping) -> bool {
+        mapping.executable || mapping.kernel || self.maps(pid).overlaps(mapping.addresses())
+    }
+
     /// Returns the module of an executable mapping.
     pub fn apply(&mut self, stamp: &Stamp, sideband: &Sideband) -> Option<ModuleId> {
         let Stamp { pid, tid, .. } = *stamp;
@@ -149,6 +161,9 @@ impl Spaces {
         if module::is_jit_dump(&mapping.path) {
             self.jit_dumps.insert(pid, mapping.path.clone());
         }
+        if !self.changes_code(pid, mapping) {
+            return None;
+        }
         let place = mapping.executable.then(|| {
             let module = Module::of(pid, mapping);
             let offset =
@@ -167,7 +182,7 @@ impl Spaces {
             process.change = change;
             Arc::make_mut(&mut process.maps)
         };
-        maps.replace(mapping.start..mapping.start.saturating_add(mapping.length), place);
+        maps.replace(mapping.addresses(), place);
         place.map(|place| place.module)
     }
 

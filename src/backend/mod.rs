@@ -158,8 +158,6 @@ pub struct SamplingRequest {
     /// If none, what suits each event.
     pub rate: Option<Rate>,
     pub call_graph: CallGraph,
-    /// Whether the program calls from one stack into another, as Go does, so that a copy is not enough.
-    pub switches_stacks: bool,
     /// The size of each CPU's buffer, where the backend has such; otherwise its own choice.
     pub buffer_bytes: Option<u64>,
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use foldhash::HashMap;
@@ -99,8 +99,10 @@ pub struct Binaries {
     /// By the module as the kernel described it.
     captured: HashMap<Module, Captured>,
     by_build_id: HashMap<BuildId, Arc<Binary>>,
-    opened: HashMap<ModuleId, Result<Arc<Binary>, Gap>>,
+    opened: Mutex<Opened>,
 }
+
+type Opened = HashMap<ModuleId, Result<Arc<Binary>, Gap>>;
 
 impl Binaries {
     pub fn new(search: Search, recorded_by: Option<SystemTime>) -> Self {
@@ -110,7 +112,7 @@ impl Binaries {
             recorded_by,
             captured: HashMap::default(),
             by_build_id: HashMap::default(),
-            opened: HashMap::default(),
+            opened: Mutex::default(),
         }
     }
 
@@ -123,16 +125,16 @@ impl Binaries {
     pub fn follow(&mut self, stamp: &Stamp, sideband: &mut Sideband, spaces: &mut Spaces) {
         let mut binary = None;
         if let Sideband::Mapping(mapping @ Mapping { executable: true, .. }) = sideband {
-            let addresses = mapping.start..mapping.start.saturating_add(mapping.length);
+            let addresses = mapping.addresses();
             if let Some(found) = self.capture(Module::of(stamp.pid, mapping), stamp.pid, addresses)
             {
                 (mapping.identity, binary) = (found.identity, Some(found.binary));
             }
         }
         if let Some((id, binary)) = spaces.apply(stamp, sideband).zip(binary)
-            && !matches!(self.opened.get(&id), Some(Ok(_)))
+            && !matches!(self.opened().get(&id), Some(Ok(_)))
         {
-            self.opened.insert(id, binary);
+            self.opened().insert(id, binary);
         }
     }
 
@@ -200,13 +202,13 @@ impl Binaries {
     }
 
     /// The module's file as captured, or else as found now.
-    pub fn get(&mut self, id: ModuleId, module: &Module) -> Result<Arc<Binary>, Gap> {
-        if let Some(known) = self.opened.get(&id) {
-            return known.clone().or_else(|gap| self.same_build(module).ok_or(gap));
-        }
-        let found = self.find(module);
-        self.opened.insert(id, found.clone());
-        found
+    pub fn get(&self, id: ModuleId, module: &Module) -> Result<Arc<Binary>, Gap> {
+        let known = self.opened().entry(id).or_insert_with(|| self.find(module)).clone();
+        known.or_else(|gap| self.same_build(module).ok_or(gap))
+    }
+
+    fn opened(&self) -> MutexGuard<'_, Opened> {
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Searches for the module's file on this machine.

@@ -56,7 +56,6 @@ impl SamplingArgs {
             scope: measure.scope.scope(),
             rate: self.frequency.or(self.period),
             call_graph: self.call_graph,
-            switches_stacks: false,
             buffer_bytes: self.buffer_bytes,
         })
     }

@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::output::Output;
 use crate::backend::{Backend, SamplingPlan};
-use crate::binary::Elf;
 use crate::cli::{DEFAULT_RECORDING, MeasureArgs, RecordArgs, SamplingArgs};
 use crate::measure::record::{self, Options};
 use crate::usage::bad_usage;
@@ -50,9 +49,6 @@ pub(super) fn plan<'b>(
 ) -> Result<Box<dyn SamplingPlan + 'b>> {
     let mut request = sampling.request(measure)?;
     request.groups = backend.expand(request.groups);
-    let programs = request.scope.subject.programs(&measure.command);
-    request.switches_stacks =
-        programs.iter().filter_map(|path| Elf::open(path)).any(|elf| elf.is_go);
     match sampling.wall {
         true => backend.plan_wall_sampling(&request),
         false => backend.plan_sampling(&request),

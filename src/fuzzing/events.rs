@@ -22,7 +22,6 @@ pub fn events(input: &[u8]) {
         scope: Scope::default(),
         rate: None,
         call_graph: CallGraph::None,
-        switches_stacks: false,
         buffer_bytes: None,
     };
     // The length chooses, so that every input is plain text.

@@ -51,7 +51,7 @@ pub fn name(tid: Pid) -> Option<Vec<u8>> {
     Some(name)
 }
 
-pub fn program(tid: Pid) -> PathBuf {
+fn program(tid: Pid) -> PathBuf {
     format!("/proc/{tid}/exe").into()
 }
 

@@ -116,10 +116,12 @@ impl Receiver {
         }
     }
 
-    /// So that a sample's buffers can be used again.
-    pub fn hand_back(&self, record: Record) {
-        if let Record::Sample(sample) = record {
-            let _ = self.spares.send(sample);
+    /// So that the samples' buffers can be used again.
+    pub fn hand_back(&self, records: Vec<Record>) {
+        for record in records {
+            if let Record::Sample(sample) = record {
+                let _ = self.spares.send(sample);
+            }
         }
     }
 }

@@ -101,11 +101,9 @@ fn publish(
 fn gather(live: &mut Live, records: &queue::Receiver, interval: Duration) -> io::Result<bool> {
     let started = Instant::now();
     while let Some(left) = interval.checked_sub(started.elapsed()) {
-        let Some(batch) = records.next(left) else { return Ok(false) };
-        for mut record in batch {
-            live.add(&mut record)?;
-            records.hand_back(record);
-        }
+        let Some(mut batch) = records.next(left) else { return Ok(false) };
+        live.add(&mut batch)?;
+        records.hand_back(batch);
     }
     Ok(true)
 }

@@ -180,7 +180,7 @@ pub struct SourceLine {
     pub number: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Stack {
     pub caller: Caller,
     pub location: LocationId,
@@ -195,7 +195,7 @@ impl Linked for Stack {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Caller {
     Stack(StackId),
     Root,
@@ -211,13 +211,13 @@ pub struct Bucket {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct BucketKey {
+pub struct BucketKey<S = StackId> {
     pub event: u32,
     /// See [`build::Grain`].
     pub time: u64,
     /// An index into [`Profile::labels`].
     pub labels: u32,
-    pub stack: StackId,
+    pub stack: S,
 }
 
 impl Profile {

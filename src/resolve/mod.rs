@@ -9,6 +9,8 @@ mod waits;
 
 use std::io;
 
+use foldhash::HashSet;
+
 pub use jit_files::{JitFiles, Provenance};
 pub use processes::Processes;
 
@@ -57,7 +59,27 @@ impl Resolver {
         Self { processes, events: usize::MAX, timeline: None, coverage, made: Vec::new() }
     }
 
-    pub fn resolve(&mut self, record: &mut Record, sink: &mut impl Sink) -> io::Result<()> {
+    pub fn resolve(&mut self, records: &mut [Record], sink: &mut impl Sink) -> io::Result<()> {
+        // A sample need not wait its turn unless a record before it changes its process.
+        let mut changed = HashSet::default();
+        let independent = records.iter_mut().filter_map(|record| match record {
+            Record::Sample(sample) => {
+                let Stamp { event, pid, .. } = sample.stamp;
+                (sample.register_mask.is_some() && event < self.events && !changed.contains(&pid))
+                    .then_some(&mut **sample)
+            }
+            Record::Sideband(stamp, sideband) => {
+                let changes = self.processes.spaces.is_changed_by(stamp.pid, sideband);
+                changed.extend(changes.then_some(stamp.pid));
+                None
+            }
+        });
+        let mut independent: Vec<_> = independent.collect();
+        self.processes.unwind_ahead(&mut independent);
+        records.iter_mut().try_for_each(|record| self.resolve_next(record, sink))
+    }
+
+    fn resolve_next(&mut self, record: &mut Record, sink: &mut impl Sink) -> io::Result<()> {
         let Self { processes, events, timeline, coverage, made } = self;
         if let Some(timeline) = timeline {
             timeline.follow(record, &mut Output { processes, coverage, samples: made });
@@ -75,7 +97,7 @@ impl Resolver {
             Record::Sideband(_, Sideband::SwitchIn | Sideband::SwitchOut { .. }) => Ok(()),
             Record::Sideband(_, Sideband::Progress(_)) => Ok(()),
             Record::Sideband(stamp, sideband) => {
-                match processes.unwinder.settings.is_live {
+                match processes.settings.is_live {
                     true => processes.binaries.follow(stamp, sideband, &mut processes.spaces),
                     false => _ = processes.spaces.apply(stamp, sideband),
                 }

@@ -23,6 +23,17 @@ impl Frame {
             Self::Other | Self::Marker(_) => 0,
         }
     }
+
+    /// With the address, this tells it from every other frame.
+    pub fn kind(self) -> u8 {
+        match self {
+            Self::User(_) => 0,
+            Self::Kernel(_) => 1,
+            Self::Foreign(_) => 2,
+            Self::Other => 3,
+            Self::Marker(marker) => 3 + marker as u8,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! The records that a sampler or a recording gives.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -191,6 +192,12 @@ pub struct Mapping {
     pub kernel: bool,
     pub path: Vec<u8>,
     pub identity: Identity,
+}
+
+impl Mapping {
+    pub fn addresses(&self) -> Range<u64> {
+        self.start..self.start.saturating_add(self.length)
+    }
 }
 
 /// What tells a mapped file from another of the same name. The appendix stores it as it is declared.

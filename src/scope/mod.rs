@@ -10,7 +10,6 @@ pub use watch::Watch;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use crate::host::{program, tasks};
 use crate::sample::Pid;
@@ -93,19 +92,6 @@ impl Subject {
                 cgroup.iter().fold(place, |place, name| format!("cgroup {name} on {place}"))
             }
         })
-    }
-
-    /// The programs that it runs at first, as far as they can be known.
-    pub fn programs(&self, command: &[OsString]) -> Vec<PathBuf> {
-        match self {
-            Self::Command => {
-                Vec::from_iter(command.first().and_then(|name| program::find(name.as_ref())))
-            }
-            Self::Processes(ids) | Self::Threads(ids) => {
-                ids.iter().copied().map(tasks::program).collect()
-            }
-            Self::Machine { .. } => Vec::new(),
-        }
     }
 
     /// Whether nothing is left of it to measure.

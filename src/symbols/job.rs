@@ -32,7 +32,7 @@ pub enum Source {
 
 impl Source {
     /// For any module but JIT code, whose files only the caller can find.
-    pub fn of(id: ModuleId, module: &Module, binaries: &mut Binaries) -> Self {
+    pub fn of(id: ModuleId, module: &Module, binaries: &Binaries) -> Self {
         match module.is_kernel() {
             true => Self::Kernel(module.clone(), binaries.kernel_symbols.clone()),
             false => binaries.get(id, module).map_or_else(Self::Missing, Self::Binary),

@@ -17,13 +17,13 @@ pub struct Code<'a> {
     pub maps: &'a Maps,
     pub generation: Generation,
     pub spaces: &'a Spaces,
-    pub binaries: &'a mut Binaries,
+    pub binaries: &'a Binaries,
     /// One of its threads, if it is running now and its memory may be read.
     pub running: Option<Pid>,
 }
 
 impl Code<'_> {
-    pub fn at(&mut self, address: u64) -> Option<(Arc<Binary>, ElfAddress)> {
+    pub fn at(&self, address: u64) -> Option<(Arc<Binary>, ElfAddress)> {
         let place = self.maps.find(address)?;
         let binary = self.binaries.get(place.module, self.spaces.module(place.module)).ok()?;
         let address = binary.elf.address_of(place.offset)?;

@@ -16,7 +16,7 @@ pub fn step(
     stack: &Stack,
     interrupted: bool,
     chained: bool,
-    code: &mut Code,
+    code: &Code,
 ) -> Step {
     let (arch, word) = (registers.arch, registers.arch.word_bytes());
     if interrupted
@@ -63,7 +63,7 @@ pub fn step(
 fn before_or_without_frame(
     registers: &Registers,
     stack: &Stack,
-    code: &mut Code,
+    code: &Code,
 ) -> Option<(u64, u64)> {
     let (arch, word) = (registers.arch, registers.arch.word_bytes());
     if code.maps.find(registers.pc).is_none() {

@@ -53,7 +53,7 @@ pub fn outer_callers<'c>(
     arch: Arch,
     frames: &[WalkedFrame],
     by_frame_pointers: &'c [Frame],
-    code: &mut Code,
+    code: &Code,
 ) -> Option<&'c [Frame]> {
     // Frame pointers skip callers, but add none. They take a signal's trampoline for a call.
     let (mut walked, callers) = (frames.get(1..)?.iter(), by_frame_pointers.get(1..)?);

@@ -34,27 +34,29 @@ pub struct Settings {
     pub is_live: bool,
 }
 
+#[derive(Default)]
 pub struct Unwinder {
-    pub settings: Settings,
     rule_cache: RuleCache,
     frames: Vec<WalkedFrame>,
 }
 
 impl Unwinder {
-    pub fn new(settings: Settings) -> Self {
-        Self { settings, rule_cache: RuleCache::default(), frames: Vec::new() }
-    }
-
     /// Replaces the user part of the sample's chain, if it has a copy of its stack. A stack is never
     /// extended beyond that copy: other samples, and the memory as it is now, may have other callers.
-    pub fn unwind(&mut self, sample: &mut Sample, spaces: &Spaces, binaries: &mut Binaries) {
+    pub fn unwind(
+        &mut self,
+        sample: &mut Sample,
+        settings: Settings,
+        spaces: &Spaces,
+        binaries: &Binaries,
+    ) {
         let Some(register_mask) = sample.register_mask.take() else { return };
         let (leaf, user_frames) = (sample.chain.leaf(), sample.chain.user_part().len());
         // simpleperf keeps the fields, empty, in a sample that it has unwound itself.
         if sample.registers.is_empty() && sample.chain.has_callers && user_frames > 0 {
             return;
         }
-        let Some(arch) = self.settings.arch else {
+        let Some(arch) = settings.arch else {
             sample.chain.end = Some(StackEnd::NoUnwindInfo);
             return;
         };
@@ -78,11 +80,12 @@ impl Unwinder {
             }
             Some(registers) => {
                 let generation = spaces.generation(sample.stamp.pid);
-                let running = self.settings.is_live.then_some(sample.stamp.tid);
+                let running = settings.is_live.then_some(sample.stamp.tid);
                 self.walk(
                     sample,
                     &registers,
-                    &mut Code { maps, generation, spaces, binaries, running },
+                    settings.order,
+                    &Code { maps, generation, spaces, binaries, running },
                 )
             }
             // A kernel thread has no user stack to miss.
@@ -100,9 +103,15 @@ impl Unwinder {
         (sample.chain.has_callers, sample.chain.end) = (true, Some(end));
     }
 
-    fn walk(&mut self, sample: &Sample, registers: &Registers, code: &mut Code) -> StackEnd {
-        let Self { settings, rule_cache, frames } = self;
-        let stack = Stack::new(&sample.stack, registers, settings.order);
+    fn walk(
+        &mut self,
+        sample: &Sample,
+        registers: &Registers,
+        order: ByteOrder,
+        code: &Code,
+    ) -> StackEnd {
+        let Self { rule_cache, frames } = self;
+        let stack = Stack::new(&sample.stack, registers, order);
         let end = Walk::new(registers.clone()).run(frames, &stack, rule_cache, code);
         if end.is_truncated()
             && let Some(callers) =

@@ -49,7 +49,7 @@ impl RuleCache {
         arch: Arch,
         address: u64,
         interrupted: bool,
-        code: &mut Code,
+        code: &Code,
     ) -> Option<&Unwinding> {
         let index = match self.by_address.get(code.generation, address, interrupted) {
             Some(index) => index,
@@ -73,7 +73,7 @@ impl RuleCache {
         address: u64,
         place: Place,
         interrupted: bool,
-        code: &mut Code,
+        code: &Code,
     ) -> Option<u32> {
         let tables = self.tables.entry(place.module).or_insert_with(|| {
             let binary = code.binaries.get(place.module, code.spaces.module(place.module));

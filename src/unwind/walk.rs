@@ -30,7 +30,7 @@ impl Walk {
         frames: &mut Vec<WalkedFrame>,
         stack: &Stack,
         rule_cache: &mut RuleCache,
-        code: &mut Code,
+        code: &Code,
     ) -> StackEnd {
         while frames.len() < MAX_FRAMES {
             if let Some(end) = self.step(frames, stack, rule_cache, code) {
@@ -45,7 +45,7 @@ impl Walk {
         frames: &mut Vec<WalkedFrame>,
         stack: &Stack,
         rule_cache: &mut RuleCache,
-        code: &mut Code,
+        code: &Code,
     ) -> Option<StackEnd> {
         let (Registers { arch, pc, position, .. }, interrupted) =
             (&self.registers, self.interrupted);

@@ -36,7 +36,6 @@ pub struct Plan<'b> {
     /// What to sample if the default event is refused.
     pub fallback: Option<Vec<Group>>,
     call_graph: CallGraph,
-    switches_stacks: bool,
     pub buffer_bytes: Option<u64>,
     pub cpus: Vec<u32>,
     pub caveats: Vec<Caveat>,
@@ -82,7 +81,6 @@ impl<'b> Plan<'b> {
             groups,
             fallback,
             call_graph,
-            switches_stacks: request.switches_stacks,
             buffer_bytes: request.buffer_bytes,
             cpus,
             caveats,
@@ -185,7 +183,6 @@ impl<'b> Plan<'b> {
         }
         if let (CallGraph::Dwarf { .. }, Some(arch)) = (self.call_graph, Arch::host()) {
             attr.sample_type |= field::REGS_USER | field::STACK_USER;
-            attr.flags |= if self.switches_stacks { 0 } else { flag::EXCLUDE_CALLCHAIN_USER };
             attr.user_registers = arch.sampled_registers();
             attr.user_stack_bytes = self.stack_bytes(ring_bytes);
         }

@@ -34,7 +34,7 @@ pub struct Pipeline {
     writer: Writer,
     sampled: HashSet<Place>,
     /// Addresses whose places are in `sampled`.
-    noted: AddressCache<Frame, ()>,
+    noted: AddressCache<u8, ()>,
     /// The frames of the previous sample, and what they meant.
     previous: (Vec<Frame>, Generation),
     first_time: Option<u64>,
@@ -77,11 +77,9 @@ impl Pipeline {
     /// Returns when the sampler is done, or at the first failed write.
     pub fn run(&mut self, queue: Receiver, resolver: &mut Resolver) -> io::Result<()> {
         let (mut flushed, mut waits_cut) = (Instant::now(), Instant::now());
-        while let Some(records) = queue.next(FLUSH_INTERVAL.saturating_sub(flushed.elapsed())) {
-            for mut record in records {
-                resolver.resolve(&mut record, self)?;
-                queue.hand_back(record);
-            }
+        while let Some(mut records) = queue.next(FLUSH_INTERVAL.saturating_sub(flushed.elapsed())) {
+            resolver.resolve(&mut records, self)?;
+            queue.hand_back(records);
             if waits_cut.elapsed() >= LONGEST_WAIT {
                 resolver.flush(self)?;
                 waits_cut = Instant::now();
@@ -107,10 +105,10 @@ impl Pipeline {
         let pairs = frames.iter().rev().zip(known.iter().rev());
         let shared = pairs.take_while(|(frame, known)| frame == known).count();
         for &frame in &frames[..frames.len() - shared] {
-            if self.noted.get(generation, frame.address(), frame).is_some() {
+            if self.noted.get(generation, frame.address(), frame.kind()).is_some() {
                 continue;
             }
-            self.noted.insert(generation, frame.address(), frame, ());
+            self.noted.insert(generation, frame.address(), frame.kind(), ());
             let place = spaces.locate(maps, frame);
             if self.sampled.insert(place)
                 && let ModuleKind::Jit { pid } = spaces.module(place.module).kind

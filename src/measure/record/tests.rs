@@ -85,14 +85,14 @@ fn a_recording_and_a_live_profile_agree_on_samples_waits_and_unsampled_time() {
     };
 
     let mut live = Live::new(resolver(), events.clone(), &options);
-    records().iter_mut().for_each(|record| live.add(record).unwrap());
+    live.add(&mut records()).unwrap();
     let shown = live.take_profile(Run::default()).unwrap();
 
     let file = tempfile::NamedTempFile::new().unwrap();
     let host = crate::host::describe();
     let writer = Writer::new(file.reopen().unwrap(), ByteOrder::NATIVE, host, &events, true);
     let (mut pipeline, mut resolver) = (Pipeline::new(writer.unwrap(), 1), resolver());
-    records().iter_mut().for_each(|record| resolver.resolve(record, &mut pipeline).unwrap());
+    resolver.resolve(&mut records(), &mut pipeline).unwrap();
     pipeline.finish(Some(Appendix::default()), &mut resolver.processes).unwrap();
     let input = Input { name: "recording".into(), file: file.reopen().unwrap() };
     let reported = build::load(vec![input], &options).unwrap();

@@ -9,12 +9,14 @@ use crate::arch::Arch;
 use crate::host;
 use crate::perf_data::reader::{Metadata, Reader};
 use crate::sample::attr::flag;
-use crate::sample::{BuildId, Identity, Mapping, Record, Sideband};
+use crate::sample::{BuildId, Frame, Identity, Mapping, Record, Sideband};
 
 const LINUX_CLOCK_MONOTONIC: i32 = 1;
 /// Enough that the threads seldom wake each other, and little enough to stay in their caches.
-const BATCH_BYTES: usize = 256 << 10;
-const BATCHES_AHEAD: usize = 4;
+const BATCH_BYTES: usize = 512 << 10;
+/// Copies of stacks count for this much less, so that a batch has work for several unwinders.
+const STACK_DISCOUNT: usize = 64;
+const BATCHES_AHEAD: usize = 1;
 
 /// Records, with what must be known of the recording to use them. In pipe mode that arrives among
 /// them.
@@ -40,13 +42,26 @@ impl Batch {
         while bytes < BATCH_BYTES
             && let Some(mut record) = reader.next()?
         {
-            bytes += record.footprint();
+            let stack = if let Record::Sample(sample) = &record { sample.stack.len() } else { 0 };
+            bytes += record.footprint() - stack + stack / STACK_DISCOUNT;
             self.prepare(&mut record, reader.metadata());
             self.records.push(record);
         }
         let metadata = reader.metadata();
         self.arch = metadata.arch.as_deref().map_or(Arch::host(), Arch::from_name);
         Ok(Self { events: metadata.events.len(), bytes_read: reader.bytes_read(), ..self })
+    }
+
+    /// Another core has just written the samples. Asked for in one loop, they arrive together.
+    fn bring_into_cache(&self) {
+        const FRAMES_A_LINE: usize = 64 / size_of::<Frame>();
+        for record in &self.records {
+            if let Record::Sample(sample) = record {
+                let frames = sample.chain.frames.iter().step_by(FRAMES_A_LINE);
+                let sum = frames.fold(0, |sum, frame| sum ^ frame.address());
+                std::hint::black_box((sum, sample.period, sample.counters.len()));
+            }
+        }
     }
 
     fn prepare(&mut self, record: &mut Record, metadata: &Metadata) {
@@ -82,6 +97,7 @@ pub fn feed(reader: &mut Reader, mut consume: impl FnMut(&mut Batch) -> Result<(
         let reading = thread::Builder::new().name("perfmon-read".into());
         let reading = reading.spawn_scoped(scope, read).context("cannot start a thread")?;
         for mut batch in batches {
+            batch.bring_into_cache();
             consume(&mut batch)?;
             let _ = hand_back.send(batch);
         }

@@ -32,8 +32,8 @@ impl<'o> Live<'o> {
         Self { resolver, loader, events, options, names, started }
     }
 
-    pub fn add(&mut self, record: &mut Record) -> io::Result<()> {
-        self.resolver.resolve(record, &mut self.loader)
+    pub fn add(&mut self, records: &mut [Record]) -> io::Result<()> {
+        self.resolver.resolve(records, &mut self.loader)
     }
 
     /// The samples since the last call, which are then forgotten.

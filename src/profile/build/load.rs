@@ -92,13 +92,11 @@ fn add_recording(
     feed(&mut reader, |batch| {
         step.reach(batch.bytes_read);
         loader.seen.resize(batch.events.max(1), Seen::default());
-        resolver.processes.unwinder.settings.arch = batch.arch;
+        resolver.processes.settings.arch = batch.arch;
         if let JitFiles::Recorded { has_monotonic_clock, .. } = &mut resolver.processes.jit_files {
             *has_monotonic_clock |= batch.has_monotonic_clock;
         }
-        for record in &mut batch.records {
-            resolver.resolve(record, &mut loader)?;
-        }
+        resolver.resolve(&mut batch.records, &mut loader)?;
         ensure!(
             loader.stack_nodes() <= allowed_nodes + MAX_STACK_NODES_A_BYTE * batch.bytes_read,
             "it holds more distinct stack frames than a real recording of its size could"

@@ -12,15 +12,16 @@ use super::locations::Locations;
 use super::name_cache::Wanted;
 use super::stack_cache::StackCache;
 use crate::address_space::{AddressCache, ModuleKind, OTHER, Spaces};
-use crate::profile::{
-    Bucket, BucketKey, Caller, Cost, Labels, LocationId, Profile, Stack, StackId,
-};
+use crate::profile::{Bucket, BucketKey, Caller, Cost, Labels, LocationId, Profile, Stack};
 use crate::resolve::{Processes, Sink};
 use crate::sample::names::{NameTable, NamedBinary};
 use crate::sample::{
     EventDescription, Frame, Growth, Marker, OTHER_PID, Pid, Sample, Sideband, StackEnd, Stamp,
     UNKNOWN_PID,
 };
+
+/// Threads that share a slot only cost each other time.
+const LABEL_SLOTS: usize = 256;
 
 pub struct Loader<'o> {
     profile: Profile,
@@ -33,8 +34,11 @@ pub struct Loader<'o> {
     /// How many runs have begun, and their processes that still live.
     runs: u32,
     known_processes: HashSet<Pid>,
-    previous_stacks: StackCache,
-    known_addresses: AddressCache<Frame, LocationId>,
+    /// Each thread's latest, with their number in the profile unless the filter dropped them.
+    known_labels: Vec<Option<(Labels, Option<u32>)>>,
+    known_stacks: StackCache,
+    /// Large, as the innermost frames are spread over far more addresses than their callers.
+    known_addresses: AddressCache<u8, LocationId, 15>,
 }
 
 impl<'o> Loader<'o> {
@@ -48,7 +52,8 @@ impl<'o> Loader<'o> {
             first_time: None,
             runs: 0,
             known_processes: HashSet::default(),
-            previous_stacks: StackCache::new(),
+            known_labels: vec![None; LABEL_SLOTS],
+            known_stacks: StackCache::default(),
             known_addresses: AddressCache::default(),
         }
     }
@@ -66,29 +71,32 @@ impl<'o> Loader<'o> {
         let (buckets, slice_nanoseconds) =
             std::mem::replace(&mut self.buckets, Buckets::new(self.options.grain)).finish();
         profile.slice_nanoseconds = profile.slice_nanoseconds.max(slice_nanoseconds);
-        profile.buckets.extend(buckets.filter_map(|Bucket { key, cost }| {
-            Some(Bucket {
-                key: BucketKey { event: placed[key.event as usize]? as u32, ..key },
-                cost,
-            })
+        profile.buckets.extend(buckets.into_iter().filter_map(|(key, cost)| {
+            let (event, stack) = (placed[key.event as usize]?, profile.stacks.intern(key.stack));
+            let key = BucketKey { event: event as u32, time: key.time, labels: key.labels, stack };
+            Some(Bucket { key, cost })
         }));
         self.locations.name_all(&mut profile, processes, look_up);
 
         self.locations.start_afresh();
         self.seen.fill(Seen::default());
-        (self.previous_stacks, self.known_addresses) = (StackCache::new(), AddressCache::default());
+        self.known_labels.fill(None);
+        (self.known_stacks, self.known_addresses) = Default::default();
         profile
     }
 
     pub fn stack_nodes(&self) -> u64 {
-        self.profile.stacks.len() as u64
+        (self.profile.stacks.len() + self.buckets.len()) as u64
     }
 
     /// The number of its labels, if the filter keeps them.
     fn kept_labels(&mut self, stamp: &Stamp, spaces: &Spaces) -> Option<u32> {
         let Stamp { pid, tid, cpu, .. } = *stamp;
-        let (name, previous) = (spaces.thread_name(pid, tid), self.previous_stacks.of(tid));
-        if let Some((known, number)) = &previous.labels
+        let (name, previous) = (
+            spaces.thread_name(pid, tid),
+            &mut self.known_labels[tid.cast_unsigned() as usize % LABEL_SLOTS],
+        );
+        if let Some((known, number)) = previous
             && (known.pid, known.tid, known.cpu, known.run) == (pid, tid, cpu, self.runs)
             && Some(&known.comm) == name
         {
@@ -104,46 +112,49 @@ impl<'o> Loader<'o> {
         let cpu = cpu.filter(|_| matches!(self.options.grain, Grain::Cpus | Grain::Samples));
         let intern = || self.profile.labels.intern(Labels { cpu, ..labels.clone() });
         let number = self.options.filter.accepts(&labels).then(intern);
-        previous.labels.insert((labels, number)).1
+        previous.insert((labels, number)).1
     }
 
-    fn stack_of(&mut self, sample: &Sample, processes: &mut Processes) -> StackId {
-        let Stamp { pid, tid, time, .. } = sample.stamp;
+    fn stack_of(&mut self, sample: &Sample, processes: &mut Processes) -> Stack {
         let is_truncated = sample.chain.end.is_some_and(StackEnd::is_truncated);
         let root = if is_truncated { Caller::Truncated } else { Caller::Root };
-        let (generation, previous) =
-            (processes.spaces.generation(pid), self.previous_stacks.of(tid));
-        let (mut caller, rest) = previous.keep_shared(generation, root, &sample.chain.frames);
-
-        // JIT code can change with no record, so nothing is remembered of it, or beneath it.
-        let mut is_stable = true;
-        for &frame in rest.iter().rev() {
-            let location =
-                self.known_addresses.get(generation, frame.address(), frame).unwrap_or_else(|| {
-                    let place = processes.spaces.locate(processes.spaces.maps(pid), frame);
-                    let site = self.locations.site(place, time, processes);
-                    let location = self.locations.id(place.module, site);
-                    match processes.spaces.module(place.module).kind {
-                        ModuleKind::Jit { .. } => is_stable = false,
-                        _ => self.known_addresses.insert(
-                            generation,
-                            frame.address(),
-                            frame,
-                            location,
-                        ),
-                    }
-                    location
-                });
-            let stack = self.profile.stacks.intern(Stack { caller, location });
-            if is_stable {
-                previous.push(frame, stack);
+        let generation = processes.spaces.generation(sample.stamp.pid);
+        let (start, callers) =
+            ((generation, root), sample.chain.frames.get(1..).unwrap_or_default());
+        let mut locate = |frame: Frame| {
+            let (address, kind) = (frame.address(), frame.kind());
+            if let Some(known) = self.known_addresses.get(generation, address, kind) {
+                return (known, true);
             }
-            caller = Caller::Stack(stack);
-        }
-        match caller {
-            Caller::Stack(stack) => stack,
-            _ => unreachable!("a sample has at least its own address"),
-        }
+            let place = processes.spaces.locate(processes.spaces.maps(sample.stamp.pid), frame);
+            let site = self.locations.site(place, sample.stamp.time, processes);
+            let location = self.locations.id(place.module, site);
+            // JIT code can change with no record, so nothing is remembered of it, or beneath it.
+            let is_stable =
+                !matches!(processes.spaces.module(place.module).kind, ModuleKind::Jit { .. });
+            if is_stable {
+                self.known_addresses.insert(generation, address, kind, location);
+            }
+            (location, is_stable)
+        };
+        let chain = self.known_stacks.fingerprint(start, callers);
+        let caller = self.known_stacks.get(&chain).map(Caller::Stack).unwrap_or_else(|| {
+            let (mut caller, rest) = self.known_stacks.keep_shared(start, callers);
+            let mut all_stable = true;
+            for &frame in rest.iter().rev() {
+                let (location, is_stable) = locate(frame);
+                let stack = self.profile.stacks.intern(Stack { caller, location });
+                (caller, all_stable) = (Caller::Stack(stack), all_stable && is_stable);
+                if all_stable {
+                    self.known_stacks.push(frame, stack);
+                }
+            }
+            if all_stable {
+                self.known_stacks.remember(chain);
+            }
+            caller
+        });
+        Stack { caller, location: locate(sample.chain.leaf()).0 }
     }
 }
 

@@ -124,7 +124,6 @@ impl Machine {
             scope: Scope::default(),
             rate: Some(Rate::Frequency(9999)),
             call_graph: CallGraph::FramePointers,
-            switches_stacks: false,
             buffer_bytes: None,
         };
         let mut caveats = Vec::new();
