@@ -1,7 +1,7 @@
 //! The registers of each architecture whose stacks we unwind.
 
 /// Registers are kept in slots that follow DWARF's numbering, closed up where it has gaps.
-pub const SLOTS: usize = 33;
+pub const SLOTS: usize = 34;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arch {
@@ -12,6 +12,10 @@ pub enum Arch {
 }
 
 const POWERPC_LINK_SLOT: usize = 32;
+/// AArch64's VG, the length of an SVE vector, on which the size of a frame can depend. perf and
+/// DWARF give it one number.
+pub const VECTOR_GRANULE: u16 = 46;
+const VECTOR_GRANULE_SLOT: usize = 33;
 
 impl Arch {
     pub fn host() -> Option<Self> {
@@ -81,6 +85,9 @@ impl Arch {
             (Self::X86_64, 16..=23) => Some(number - 8),
             (Self::I386, 0..=8) => Some([0, 3, 1, 2, 6, 7, 5, 4, 8][number]),
             (Self::Aarch64, 0..=32) | (Self::PowerPc, 0..=31) => Some(number),
+            (Self::Aarch64, _) if number == usize::from(VECTOR_GRANULE) => {
+                Some(VECTOR_GRANULE_SLOT)
+            }
             (Self::PowerPc, 36) => Some(POWERPC_LINK_SLOT),
             _ => None,
         }
@@ -92,6 +99,7 @@ impl Arch {
             | (Self::I386, 0..=8)
             | (Self::Aarch64, 0..=32)
             | (Self::PowerPc, 0..=31) => Some(number.into()),
+            (Self::Aarch64, VECTOR_GRANULE) => Some(VECTOR_GRANULE_SLOT),
             // `.eh_frame` and `.debug_frame` number the link register differently.
             (Self::PowerPc, 65 | 108) => Some(POWERPC_LINK_SLOT),
             _ => None,
@@ -120,6 +128,17 @@ impl Arch {
             Self::Aarch64 => 29,
             Self::PowerPc => 1,
         }
+    }
+
+    /// The registers that a call need not preserve.
+    pub fn volatile_slots(self) -> impl Iterator<Item = usize> {
+        let mask: u64 = match self {
+            Self::X86_64 => 0xf37,
+            Self::I386 => 0x7,
+            Self::Aarch64 => 0x4007_ffff,
+            Self::PowerPc => 0x1_0000_1ff9,
+        };
+        (0..SLOTS).filter(move |slot| mask >> slot & 1 != 0)
     }
 
     /// Where a call leaves its return address, if not on the stack.

@@ -53,8 +53,12 @@ impl Maps {
         Some(&chunk.regions[chunk.regions.partition_point(|region| region.end <= address)])
     }
 
-    pub fn overlaps(&self, addresses: Range<u64>) -> bool {
-        self.region_from(addresses.start).is_some_and(|region| region.start < addresses.end)
+    /// The part of `addresses` that the first region among them has, and the place of its start.
+    pub fn first_within(&self, addresses: Range<u64>) -> Option<(Range<u64>, Place)> {
+        let region = self.region_from(addresses.start)?;
+        let shared = region.start.max(addresses.start)..region.end.min(addresses.end);
+        let place = self.find(shared.start).filter(|_| !shared.is_empty())?;
+        Some((shared, place))
     }
 
     pub fn find(&self, address: u64) -> Option<Place> {

@@ -123,7 +123,9 @@ impl Spaces {
 
     /// perf records every mapping of data too, and few of those lie over any code.
     fn changes_code(&self, pid: Pid, mapping: &Mapping) -> bool {
-        mapping.executable || mapping.kernel || self.maps(pid).overlaps(mapping.addresses())
+        mapping.executable
+            || mapping.kernel
+            || self.maps(pid).first_within(mapping.addresses()).is_some()
     }
 
     /// Returns the module of an executable mapping.

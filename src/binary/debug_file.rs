@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use object::Object;
+use object::{Object, ObjectSection};
 use xz4rust::{XzDecoder, XzReader};
 
 use super::bytes::Bytes;
@@ -23,8 +23,13 @@ fn as_path(bytes: &[u8]) -> &Path {
 
 /// By `.gnu_debuglink`, then by build id. `installed_at` is the binary's path on its own machine.
 pub fn separate(search: &Search, binary: &Elf, installed_at: &Path) -> Option<Elf> {
-    let same_build =
-        |candidate: &Elf| Some(binary.build_id.as_ref()? == candidate.build_id.as_ref()?);
+    // Some builds give every binary one id, so the code must be in the same place too.
+    let code =
+        |elf: &Elf| elf.object()?.section_by_name(".text").map(|it| (it.address(), it.size()));
+    let same_build = |candidate: &Elf| {
+        let same_id = binary.build_id.as_ref()? == candidate.build_id.as_ref()?;
+        Some(same_id && code(binary).is_none_or(|own| Some(own) == code(candidate)))
+    };
     let by_link = || {
         let (name, checksum) = binary.object()?.gnu_debuglink().ok()??;
         let (name, own_folder) = (as_path(name).file_name()?, binary.path.parent()?);

@@ -25,6 +25,9 @@ pub fn examine(name: &Path, search: &Search) -> Result<Examined> {
     if bytes.starts_with(b"#!") {
         bail!("{} is a script; give its interpreter instead", name.display());
     }
+    if bytes.starts_with(b"MZ") {
+        bail!("{} is a Windows executable, and perfmon reads only ELF", name.display());
+    }
     let elf = Elf::new(&path, bytes).with_context(|| {
         format!("{} is not an ELF program or library, or is damaged", name.display())
     })?;
@@ -33,12 +36,15 @@ pub fn examine(name: &Path, search: &Search) -> Result<Examined> {
         false => debug_file::separate(search, &elf, &path),
     };
     let separate = separate.as_ref();
-    let mut findings = vec![
-        symbols(&elf, separate),
-        debug_info(&elf, separate),
-        unwind_tables(&elf, separate),
-        build_id(&elf),
-    ];
+    let mut findings = match elf.is_go && super::gopclntab::Layout::find(&elf).is_some() {
+        true => ["symbols", "debug-info", "unwind-tables"]
+            .map(|name| Finding::ok(name, "Go's own table serves for its Go code"))
+            .into(),
+        false => {
+            vec![symbols(&elf, separate), debug_info(&elf, separate), unwind_tables(&elf, separate)]
+        }
+    };
+    findings.push(build_id(&elf));
     findings.extend(set_id(&path));
     Ok(Examined { path, findings })
 }
@@ -105,7 +111,7 @@ fn unwind_tables(elf: &Elf, separate: Option<&Elf>) -> Finding {
         }
         None => Finding::limited(
             NAME,
-            "it has none, so call stacks depend on frame pointers",
+            "it has none, so callers must be worked out from instructions and frame pointers",
             "build with -fasynchronous-unwind-tables",
         ),
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
-use object::{CompressionFormat, Object, ObjectSection, SectionKind, elf};
+use object::{CompressionFormat, Object, ObjectKind, ObjectSection, SectionKind, elf};
 
 use super::bytes::Bytes;
 use crate::sample::BuildId;
@@ -35,6 +35,8 @@ pub struct Elf {
     pub endian: gimli::RunTimeEndian,
     pub word_bytes: u8,
     pub is_go: bool,
+    /// As opposed to a library, which can be unloaded.
+    pub is_program: bool,
 }
 
 impl Elf {
@@ -59,6 +61,8 @@ impl Elf {
             },
             word_bytes: if file.is_64() { 8 } else { 4 },
             is_go: file.section_by_name(".go.buildinfo").is_some(),
+            is_program: file.kind() == ObjectKind::Executable
+                || file.section_by_name(".interp").is_some(),
             bytes,
         })
     }
@@ -89,6 +93,12 @@ impl Elf {
         Some(ElfAddress(segment.address.wrapping_add(offset - segment.offsets.start)))
     }
 
+    /// The address of a mapping of code, which can begin a little before its segment does.
+    pub(super) fn code_mapped_from(&self, offset: u64) -> Option<ElfAddress> {
+        let segment = self.segments.iter().find(|segment| segment.offsets.end > offset)?;
+        Some(ElfAddress(segment.address.wrapping_add(offset).wrapping_sub(segment.offsets.start)))
+    }
+
     /// The file offsets from `address` to the end of its segment.
     fn offsets_from(&self, ElfAddress(address): ElfAddress) -> Option<Range<u64>> {
         self.segments.iter().find_map(|Segment { offsets, address: start, .. }| {
@@ -107,6 +117,21 @@ impl Elf {
             self.bytes.get(offsets.start.try_into().ok()?..offsets.end.try_into().ok()?)
         };
         self.offsets_from(address).and_then(slice).unwrap_or_default()
+    }
+
+    pub(super) fn has_same_code(&self, other: &Self) -> bool {
+        // The first segment can hold the header too, which stripping changes.
+        fn code(elf: &Elf) -> Option<&[u8]> {
+            elf.segments().next()?.1.get(size_of::<elf::FileHeader64<object::NativeEndian>>()..)
+        }
+        std::ptr::eq(self, other) || code(self) == code(other)
+    }
+
+    /// All that is loaded, with the code first.
+    pub fn segments(&self) -> impl DoubleEndedIterator<Item = (ElfAddress, &[u8])> {
+        self.segments
+            .iter()
+            .map(|it| (ElfAddress(it.address), self.loaded_from(ElfAddress(it.address))))
     }
 
     /// The addresses of a section that has contents in this file.

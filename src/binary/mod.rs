@@ -4,11 +4,16 @@ mod bytes;
 mod debug_file;
 pub mod diagnostics;
 mod elf;
+mod gopclntab;
 mod guard;
+mod image;
+mod opened;
 mod search;
 mod store;
 
 pub use bytes::Bytes;
 pub use elf::{Elf, ElfAddress};
+pub use gopclntab::{GoFrame, GoFunction};
+pub use opened::Binary;
 pub use search::Search;
-pub use store::{Binaries, Binary};
+pub use store::Binaries;

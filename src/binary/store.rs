@@ -1,88 +1,27 @@
 //! Opens the file behind each module once, and only if it is the file that was mapped.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use foldhash::HashMap;
 
 use super::bytes::{Bytes, open_regular};
-use super::debug_file;
 use super::elf::Elf;
+use super::image::{self, own_vdso};
+use super::opened::Binary;
 use super::search::{Search, Wanted, beneath};
 use crate::address_space::{Module, ModuleId, ModuleKind, Spaces};
 use crate::host::kernel::SymbolList;
+use crate::host::memory;
 use crate::sample::names::Gap;
 use crate::sample::{BuildId, Identity, Mapping, Pid, Sideband, Stamp};
 
-const MAX_VDSO_BYTES: u64 = 1 << 20;
-
-pub struct Binary {
-    pub elf: Elf,
-    pub search: Arc<Search>,
-    /// Its path on the profiled machine.
-    installed_at: PathBuf,
-    as_opened: Option<Metadata>,
-    debug_file: OnceLock<Option<Elf>>,
-    mini_debug_info: OnceLock<Option<Elf>>,
-}
-
-impl Binary {
-    /// The separate file of symbols and DWARF, for a binary that has no DWARF of its own.
-    pub fn debug_file(&self) -> Option<&Elf> {
-        let find = || match self.elf.has_section(".debug_info") {
-            true => None,
-            false => debug_file::separate(&self.search, &self.elf, &self.installed_at),
-        };
-        self.debug_file.get_or_init(find).as_ref()
-    }
-
-    pub fn mini_debug_info(&self) -> Option<&Elf> {
-        self.mini_debug_info.get_or_init(|| self.elf.mini_debug_info()).as_ref()
-    }
-
-    pub fn has_debug_data(&self) -> bool {
-        self.elf.has_section(".debug_info") || self.debug_file().is_some()
-    }
-
-    pub fn dwarf_package(&self) -> Option<Elf> {
-        self.split_debug_files(&self.installed_at.with_added_extension("dwp")).next()
-    }
-
-    /// The files that could be the split DWARF file that was written to `path`.
-    pub fn split_debug_files(&self, path: &Path) -> impl Iterator<Item = Elf> + use<> {
-        debug_file::split_candidates(&self.search, &self.elf, path)
-            .into_iter()
-            .filter_map(|path| Elf::open(&path))
-    }
-
-    /// Whether the file was rewritten in place while we had it mapped. One that was replaced, as
-    /// linkers do, lives on in our mapping.
-    pub fn has_changed(&self) -> bool {
-        let debug_bytes = self.debug_file.get().and_then(Option::as_ref).map(|file| &file.bytes);
-        if matches!(debug_bytes, Some(Bytes::Mapped(guard, _)) if guard.tripped()) {
-            return true;
-        }
-        let Bytes::Mapped(guard, _) = &self.elf.bytes else { return false };
-        let build_id_now = || BuildId::new(object::Object::build_id(&self.elf.object()?).ok()??);
-        guard.tripped()
-            || match &self.elf.build_id {
-                Some(id) => build_id_now().as_ref() != Some(id),
-                None => self.was_rewritten(),
-            }
-    }
-
-    fn was_rewritten(&self) -> bool {
-        let (Some(before), Ok(now)) = (&self.as_opened, fs::metadata(&self.elf.path)) else {
-            return false;
-        };
-        (now.dev(), now.ino()) == (before.dev(), before.ino())
-            && (now.len(), now.modified().ok()) != (before.len(), before.modified().ok())
-    }
-}
+/// Enough to tell a binary's code from any other.
+const COMPARED_BYTES: u64 = 4096;
 
 /// A mapped file as it was found, and the best identity that it has.
 #[derive(Clone)]
@@ -98,7 +37,8 @@ pub struct Binaries {
     recorded_by: Option<SystemTime>,
     /// By the module as the kernel described it.
     captured: HashMap<Module, Captured>,
-    by_build_id: HashMap<BuildId, Arc<Binary>>,
+    /// `None` for an id that different binaries have, as some builds give them all one.
+    by_build_id: HashMap<BuildId, Option<Arc<Binary>>>,
     opened: Mutex<Opened>,
 }
 
@@ -125,6 +65,9 @@ impl Binaries {
     pub fn follow(&mut self, stamp: &Stamp, sideband: &mut Sideband, spaces: &mut Spaces) {
         let mut binary = None;
         if let Sideband::Mapping(mapping @ Mapping { executable: true, .. }) = sideband {
+            if let Some(original) = self.original_of_moved_code(stamp.pid, mapping, spaces) {
+                *mapping = original;
+            }
             let addresses = mapping.addresses();
             if let Some(found) = self.capture(Module::of(stamp.pid, mapping), stamp.pid, addresses)
             {
@@ -136,6 +79,43 @@ impl Binaries {
         {
             self.opened().insert(id, binary);
         }
+    }
+
+    /// A server may move its code onto huge pages, at the same addresses. That is anonymous memory over
+    /// a file's, and so is JIT code where a library has been unloaded, so the contents must tell.
+    fn original_of_moved_code(
+        &self,
+        pid: Pid,
+        mapping: &Mapping,
+        spaces: &Spaces,
+    ) -> Option<Mapping> {
+        let is_anonymous = matches!(Module::of(pid, mapping).kind, ModuleKind::Jit { .. });
+        let (addresses, place) =
+            is_anonymous.then(|| spaces.maps(pid).first_within(mapping.addresses()))??;
+        let module = Some(spaces.module(place.module)).filter(|it| it.kind == ModuleKind::File)?;
+        let (elf, length) =
+            (&self.get(place.module, module).ok()?.elf, addresses.end - addresses.start);
+        // The edges may be padding.
+        let (middle, compared) = ((length / 2).saturating_sub(COMPARED_BYTES), 2 * COMPARED_BYTES);
+        let is_same = [0, middle].into_iter().all(|skipped| {
+            let now = memory::read(pid, addresses.start + skipped, compared.min(length) as usize);
+            let original = elf.bytes.get((place.offset + skipped) as usize..).unwrap_or_default();
+            // Where the process is gone or closed to us, only the program is sure to be still loaded.
+            if now.is_empty() {
+                elf.is_program
+            } else {
+                now.iter().zip(original).all(|(a, b)| a == b)
+            }
+        });
+        let (path, identity) = (module.path.clone(), module.identity.clone());
+        is_same.then_some(Mapping {
+            start: addresses.start,
+            length,
+            file_offset: place.offset,
+            path,
+            identity,
+            ..*mapping
+        })
     }
 
     /// Opens a module that `pid` has just mapped at `addresses`. `None` for one that has no file.
@@ -151,23 +131,33 @@ impl Binaries {
                     *generation = previous.wrapping_add(1 << 32);
                 }
                 (Identity::Inode { .. }, _) if binary.was_rewritten() => {}
+                (Identity::BuildId(_), _)
+                    if module.kind == ModuleKind::File
+                        && fs::metadata(&binary.elf.path).is_ok_and(|file| !binary.is(&file))
+                        && self.open_if_same(&module, &binary.elf.path).is_ok() => {}
                 _ => return Some(known.clone()),
             }
         }
-        let binary = match self.same_build(&module) {
-            Some(binary) => Ok(binary),
-            None => self.open_mapped(&module, pid, addresses)?,
-        };
+        let binary = self.open_mapped(&module, pid, addresses)?;
+        let binary = binary.or_else(|gap| self.same_build(&module).ok_or(gap));
         // Older kernels give no build ids, and none gives the vdso's.
-        let build_id = binary.as_ref().ok().and_then(|binary| binary.elf.build_id.clone());
-        self.by_build_id.extend(build_id.clone().zip(binary.clone().ok()));
-        let captured = Captured { identity: build_id.map_or(identity, Identity::BuildId), binary };
+        if let Ok(binary) = &binary
+            && let Some(id) = &binary.elf.build_id
+        {
+            let first = self.by_build_id.entry(id.clone()).or_insert_with(|| Some(binary.clone()));
+            first.take_if(|first| !first.elf.has_same_code(&binary.elf));
+            identity = match first {
+                Some(_) => Identity::BuildId(id.clone()),
+                None => binary.identity_by_inode(),
+            };
+        }
+        let captured = Captured { identity, binary };
         self.captured.insert(module, captured.clone());
         Some(captured)
     }
 
     fn same_build(&self, module: &Module) -> Option<Arc<Binary>> {
-        self.by_build_id.get(module.build_id()?).filter(|binary| !binary.has_changed()).cloned()
+        self.by_build_id.get(module.build_id()?)?.clone().filter(|binary| !binary.has_changed())
     }
 
     /// Through `/proc` too, which reaches other mount namespaces and deleted files, but only while
@@ -189,12 +179,22 @@ impl Binaries {
                     mapped_file,
                 ];
                 let program = (module.identity != Identity::Unknown).then(|| process.join("exe"));
-                Some(self.first_match(module, paths.into_iter().chain(program)))
+                // Only root may open a deleted library, but its owner may read the process.
+                let from_memory = |gap| {
+                    let image = image::of_mapped_file(pid, addresses.start, module.as_path());
+                    let image = image.filter(|elf| {
+                        module.build_id().is_none() || has_build_id(elf, module.build_id())
+                    });
+                    image.map(|elf| self.binary(module, elf, None)).ok_or(gap)
+                };
+                Some(
+                    self.first_match(module, paths.into_iter().chain(program)).or_else(from_memory),
+                )
             }
             ModuleKind::Vdso { below_4_gib } => {
                 // The process may be gone, but every process of our word size has the same image.
                 let own = (below_4_gib == (usize::BITS == 32)).then(own_vdso).flatten();
-                let elf = own.or_else(|| vdso(&process, addresses));
+                let elf = own.or_else(|| image::vdso(pid, addresses));
                 Some(elf.map(|elf| self.binary(module, elf, None)).ok_or(Gap::FileMissing))
             }
             _ => None,
@@ -262,10 +262,8 @@ impl Binaries {
             std::io::ErrorKind::NotFound => Gap::FileMissing,
             _ => Gap::FileUnreadable,
         })?;
-        let elf = Bytes::of(&file, &metadata)
-            .ok()
-            .and_then(|bytes| Elf::new(path, bytes))
-            .ok_or(Gap::FileUnreadable)?;
+        let bytes = Bytes::of(&file, &metadata).map_err(|_| Gap::FileUnreadable)?;
+        let elf = Elf::new(path, bytes).ok_or(Gap::NotElf)?;
         let is_newer = || {
             self.recorded_by
                 .zip(metadata.modified().ok())
@@ -282,33 +280,10 @@ impl Binaries {
     }
 
     fn binary(&self, module: &Module, elf: Elf, as_opened: Option<Metadata>) -> Arc<Binary> {
-        let installed_at = module.as_path().to_owned();
-        Arc::new(Binary {
-            elf,
-            search: self.search.clone(),
-            installed_at,
-            as_opened,
-            debug_file: OnceLock::new(),
-            mini_debug_info: OnceLock::new(),
-        })
+        Arc::new(Binary::new(elf, self.search.clone(), module.as_path().to_owned(), as_opened))
     }
 }
 
 fn has_build_id(elf: &Elf, id: Option<&BuildId>) -> bool {
     elf.build_id.as_ref().zip(id).is_some_and(|(own, id)| own.matches(id))
-}
-
-fn own_vdso() -> Option<Elf> {
-    let maps = fs::read("/proc/self/maps").ok()?;
-    let maps = String::from_utf8_lossy(&maps);
-    let (start, rest) = maps.lines().find(|line| line.ends_with("[vdso]"))?.split_once('-')?;
-    let address = |text| u64::from_str_radix(text, 16).ok();
-    vdso(Path::new("/proc/self"), address(start)?..address(rest.split_once(' ')?.0)?)
-}
-
-fn vdso(process: &Path, addresses: Range<u64>) -> Option<Elf> {
-    let mut image =
-        vec![0; addresses.end.checked_sub(addresses.start)?.min(MAX_VDSO_BYTES) as usize];
-    File::open(process.join("mem")).ok()?.read_exact_at(&mut image, addresses.start).ok()?;
-    Elf::new(Path::new("[vdso]"), Bytes::Copied(image))
 }

@@ -7,7 +7,7 @@ use crate::address_space::Spaces;
 use crate::arch::Arch;
 use crate::binary::{Binaries, Search};
 use crate::bytes::ByteOrder;
-use crate::sample::Sample;
+use crate::sample::{Sample, StackEnd};
 use crate::unwind::{Settings, Unwinder};
 use crate::{host, thread_pool};
 
@@ -51,8 +51,13 @@ impl Processes {
 
     /// Leaves the sample with a plain call chain that says how it ended.
     pub fn unwind(&mut self, sample: &mut Sample) {
-        self.unwinders[0].unwind(sample, self.settings, &self.spaces, &self.binaries);
-        sample.chain.mark_if_cut(self.kernel_frame_limit);
+        let Self { spaces, binaries, settings, unwinders, .. } = self;
+        unwinders[0].unwind(sample, *settings, spaces, binaries);
+        if sample.chain.is_at_limit(self.kernel_frame_limit)
+            && !unwinders[0].is_at_last_frame(sample, *settings, spaces, binaries)
+        {
+            sample.chain.end = Some(StackEnd::TooDeep);
+        }
     }
 
     /// Does the most of [`Self::unwind`] on several cores, if there are samples enough for that.

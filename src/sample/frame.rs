@@ -61,12 +61,12 @@ impl CallChain {
         &self.frames[start.unwrap_or(self.frames.len())..]
     }
 
-    /// Marks a chain that the kernel made, and cut at its `limit`.
-    pub fn mark_if_cut(&mut self, limit: usize) {
+    /// Whether the kernel made it, and it has as many frames as the kernel would take.
+    pub fn is_at_limit(&self, limit: usize) -> bool {
         // Where only user frames were asked for, a leaf in the kernel is not one of the chain's.
         let length = self.frames.len();
-        let is_cut = length == limit || (length == limit + 1 && self.user_part().len() == limit);
-        self.end = self.end.or((self.has_callers && is_cut).then_some(StackEnd::TooDeep));
+        let is_full = length == limit || (length == limit + 1 && self.user_part().len() == limit);
+        is_full && self.has_callers && self.end.is_none()
     }
 }
 
@@ -84,9 +84,9 @@ pub enum StackEnd {
     Completed = 3,
     /// The stack is larger than the copy that was taken of it.
     BeyondCopy = 4,
-    /// In code with neither unwind tables nor a usable frame pointer.
+    /// In code without unwind tables, whose caller neither its instructions nor a frame pointer gave.
     NoUnwindInfo = 5,
-    /// The unwind tables led outside any code, in a circle, or to another stack.
+    /// The unwind tables led outside any code, or in a circle.
     BadFrame = 6,
     /// After [`MAX_FRAMES`] frames.
     TooDeep = 7,
@@ -94,10 +94,12 @@ pub enum StackEnd {
     NoStack = 8,
     /// The copy had room for more, but the kernel met a page that was never touched or is swapped out.
     AbsentPage = 9,
+    /// The caller is found through memory that no copy has: another stack, or below the stack pointer.
+    NotCopied = 10,
 }
 
 impl StackEnd {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Root,
         Self::RootByFramePointers,
         Self::Completed,
@@ -107,6 +109,7 @@ impl StackEnd {
         Self::TooDeep,
         Self::NoStack,
         Self::AbsentPage,
+        Self::NotCopied,
     ];
 
     pub fn is_truncated(self) -> bool {

@@ -55,6 +55,8 @@ pub enum Gap {
     NoJitMap,
     /// The address lies in no known mapping.
     Unmapped,
+    /// Or too damaged to read.
+    NotElf,
 }
 
 impl Gap {

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::builder::{RawFrame, RawName, TableBuilder};
 use super::distance::Distance;
 use super::job::{Job, Source};
+use super::symbol_table::underscores;
 use crate::address_space::{Module, ModuleKind};
 use crate::host::kernel::{self, Symbol, SymbolList};
 use crate::sample::names::{Gap, NameTable, Site};
@@ -113,7 +114,7 @@ fn shift_to_this_boot(module: &Module) -> Result<u64, Gap> {
 
 /// The nearer symbol wins, and among aliases the one that looks most public.
 fn rank(address: u64, is_global: bool, name: &[u8]) -> impl Ord + use<> {
-    (address, is_global, std::cmp::Reverse(name.iter().take_while(|&&byte| byte == b'_').count()))
+    (address, is_global, std::cmp::Reverse(underscores(name)))
 }
 
 /// The last code symbol at or before each of the ascending `addresses`.

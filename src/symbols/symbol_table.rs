@@ -13,17 +13,23 @@ pub struct Symbol<'a> {
     end: u64,
     has_size: bool,
     is_local: bool,
+    /// Whether other names start there too, as those of aliases and of folded functions do.
+    pub is_shared: bool,
+}
+
+/// The more that a name begins with, the less public it looks.
+pub fn underscores(name: &[u8]) -> usize {
+    name.iter().take_while(|&&byte| byte == b'_').count()
 }
 
 impl Symbol<'_> {
     /// The nearer symbol wins. Among aliases and folded functions, the one that looks most public.
     fn beats(&self, other: Option<Self>) -> bool {
         let rank = |symbol: &Self| {
-            let underscores = symbol.name.iter().take_while(|&&byte| byte == b'_').count();
             (
                 std::cmp::Reverse(symbol.start),
                 !symbol.has_size,
-                underscores,
+                underscores(symbol.name),
                 symbol.is_local,
                 symbol.name.len(),
                 symbol.name,
@@ -83,9 +89,12 @@ fn find<'a>(files: &[object::File<'a>], addresses: &[ElfAddress]) -> Vec<Option<
                 .zip(&mut covering[first..])
                 .take_while(|(address, _)| address.0 < end)
             {
-                if found.beats(*best) {
-                    *best = Some(found);
-                }
+                let is_shared = best.is_some_and(|it| {
+                    it.start == found.start && (it.is_shared || it.name != found.name)
+                });
+                let best =
+                    if found.beats(*best) { best.insert(found) } else { best.get_or_insert(found) };
+                best.is_shared |= is_shared;
             }
         }
     }
@@ -111,9 +120,11 @@ fn code_symbol<'a>(
     let section = || file.section_by_index(section).ok();
     let is_code = match symbol.kind() {
         SymbolKind::Text => true,
-        // Assembly labels have no type. `$x` and `.L` ones mark stretches within a function.
+        // Assembly labels have no type. `$x` marks a stretch within a function, and so does a name with a
+        // dot: `.L1`, or from NASM `blur.rows` and `..@3.again`.
         SymbolKind::Unknown | SymbolKind::Label => {
-            !name.starts_with(b"$") && !name.starts_with(b".L") && is_executable(&section()?)
+            !(name.starts_with(b"$") || name.contains(&b'.') && symbol.is_local() && !has_size)
+                && is_executable(&section()?)
         }
         _ => false,
     };
@@ -128,6 +139,7 @@ fn code_symbol<'a>(
         end,
         has_size,
         is_local: symbol.is_local(),
+        is_shared: false,
     })
 }
 

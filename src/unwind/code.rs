@@ -104,18 +104,6 @@ pub fn opens_frame(arch: Arch, code: &[u8]) -> bool {
     }
 }
 
-/// At an x86 instruction of a prologue or epilogue, how many words lie on top of the return address
-/// while the frame pointer is still, or again, the caller's.
-pub fn words_above_return_address(code: &[u8]) -> Option<u64> {
-    match code {
-        // endbr, push %rbp, ret
-        [0xf3, 0x0f, 0x1e, 0xfa | 0xfb, ..] | [X86_PUSH_FRAME_POINTER | 0xc3, ..] => Some(0),
-        // mov %rsp, %rbp
-        [0x48, 0x89, 0xe5, ..] | [0x89, 0xe5, ..] => Some(1),
-        _ => None,
-    }
-}
-
 /// How many words an x86 PLT stub has pushed when it reaches `address`.
 pub fn words_pushed_in_stub(elf: &Elf, section: ElfAddress, address: ElfAddress) -> i64 {
     let within = (address.0 - section.0) % X86_STUB_BYTES;

@@ -6,7 +6,7 @@ use super::state::{Registers, Stack};
 use crate::arch::Arch;
 
 /// A register further than this above the stack pointer is taken to hold something else.
-const MAX_FRAME_BYTES: u64 = 1 << 20;
+pub const MAX_FRAME_BYTES: u64 = 1 << 20;
 /// A call that lands this far before the sampled instruction is not believed to be its function's.
 const MAX_LEAF_BYTES: u64 = 2048;
 
@@ -45,8 +45,8 @@ pub fn step(
     let Some(return_address) = stack.word(return_address_at) else { return Step::OutsideCopy };
 
     // Zeros are no proof of a root, as the register may hold any pointer.
-    if return_address == 0 && !chained {
-        return Step::Unknown;
+    if return_address == 0 {
+        return if chained { Step::Root } else { Step::Unknown };
     }
 
     // Where the frame saved any other register is unknown. On AArch64 the record can be anywhere
@@ -76,18 +76,10 @@ fn before_or_without_frame(
         return code::follows_call(arch, &caller.elf, resumes_at)
             .then(|| (return_address, registers.position.wrapping_add(popped)));
     }
-    let (binary, pc) = code.at(registers.pc)?;
+    let (binary, _) = code.at(registers.pc)?;
     let (return_address, stack_pointer) = match arch.link_register_slot() {
         Some(slot) => (registers.get(slot)?, registers.position),
-        None => {
-            let certain = code::words_above_return_address(binary.elf.loaded_from(pc));
-            let slot = registers.position.wrapping_add(word * certain.unwrap_or(0));
-            let found = (stack.word(slot)?, slot.wrapping_add(word));
-            if certain.is_some() {
-                return Some(found);
-            }
-            found
-        }
+        None => (stack.word(registers.position)?, registers.position.wrapping_add(word)),
     };
     // A leaf may never make a frame. Believe that if the address follows a call to just before here.
     let (caller, resumes_at) = code.at(return_address)?;

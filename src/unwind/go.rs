@@ -1,14 +1,13 @@
-//! Go's runtime moves between a goroutine's stack and its thread's, and its tables do not say so.
+//! Go's frames, by the table that its own runtime uses.
+//!
+//! The runtime moves between a goroutine's stack and its thread's, and the table does not say so.
 //! The copy holds only one of the two, but the frame pointers that the kernel follows join them.
 
-use std::ops::Range;
-
-use object::{Object, ObjectSymbol};
-
 use super::code::{self, Code};
+use super::rule::{Cfa, Rule, Saved, SavedRegisters};
 use super::state::WalkedFrame;
 use crate::arch::Arch;
-use crate::binary::{Binary, Elf, ElfAddress};
+use crate::binary::{ElfAddress, GoFunction};
 use crate::sample::Frame;
 
 #[derive(Clone, Copy)]
@@ -19,32 +18,31 @@ pub enum Switch {
     ForOneCall,
 }
 
-/// The functions of one binary that change stacks.
-pub struct Switches(Vec<(Range<u64>, Switch)>);
-
-impl Switches {
-    pub fn of(binary: &Binary) -> Self {
-        let of_file = |elf: &Elf| {
-            let switch_of = |symbol: object::Symbol| {
-                let name = symbol.name().ok()?.strip_prefix("runtime.")?;
-                let switch = match name.trim_end_matches(".abi0") {
-                    "rt0_go" | "mstart" | "mcall" | "morestack" => Switch::ForGood,
-                    "systemstack" | "asmcgocall" | "cgocallback" | "nanotime1" | "walltime"
-                    | "walltime1" | "vgetrandom1" => Switch::ForOneCall,
-                    _ => return None,
-                };
-                Some((symbol.address()..symbol.address().saturating_add(symbol.size()), switch))
-            };
-            let found: Vec<_> = elf.object()?.symbols().filter_map(switch_of).collect();
-            (!found.is_empty()).then_some(found)
-        };
-        let find = || of_file(&binary.elf).or_else(|| of_file(binary.debug_file()?));
-        Self(binary.elf.is_go.then(find).flatten().unwrap_or_default())
+pub fn switch(function: &GoFunction) -> Option<Switch> {
+    match function.name().strip_prefix(b"runtime.")? {
+        b"goexit" | b"rt0_go" | b"mstart" | b"mcall" | b"morestack" | b"sigtramp" => {
+            Some(Switch::ForGood)
+        }
+        b"systemstack" | b"asmcgocall" | b"cgocallback" | b"nanotime1" | b"walltime"
+        | b"walltime1" | b"vgetrandom1" => Some(Switch::ForOneCall),
+        _ => None,
     }
+}
 
-    pub fn at(&self, ElfAddress(address): ElfAddress) -> Option<Switch> {
-        self.0.iter().find(|(extent, _)| extent.contains(&address)).map(|&(_, switch)| switch)
-    }
+pub fn rule(arch: Arch, function: &GoFunction, address: ElfAddress) -> Option<Rule> {
+    let bytes = function.frame_bytes(address)?.into();
+    let rule = match arch.link_register_slot() {
+        // The link register is saved at the bottom of the frame.
+        Some(_) if bytes > 0 => {
+            let cfa = Cfa::Offset { slot: arch.stack_pointer_slot(), offset: bytes };
+            Rule::new(cfa, Saved::AtCfa(-bytes), SavedRegisters::default())
+        }
+        _ => Rule::of_bare_frame(arch, bytes),
+    };
+    // A signal handler makes it look as if the interrupted instruction had called this function.
+    let is_signal_frame =
+        arch.link_register_slot().is_none() && function.name() == b"runtime.asyncPreempt";
+    Some(Rule { is_signal_frame, has_frame_record: bytes > 0, ..rule })
 }
 
 /// The callers that `by_frame_pointers` has beyond `frames`, if it ends as a goroutine's stack does:

@@ -1,9 +1,12 @@
 //! Turns the registers and the copied stack of a sample into a call chain.
 //!
 //! Each frame is stepped by a [`rule::Rule`], which comes from the binary's call frame information
-//! and is cached by address. Code without any is stepped by its frame pointer.
+//! and is cached by address. Code without any is stepped by simulating its [`epilogue`], or else by
+//! its frame pointer.
 
+mod augmentation;
 mod code;
+mod epilogue;
 mod frame_pointer;
 mod go;
 mod rule;
@@ -41,8 +44,8 @@ pub struct Unwinder {
 }
 
 impl Unwinder {
-    /// Replaces the user part of the sample's chain, if it has a copy of its stack. A stack is never
-    /// extended beyond that copy: other samples, and the memory as it is now, may have other callers.
+    /// Replaces the user part of the sample's chain, if it has a copy of its stack. Only the kernel's
+    /// own chain can extend it: other samples, and the memory as it is now, may have other callers.
     pub fn unwind(
         &mut self,
         sample: &mut Sample,
@@ -103,6 +106,24 @@ impl Unwinder {
         (sample.chain.has_callers, sample.chain.end) = (true, Some(end));
     }
 
+    /// Whether a chain of frame pointers ends where it would have even without a limit.
+    pub fn is_at_last_frame(
+        &mut self,
+        sample: &Sample,
+        settings: Settings,
+        spaces: &Spaces,
+        binaries: &Binaries,
+    ) -> bool {
+        let (Some(arch), Some(last)) = (settings.arch, sample.chain.user_part().last()) else {
+            return false;
+        };
+        let (maps, generation) =
+            (spaces.maps(sample.stamp.pid), spaces.generation(sample.stamp.pid));
+        let code = Code { maps, generation, spaces, binaries, running: None };
+        let unwinding = self.rule_cache.unwinding(arch, last.address(), false, &code);
+        unwinding.is_some_and(|unwinding| !unwinding.may_have_frame_record())
+    }
+
     fn walk(
         &mut self,
         sample: &Sample,
@@ -112,7 +133,8 @@ impl Unwinder {
     ) -> StackEnd {
         let Self { rule_cache, frames } = self;
         let stack = Stack::new(&sample.stack, registers, order);
-        let end = Walk::new(registers.clone()).run(frames, &stack, rule_cache, code);
+        let end = Walk::new(registers.clone(), &stack, code, rule_cache, frames)
+            .run(sample.chain.user_part());
         if end.is_truncated()
             && let Some(callers) =
                 go::outer_callers(registers.arch, frames, sample.chain.user_part(), code)

@@ -4,6 +4,7 @@ use gimli::{EndianSlice, EvaluationResult, RunTimeEndian, Value};
 use smallvec::SmallVec;
 
 use super::state::{Registers, Stack};
+use crate::arch::Arch;
 
 const MAX_EXPRESSION_STEPS: u32 = 1000;
 
@@ -13,6 +14,8 @@ pub enum Step {
     Caller,
     /// There is no caller.
     Root,
+    /// The return address would be 0. The registers are unchanged.
+    Zero,
     /// What is needed lies outside the copied stack.
     OutsideCopy,
     /// The means tried do not apply. The registers are unchanged.
@@ -70,9 +73,31 @@ pub struct Rule {
     pub saved: SavedRegisters,
     /// Whether the "caller" is the code that a signal interrupted.
     pub is_signal_frame: bool,
+    /// Whether the frame is a link in the chain of frame pointers.
+    pub has_frame_record: bool,
 }
 
 impl Rule {
+    pub fn new(cfa: Cfa, return_address: Saved, saved: SavedRegisters) -> Self {
+        Self { cfa, return_address, saved, is_signal_frame: false, has_frame_record: false }
+    }
+
+    /// For code that has saved no register. Where calls push their return address, `bytes` lie on it.
+    pub fn of_bare_frame(arch: Arch, bytes: i64) -> Self {
+        let word = arch.word_bytes() as i64;
+        let (offset, return_address) = match arch.link_register_slot() {
+            Some(slot) => (0, Saved::InRegister(slot)),
+            None => (word + bytes, Saved::AtCfa(-word)),
+        };
+        let cfa = Cfa::Offset { slot: arch.stack_pointer_slot(), offset };
+        Self::new(cfa, return_address, SavedRegisters::default())
+    }
+
+    /// Whether the tables alone say how large the frame is.
+    pub fn has_fixed_size(&self, arch: Arch) -> bool {
+        matches!(self.cfa, Cfa::Offset { slot, .. } if slot == arch.stack_pointer_slot())
+    }
+
     #[inline]
     pub fn apply(&self, registers: &mut Registers, stack: &Stack, interrupted: bool) -> Step {
         self.try_apply(registers, stack, interrupted).err().unwrap_or(Step::Caller)
@@ -105,6 +130,10 @@ impl Rule {
             Saved::AtCfa(offset) => frame.spilled(offset, link_register, registers)?,
             ref saved => frame.value(saved, link_register, registers)?,
         };
+        // A signal can interrupt a call to address 0.
+        if return_address == 0 && !self.is_signal_frame {
+            return Err(Step::Zero);
+        }
 
         // A rule can refer to any register, so it must see them all as they were.
         let mut others = Vec::new();

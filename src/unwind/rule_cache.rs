@@ -3,8 +3,9 @@
 use foldhash::HashMap;
 
 use super::code::{self, Code};
-use super::go::{Switch, Switches};
-use super::rule::{Cfa, Rule, Saved, SavedRegisters};
+use super::epilogue::{self, Epilogue};
+use super::go::{self, Switch};
+use super::rule::{Cfa, Rule, Saved};
 use super::tables::FrameTables;
 use crate::address_space::{AddressCache, ModuleId, ModuleKind, Place};
 use crate::arch::Arch;
@@ -29,15 +30,31 @@ impl Unwinding {
     pub fn is_entered_by_return(&self) -> bool {
         matches!(self, Self::Planted | Self::Rule(Rule { is_signal_frame: true, .. }))
     }
+
+    pub fn is_root(&self) -> bool {
+        matches!(
+            self,
+            Self::Entry | Self::Planted | Self::Rule(Rule { return_address: Saved::Undefined, .. })
+        )
+    }
+
+    /// Whether a chain of frame pointers can lead on from the frame to its caller.
+    pub fn may_have_frame_record(&self) -> bool {
+        matches!(
+            self,
+            Self::None | Self::OtherStack | Self::Rule(Rule { has_frame_record: true, .. })
+        )
+    }
 }
 
 #[derive(Default)]
 pub struct RuleCache {
-    tables: HashMap<ModuleId, Option<(Switches, FrameTables)>>,
+    tables: HashMap<ModuleId, Option<FrameTables>>,
     unwinding: Vec<Unwinding>,
     /// These two index `unwinding`, and go by whether the frame was interrupted as well.
     by_place: HashMap<(Place, bool), u32>,
     by_address: AddressCache<bool, u32>,
+    epilogues: HashMap<(Place, bool), Option<Epilogue>>,
 }
 
 impl RuleCache {
@@ -65,6 +82,39 @@ impl RuleCache {
         Some(&self.unwinding[index as usize])
     }
 
+    /// The tables at an address for which [`Self::unwinding`] has been asked.
+    fn tables(&self, address: u64, code: &Code) -> Option<(&FrameTables, ElfAddress)> {
+        let place = code.maps.find(address)?;
+        let tables = self.tables.get(&place.module)?.as_ref()?;
+        Some((tables, tables.elf().address_of(place.offset)?))
+    }
+
+    /// `pc` is the frame's next instruction.
+    pub fn epilogue(
+        &mut self,
+        arch: Arch,
+        pc: u64,
+        interrupted: bool,
+        code: &Code,
+    ) -> Option<&Epilogue> {
+        let place = code.maps.find(pc)?;
+        let elf = self.tables.get(&place.module)?.as_ref()?.elf();
+        let find = || Epilogue::at(arch, elf, elf.address_of(place.offset)?, interrupted);
+        self.epilogues.entry((place, interrupted)).or_insert_with(find).as_ref()
+    }
+
+    /// Whether a frame can return there. `None` for code that cannot be read, such as a JIT compiler's.
+    pub fn is_return_address(&mut self, arch: Arch, pc: u64, code: &Code) -> Option<bool> {
+        let Some(unwinding) = self.unwinding(arch, pc.wrapping_sub(1), false, code) else {
+            return Some(false);
+        };
+        if unwinding.is_entered_by_return() {
+            return Some(true);
+        }
+        let (tables, before) = self.tables(pc.wrapping_sub(1), code)?;
+        Some(code::follows_call(arch, tables.elf(), ElfAddress(before.0.wrapping_add(1))))
+    }
+
     /// `None` for code without tables that is not worth remembering, as a JIT compiler's hot loops are not.
     #[inline(never)]
     fn look_up(
@@ -77,7 +127,7 @@ impl RuleCache {
     ) -> Option<u32> {
         let tables = self.tables.entry(place.module).or_insert_with(|| {
             let binary = code.binaries.get(place.module, code.spaces.module(place.module));
-            binary.ok().map(|binary| (Switches::of(&binary), FrameTables::new(binary)))
+            binary.ok().map(FrameTables::new)
         });
         let is_jit = matches!(code.spaces.module(place.module).kind, ModuleKind::Jit { .. });
         if tables.is_none() && (interrupted || !is_jit || code.running.is_none()) {
@@ -85,17 +135,10 @@ impl RuleCache {
         }
         Some(*self.by_place.entry((place, interrupted)).or_insert_with(|| {
             let unwinding = match tables {
-                Some((switches, tables)) => {
-                    (tables.elf().address_of(place.offset)).map(|address| {
-                        match switches.at(address) {
-                            Some(Switch::ForGood) => Unwinding::Entry,
-                            Some(Switch::ForOneCall) => Unwinding::OtherStack,
-                            None => decide(arch, tables, address, interrupted),
-                        }
-                    })
-                }
+                Some(tables) => (tables.elf().address_of(place.offset))
+                    .map(|address| decide(arch, tables, address, interrupted)),
                 None => (code.only_returns(arch, address.wrapping_add(1)))
-                    .then(|| Unwinding::Rule(bare_frame_rule(arch, 1))),
+                    .then(|| Unwinding::Rule(Rule::of_bare_frame(arch, 8))),
             };
             self.unwinding.push(unwinding.unwrap_or(Unwinding::None));
             self.unwinding.len() as u32 - 1
@@ -109,13 +152,24 @@ fn decide(arch: Arch, tables: &FrameTables, address: ElfAddress, interrupted: bo
     if let Some(rule) = signal_return_rule(arch, elf.loaded_from(resumes_at)) {
         return Unwinding::Rule(rule);
     }
-    let rule = tables.rule(arch, address);
-    if !interrupted
-        && !rule.as_ref().is_some_and(|rule| rule.is_signal_frame)
-        && !code::follows_call(arch, elf, resumes_at)
-        && tables.function_start(resumes_at) == Some(resumes_at)
-    {
-        return Unwinding::Planted;
+    let go_function = tables.go_function(address);
+    match go_function.as_ref().and_then(go::switch) {
+        Some(Switch::ForGood) => return Unwinding::Entry,
+        Some(Switch::ForOneCall) => return Unwinding::OtherStack,
+        None => {}
+    }
+    let rule = go_function
+        .and_then(|it| go::rule(arch, &it, address))
+        .or_else(|| tables.rule(arch, address));
+    let exits = || rule.is_none() && epilogue::exits(arch, elf.loaded_from(resumes_at));
+    if !interrupted && !rule.as_ref().is_some_and(|rule| rule.is_signal_frame) {
+        match code::follows_call(arch, elf, resumes_at) {
+            true if exits() => return Unwinding::Entry,
+            false if exits() || tables.function_start(resumes_at) == Some(resumes_at) => {
+                return Unwinding::Planted;
+            }
+            _ => {}
+        }
     }
     match rule.or_else(|| interrupted.then(|| stub_rule(arch, elf, address))?) {
         Some(rule) => Unwinding::Rule(rule),
@@ -152,12 +206,9 @@ fn signal_return_rule(arch: Arch, code: &[u8]) -> Option<Rule> {
         _ => return None,
     };
     let offsets = (first_register..).step_by(arch.word_bytes() as usize);
-    Some(Rule {
-        cfa: Cfa::Offset { slot: arch.stack_pointer_slot(), offset: 0 },
-        return_address: Saved::AtCfa(program_counter),
-        saved: slots.into_iter().zip(offsets.map(Saved::AtCfa)).collect(),
-        is_signal_frame: true,
-    })
+    let cfa = Cfa::Offset { slot: arch.stack_pointer_slot(), offset: 0 };
+    let saved = slots.into_iter().zip(offsets.map(Saved::AtCfa)).collect();
+    Some(Rule { is_signal_frame: true, ..Rule::new(cfa, Saved::AtCfa(program_counter), saved) })
 }
 
 /// Only GNU ld describes PLT stubs, and only on x86. A stub has no frame, apart from what the x86
@@ -165,20 +216,6 @@ fn signal_return_rule(arch: Arch, code: &[u8]) -> Option<Rule> {
 fn stub_rule(arch: Arch, elf: &Elf, address: ElfAddress) -> Option<Rule> {
     let holds = |name| elf.section_addresses(name).filter(|addresses| addresses.contains(&address));
     let section = [".plt", ".plt.sec", ".plt.got", ".iplt"].into_iter().find_map(holds)?;
-    Some(bare_frame_rule(arch, code::words_pushed_in_stub(elf, section.start, address)))
-}
-
-/// For code that has saved no register. Where calls push their return address, `words` lie on it.
-fn bare_frame_rule(arch: Arch, words: i64) -> Rule {
-    let word = arch.word_bytes() as i64;
-    let (offset, return_address) = match arch.link_register_slot() {
-        Some(slot) => (0, Saved::InRegister(slot)),
-        None => (word * (1 + words), Saved::AtCfa(-word)),
-    };
-    Rule {
-        cfa: Cfa::Offset { slot: arch.stack_pointer_slot(), offset },
-        return_address,
-        saved: SavedRegisters::default(),
-        is_signal_frame: false,
-    }
+    let words = code::words_pushed_in_stub(elf, section.start, address);
+    Some(Rule::of_bare_frame(arch, words * arch.word_bytes() as i64))
 }

@@ -65,14 +65,13 @@ pub struct Stack<'a> {
     bytes: &'a [u8],
     order: ByteOrder,
     is_64_bit: bool,
-    /// How far above the start the last read that failed would have ended.
-    wanted_bytes: Cell<Option<usize>>,
+    missed_address: Cell<Option<u64>>,
 }
 
 impl<'a> Stack<'a> {
     pub fn new(bytes: &'a [u8], sampled: &Registers, order: ByteOrder) -> Self {
         let is_64_bit = sampled.arch.word_bytes() == 8;
-        Self { start: sampled.position, bytes, order, is_64_bit, wanted_bytes: Cell::new(None) }
+        Self { start: sampled.position, bytes, order, is_64_bit, missed_address: Cell::new(None) }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -81,7 +80,16 @@ impl<'a> Stack<'a> {
 
     /// The size of the copy that would have served the last read that failed, if any would have.
     pub fn wanted_bytes(&self) -> Option<usize> {
-        self.wanted_bytes.get()
+        usize::try_from(self.missed_address()?.checked_sub(self.start)?).ok()?.checked_add(8)
+    }
+
+    /// Of the last read that failed.
+    pub fn missed_address(&self) -> Option<u64> {
+        self.missed_address.get()
+    }
+
+    pub fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.start) <= self.bytes.len() as u64
     }
 
     #[inline(always)]
@@ -89,7 +97,7 @@ impl<'a> Stack<'a> {
         let offset = address.checked_sub(self.start).and_then(|it| usize::try_from(it).ok());
         let found = offset.and_then(|offset| self.bytes.get(offset..)?.first_chunk().copied());
         if found.is_none() {
-            self.wanted_bytes.set(offset.and_then(|offset| offset.checked_add(N)));
+            self.missed_address.set(Some(address));
         }
         found
     }

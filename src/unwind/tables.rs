@@ -10,9 +10,10 @@ use gimli::{
     UnwindExpression, UnwindOffset, UnwindSection, Vendor,
 };
 
+use super::augmentation;
 use super::rule::{Cfa, Expression, Rule, Saved};
 use crate::arch::Arch;
-use crate::binary::{Binary, Elf, ElfAddress};
+use crate::binary::{Binary, Elf, ElfAddress, GoFunction};
 
 type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 
@@ -25,6 +26,8 @@ pub struct FrameTables {
     eh_frame: Option<Range<ElfAddress>>,
     /// Made only for a binary that has none of its own.
     eh_frame_index: OnceCell<Index>,
+    /// Made only for a binary that needs it.
+    plain_eh_frame: OnceCell<Option<Vec<u8>>>,
     debug_frame: OnceCell<(Vec<u8>, Index)>,
     /// Scratch space, which is large enough to be worth keeping.
     context: OnceCell<RefCell<UnwindContext<usize>>>,
@@ -52,6 +55,7 @@ impl FrameTables {
             bases,
             eh_frame,
             eh_frame_index: OnceCell::new(),
+            plain_eh_frame: OnceCell::new(),
             debug_frame: OnceCell::new(),
             context: OnceCell::new(),
         }
@@ -61,12 +65,19 @@ impl FrameTables {
         &self.binary.elf
     }
 
+    pub(super) fn go_function(&self, address: ElfAddress) -> Option<GoFunction<'_>> {
+        self.binary.go_table()?.function(address)
+    }
+
     /// The start of the function that holds `address`, which even a stripped binary tells.
     pub fn function_start(&self, address: ElfAddress) -> Option<ElfAddress> {
         self.function_extent(address).map(|extent| extent.start)
     }
 
     pub fn function_extent(&self, address: ElfAddress) -> Option<Range<ElfAddress>> {
+        if let Some(function) = self.go_function(address) {
+            return Some(function.extent);
+        }
         let entry = self
             .in_eh_frame(address)
             .map(|found| found.1)
@@ -89,8 +100,9 @@ impl FrameTables {
     ) -> Option<(EhFrame<Slice<'_>>, FrameDescriptionEntry<Slice<'_>>)> {
         let (elf, Range { start, end }) = (self.elf(), self.eh_frame.clone()?);
         let bytes = elf.loaded_from(start);
-        let mut section =
-            EhFrame::new(&bytes[..(end.0 - start.0).min(bytes.len() as u64) as usize], elf.endian);
+        let bytes = &bytes[..(end.0 - start.0).min(bytes.len() as u64) as usize];
+        let plain = self.plain_eh_frame.get_or_init(|| augmentation::without_flags(elf, bytes));
+        let mut section = EhFrame::new(plain.as_deref().unwrap_or(bytes), elf.endian);
         section.set_address_size(elf.word_bytes);
         // This only adds the instruction for signed return addresses, which no other CPU of ours uses.
         section.set_vendor(Vendor::AArch64);
@@ -209,12 +221,17 @@ impl FrameTables {
             }
             CfaRule::Expression(stored) => Cfa::Computed(expression(stored)?),
         };
-        Some(Rule {
-            cfa,
-            return_address,
-            saved: others.collect(),
-            is_signal_frame: entry.is_signal_trampoline(),
-        })
+        let (frame_pointer, word) = (arch.frame_pointer_slot(), arch.word_bytes() as i64);
+        let has_frame_record = match (arch, &cfa, &return_address) {
+            (Arch::Aarch64, _, Saved::AtCfa(offset)) => {
+                row.register(gimli::AArch64::X29)
+                    == Some(RegisterRule::Offset(offset.wrapping_sub(word)))
+            }
+            (_, &Cfa::Offset { slot, offset }, _) => (slot, offset) == (frame_pointer, 2 * word),
+            _ => false,
+        };
+        let rule = Rule::new(cfa, return_address, others.collect());
+        Some(Rule { is_signal_frame: entry.is_signal_trampoline(), has_frame_record, ..rule })
     }
 }
 

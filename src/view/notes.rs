@@ -327,12 +327,9 @@ fn of_stack_ends(stats: &SampleStats, stack_copy: u32) -> Vec<String> {
                 "were deeper than {copy} (perfmon copies up to 64 KiB if the rate, -m and `ulimit -l` allow)"
             ),
             StackEnd::BeyondCopy => format!("were deeper than {copy}"),
-            StackEnd::NoUnwindInfo => {
-                "met code without unwind tables or frame pointers (Java needs -XX:+PreserveFramePointer), \
-                 or whose file is missing".into()
-            }
-            StackEnd::BadFrame => "met unwind tables that led nowhere, as where Go changes stacks (for Go, make the \
-                 program itself the command, or use --call-graph fp)".into(),
+            StackEnd::NoUnwindInfo => "met code without unwind tables whose caller could not be worked out, or whose file is missing".into(),
+            StackEnd::BadFrame => "met unwind tables that led nowhere".into(),
+            StackEnd::NotCopied => "led to memory that the kernel does not copy, such as another stack".into(),
             StackEnd::TooDeep => format!(
                 "had too many frames (at most {MAX_FRAMES}; by frame pointers, kernel.perf_event_max_stack)"
             ),

@@ -107,6 +107,7 @@ fn name_of(end: StackEnd) -> &'static str {
         StackEnd::TooDeep => "too_deep",
         StackEnd::NoStack => "no_stack",
         StackEnd::AbsentPage => "absent_page",
+        StackEnd::NotCopied => "not_copied",
     }
 }
 

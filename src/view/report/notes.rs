@@ -2,6 +2,7 @@
 
 use super::filter_notes;
 use crate::profile::{Event, Profile, gaps, runtime};
+use crate::sample::StackEnd;
 use crate::sample::names::Gap;
 use crate::view::notes::{self, NO_SAMPLES, NOTEWORTHY_PERCENT};
 use crate::view::number;
@@ -89,6 +90,10 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
     all.extend(notes::of_counter_times(times));
     let stack_copy = profile.events.iter().map(|event| event.stack_copy_bytes).max();
     all.extend(notes::of_stats(&stats, stack_copy.unwrap_or(0), user_only));
+    let cut = stats.stack_ends.get(&StackEnd::NoUnwindInfo).copied().unwrap_or(0);
+    if 100.0 * cut as f64 > NOTEWORTHY_PERCENT * stats.samples as f64 && runs(profile, "jvm.so") {
+        all.push("Java's stacks are whole only with -XX:+PreserveFramePointer".into());
+    }
 
     let sampled = || profile.events.iter().filter(|event| event.stats.samples > 0);
     if shows_callers && sampled().any(|event| !event.has_stacks) {
@@ -156,12 +161,22 @@ fn of_gaps(profile: &Profile, shows_callers: bool) -> Vec<String> {
             Gap::SplitDebugInfoMissing => "inlined functions",
             _ => "names",
         };
-        all.push(format!("{lacking} are missing for {binaries}: {}", cause_and_remedy(gap)));
+        all.push(format!(
+            "{lacking} are missing for {binaries}: {}",
+            cause_and_remedy(gap, profile)
+        ));
     }
     all
 }
 
-fn cause_and_remedy(gap: Gap) -> &'static str {
+fn runs(profile: &Profile, runtime: &str) -> bool {
+    profile
+        .modules
+        .iter()
+        .any(|module| module.name().trim_start_matches("lib").starts_with(runtime))
+}
+
+fn cause_and_remedy(gap: Gap, profile: &Profile) -> &'static str {
     match gap {
         Gap::FileMissing => {
             "the file was not found; --symfs DIR names a copy of the profiled machine's files"
@@ -169,7 +184,10 @@ fn cause_and_remedy(gap: Gap) -> &'static str {
         Gap::FileChanged => {
             "the file has changed since it ran; record again, or give the original with --symfs DIR"
         }
-        Gap::FileUnreadable => "the file cannot be read as ELF; check its permissions",
+        Gap::FileUnreadable => "the file cannot be read; check its permissions",
+        Gap::NotElf => {
+            "the file is damaged or is not ELF; perfmon reads no other format, such as that of Windows"
+        }
         Gap::Stripped => {
             "the symbols were stripped, or none covers that code; install the debug package (-dbg, -debuginfo), or give --debug-dir DIR or --debuginfod"
         }
@@ -185,10 +203,15 @@ fn cause_and_remedy(gap: Gap) -> &'static str {
         Gap::OtherKernel => {
             "the recorded kernel is not the one running here; report on the machine that recorded"
         }
+        Gap::NoJitMap if runs(profile, "jvm.so") => {
+            "the runtime did not describe this code; run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit \
+             -XX:+PreserveFramePointer, or, if it still runs, type `jcmd PID Compiler.perfmap` and report again"
+        }
+        Gap::NoJitMap if runs(profile, "node") => {
+            "the runtime did not describe this code; run node with --perf-prof"
+        }
         Gap::NoJitMap => {
-            "the runtime did not describe this code; tell it to (node --perf-prof, python -X perf, \
-                          java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer), \
-                          or, if Java still runs, type `jcmd PID Compiler.perfmap` and report again"
+            "it was generated at run time, and no perf map (/tmp/perf-PID.map) or jitdump file describes it"
         }
         Gap::Unmapped => {
             "the addresses lie in no recorded mapping, as those of a guest or of a broken frame-pointer chain do"

@@ -1,9 +1,8 @@
 //! Turns a linker's symbol into the name that a programmer wrote.
 
-use std::fmt;
-
-/// Mangled names refer back to their own parts, so a short one can expand without limit.
-const MAX_NAME_BYTES: usize = 16 << 10;
+mod cpp;
+mod d;
+mod ocaml;
 
 /// What compilers append to the pieces and specialised copies of a function.
 const CLONE_SUFFIXES: [&str; 12] = [
@@ -26,16 +25,13 @@ pub fn readable(symbol: &str) -> String {
     let symbol = without_suffixes(symbol);
     // glibc's name for a function when it is called from inside the library.
     let symbol = symbol.strip_prefix("__GI_").unwrap_or(symbol);
-    let mut name = Bounded(String::new());
-    let demangled = if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
-        fmt::write(&mut name, format_args!("{rust:#}")).is_ok()
-    } else {
-        let options = cpp_demangle::DemangleOptions::new().no_return_type();
-        symbol.starts_with("_Z")
-            && cpp_demangle::Symbol::new(symbol)
-                .is_ok_and(|cpp| cpp.structured_demangle(&mut name, &options).is_ok())
+    let demangled = match rustc_demangle::try_demangle(symbol) {
+        Ok(rust) => Some(format!("{rust:#}")),
+        Err(_) => cpp::demangle(symbol)
+            .or_else(|| d::demangle(symbol))
+            .or_else(|| ocaml::demangle(symbol)),
     };
-    if demangled { name.0 } else { symbol.to_owned() }
+    demangled.filter(|name| name.len() <= cpp::MAX_NAME_BYTES).unwrap_or_else(|| symbol.to_owned())
 }
 
 pub fn can_demangle(symbol: &[u8]) -> bool {
@@ -67,15 +63,6 @@ fn without_suffixes(symbol: &str) -> &str {
     cut.map_or(unversioned, |(dot, _)| &unversioned[..dot])
 }
 
-struct Bounded(String);
-
-impl fmt::Write for Bounded {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0.push_str(text);
-        if self.0.len() <= MAX_NAME_BYTES { Ok(()) } else { Err(fmt::Error) }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -90,6 +77,20 @@ mod tests {
             ("_ZN2ns5Shape4areaEi", "ns::Shape::area(int)"),
             ("_ZN2ns5Shape4areaEi.isra.0.cold", "ns::Shape::area(int)"),
             ("_Z3maxIiET_S0_S0_", "max<int>(int, int)"),
+            ("_Z5scaleITkSt8integraliEvT_", "scale<int>(int)"),
+            ("_ZN3geo4sameITkNS_5ShapeENS_3BoxEEEbRKT_S5_", "geo::same<geo::Box>"),
+            ("_Z3sumITkSt14convertible_toIlEiElT_", "sum<int>(int)"),
+            ("_ZW5codec4packv", "pack()"),
+            ("_ZN2ioW5codecWP4wire6Reader4readEi", "io::Reader::read(int)"),
+            ("camlLedger__post_271", "Ledger.post"),
+            ("camlStdlib__List.map_462", "Stdlib.List.map"),
+            ("camlLedger$fun_301", "Ledger.fun_301"),
+            ("camlLedger__$2b$2b_12", "Ledger.++"),
+            ("caml_alloc_shr", "caml_alloc_shr"),
+            ("_D4shop5Order5totalMFZi", "shop.Order.total"),
+            ("_D4shop__T3sumTiZQhFNaNbNiNfAiZi", "shop.sum"),
+            ("_D4shop4mainFAAyaZ5innerMFZv", "shop.main.inner"),
+            ("_DYNAMIC", "_DYNAMIC"),
             ("parse.constprop.3", "parse"),
             ("memcpy@@GLIBC_2.14", "memcpy"),
             ("main._omp_fn.0", "main._omp_fn.0"),
