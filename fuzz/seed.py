@@ -67,16 +67,18 @@ def device_tree() -> Iterator[bytes]:
 
 def with_plain_names(recording: bytes) -> bytes:
     """Stores the names in an uncompressed zstd block, where a mutation changes just one of them."""
-    start = recording.rfind(b"PERFMON\1")
+    start = max(recording.rfind(b"PERFMON%c\x28\xb5" % version) for version in [1, 2])
     if start < 0:
         return recording
     names = run("zstd", "-d", data=recording[start + 8 :])
-    section = b"PERFMON\1\x28\xb5\x2f\xfd\0\x58" + (len(names) << 3 | 1).to_bytes(3, "little") + names
+    section = recording[start : start + 8] + b"\x28\xb5\x2f\xfd\0\x58" + (len(names) << 3 | 1).to_bytes(3, "little") + names
     head = recording[:start]
-    for layout in ["<QQ", ">QQ"]:
-        entry = struct.pack(layout, start, len(recording) - start)
-        head = head.replace(entry, struct.pack(layout, start, len(section)))
-    return head + section
+    for layout in ["<Q", ">Q"]:
+        # The names' length is the last one before them, in the epilogue or in the table of features.
+        before, found, after = head.rpartition(struct.pack(layout, len(recording) - start))
+        if found:
+            return before + struct.pack(layout, len(section)) + after + section
+    return recording
 
 
 def recording() -> Iterator[bytes]:

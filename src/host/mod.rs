@@ -7,6 +7,7 @@ pub mod memory;
 pub mod program;
 pub mod tasks;
 pub mod timestamp;
+pub mod vdso;
 
 use std::time::Duration;
 
@@ -33,6 +34,9 @@ pub fn describe() -> Host {
         cpus: cpu_count().unwrap_or(1) as u32,
         long_bits: usize::BITS,
         command_line: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
+        clock_resolution: ClockId::CLOCK_MONOTONIC
+            .res()
+            .map_or(1, |step| Duration::from(step).as_nanos() as u64),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Our own feature section: what `perf.data` has no place for.
+//! The stored names, and whatever else `perf.data` has no place for.
 //!
 //! It is a magic number, a version, and a zstd frame that holds [`Appendix`] in postcard's wire
 //! format. That format goes by position, so these types must not change. What a later

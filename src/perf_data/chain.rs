@@ -15,6 +15,7 @@ use crate::sample::{CallChain, Frame, Marker, StackEnd};
 const HYPERVISOR: u64 = -32i64 as u64;
 const KERNEL: u64 = -128i64 as u64;
 const USER: u64 = -512i64 as u64;
+const USER_DEFERRED: u64 = -640i64 as u64;
 const LOWEST_CONTEXT: u64 = -4095i64 as u64;
 
 fn decode_frame(mode: Mode, address: u64) -> Frame {
@@ -39,20 +40,21 @@ pub fn encode_frame(frame: Frame) -> (Mode, u64) {
 }
 
 /// `sampled` is the sample's own mode and address. Format version 1 has inferred callers, in a
-/// second user context.
+/// second user context. Returns the cookie of a user part that the kernel has deferred.
 pub fn decode(
-    entries: impl Iterator<Item = u64>,
+    mut entries: impl Iterator<Item = u64>,
     sampled: (Mode, u64),
     keeps_inferred: bool,
     chain: &mut CallChain,
-) {
+) -> Option<u64> {
     let CallChain { frames, has_callers, end } = chain;
     frames.clear();
     let (mut mode, mut is_interrupted, mut inferred_from) = (sampled.0, true, None);
     // The user markers since a hypervisor marker, if nothing else has come since.
     let mut run = None;
+    let mut cookie = None;
     *has_callers = false;
-    for entry in entries {
+    while let Some(entry) = entries.next() {
         *has_callers = true;
         if entry < LOWEST_CONTEXT {
             if entry != 0 || is_interrupted {
@@ -60,6 +62,10 @@ pub fn decode(
             }
             (is_interrupted, run) = (false, None);
             continue;
+        }
+        if entry == USER_DEFERRED {
+            cookie = Some(entries.next().unwrap_or(0));
+            break;
         }
         if (entry, mode, is_interrupted) == (USER, Mode::User, false) {
             inferred_from = Some(frames.len());
@@ -82,6 +88,7 @@ pub fn decode(
         Some(first) => *first = decode_frame(sampled.0, sampled.1),
         None => frames.insert(0, decode_frame(sampled.0, sampled.1)),
     }
+    cookie
 }
 
 pub fn encode(chain: &CallChain) -> Vec<u64> {

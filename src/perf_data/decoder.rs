@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::record_header::{RecordHeader, kind};
 use super::totals::{ThreadTotals, Totals};
-use super::{sample, sideband};
+use super::{deferred, sample, sideband};
 use crate::bytes::{ByteOrder, Cursor, TooShort};
 use crate::sample::attr::{Attr, flag};
 use crate::sample::{Growth, Reading, Record, Sample, Sideband, Stamp};
@@ -83,13 +83,18 @@ impl Decoder {
         let body = Cursor::new(&bytes[RecordHeader::SIZE..], self.order);
         let record = if header.kind == kind::SAMPLE {
             Record::Sample(self.decode_sample(header, body)?)
-        } else if sideband::is_known(header.kind) {
+        } else if sideband::is_known(header.kind) || header.kind == kind::CALLCHAIN_DEFERRED {
             let event = self.event_of_sideband(body).unwrap_or(0);
             let mut stamp = Stamp { event, time: self.latest_time, ..Stamp::default() };
             let no_event = Attr::default();
             let attr = self.attrs.get(event).unwrap_or(&no_event);
-            let sideband = sideband::decode(header, body, attr, &mut stamp)?;
-            Record::Sideband(stamp, sideband)
+            if header.kind == kind::CALLCHAIN_DEFERRED {
+                sideband::decode_trailer(body, attr, &mut stamp)?;
+                Record::Sample(Box::new(Sample { stamp, ..deferred::decode(body)? }))
+            } else {
+                let sideband = sideband::decode(header, body, attr, &mut stamp)?;
+                Record::Sideband(stamp, sideband)
+            }
         } else {
             return Ok(None);
         };

@@ -19,10 +19,11 @@ pub const COMMAND_LINE: u32 = 11;
 pub const EVENT_DESC: u32 = 12;
 pub const GROUP_DESC: u32 = 17;
 pub const STAT: u32 = 19;
+pub const CLOCK_RESOLUTION: u32 = 23;
 pub const DIRECTORY_FORMAT: u32 = 24;
 pub const COMPRESSED: u32 = 27;
 pub const CLOCK_DATA: u32 = 29;
-/// Ours; see [`super::appendix`].
+/// Where format version 1 has [`super::appendix`].
 pub const APPENDIX: u32 = 200;
 
 pub const COMPRESSION_ZSTD: u32 = 1;
@@ -38,9 +39,11 @@ pub struct Host {
     pub cpus: u32,
     pub long_bits: u32,
     pub command_line: Vec<String>,
+    /// In nanoseconds, of the clock that samples are stamped with.
+    pub clock_resolution: u64,
 }
 
-/// One moment on two clocks, in nanoseconds. In our recordings it is their end.
+/// One moment on two clocks, in nanoseconds. It is when the recording began, except in format version 1.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Clocks {
     pub since_1970: u64,
@@ -49,8 +52,12 @@ pub struct Clocks {
 
 impl Clocks {
     pub fn moment(self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + Duration::from_nanos(self.since_1970)
+        moment(self.since_1970)
     }
+}
+
+pub fn moment(since_1970: u64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(since_1970)
 }
 
 pub fn decode_string(cursor: &mut Cursor) -> Result<String, TooShort> {

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
@@ -10,9 +11,12 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::appendix::Appendix;
 use super::decoder::Decoder;
+use super::deferred::Joiner;
+use super::epilogue::Epilogue;
 use super::features::{self, Clocks};
 use super::framing::{Framer, FramingError};
 use super::header::{self, FileHeader, Section};
+use super::off_cpu::OffCpu;
 use super::record_header::{RecordHeader, kind};
 use super::sorter::Sorter;
 use super::tracing_data;
@@ -36,6 +40,8 @@ pub struct Metadata {
     pub host_name: Option<String>,
     pub os_release: Option<String>,
     pub clocks: Option<Clocks>,
+    /// Only our own recordings say, and only if no other tool has rewritten them.
+    pub ended: Option<SystemTime>,
     pub build_ids: HashMap<Vec<u8>, BuildId>,
     pub appendix: Option<Appendix>,
     /// Whether there is AUX data, such as Intel PT, which is stepped over.
@@ -56,6 +62,8 @@ pub enum Damage {
     SkippedRecords(u64),
     #[error("its section number {0} is unreadable ({1})")]
     BadFeature(u32, String),
+    #[error("its stored names are unreadable ({0})")]
+    BadNames(String),
 }
 
 pub struct Reader {
@@ -70,6 +78,8 @@ struct Contents {
     metadata: Metadata,
     decoder: Decoder,
     sorter: Sorter,
+    off_cpu: OffCpu,
+    joiner: Joiner,
     ids: usize,
     skipped: u64,
 }
@@ -90,6 +100,8 @@ impl Reader {
             metadata: Metadata::default(),
             decoder: Decoder::new(order),
             sorter: Sorter::default(),
+            off_cpu: OffCpu::default(),
+            joiner: Joiner::default(),
             ids: 0,
             skipped: 0,
         };
@@ -145,12 +157,24 @@ impl Reader {
     pub fn next(&mut self) -> Result<Option<Record>> {
         let contents = &mut self.contents;
         loop {
-            if let Some(mut record) = contents.sorter.pop() {
-                contents.decoder.settle(&mut record);
+            if let Some(record) = contents.joiner.pop() {
                 return Ok(Some(record));
             }
+            if let Some(mut record) = contents.sorter.pop() {
+                contents.decoder.settle(&mut record);
+                match contents.off_cpu.convert(
+                    &mut record,
+                    &contents.metadata.events,
+                    contents.order,
+                ) {
+                    Ok(()) => contents.joiner.push(record),
+                    Err(TooShort) => contents.skipped += 1,
+                }
+                continue;
+            }
             if self.has_ended {
-                return Ok(None);
+                contents.joiner.finish();
+                return Ok(contents.joiner.pop());
             }
             match self.framer.next() {
                 Ok(Some((header, _))) if header.kind == kind::TRACING_DATA => {
@@ -244,7 +268,31 @@ impl Contents {
                 self.metadata.damage.push(Damage::BadFeature(feature, error.to_string()));
             }
         }
+        // Format version 1 took its clocks at the end, and unlike perf stated no resolution.
+        if !header.features.contains(&features::CLOCK_RESOLUTION) {
+            self.metadata.ended = self.metadata.clocks.map(Clocks::moment);
+        }
+        if let Some(Err(error)) = header.epilogue.map(|offset| self.read_epilogue(offset, read)) {
+            self.metadata.damage.push(Damage::BadNames(error.to_string()));
+        }
         Ok(header.data)
+    }
+
+    fn read_epilogue(
+        &mut self,
+        offset: u64,
+        read: impl Fn(Section) -> Result<Vec<u8>>,
+    ) -> Result<()> {
+        let section = Section { offset, size: Epilogue::SIZE };
+        let epilogue = Epilogue::decode(Cursor::new(&read(section)?, self.order))?;
+        self.metadata.ended = Some(features::moment(epilogue.ended));
+        let appendix = read(Section { offset: section.end(), size: epilogue.appendix_bytes })?;
+        self.metadata.appendix = Appendix::decode(&appendix)?;
+        ensure!(
+            self.metadata.appendix.is_some() || appendix.is_empty(),
+            "they do not start as names do"
+        );
+        Ok(())
     }
 
     fn read_events(

@@ -3,8 +3,8 @@
 use super::chain;
 use super::record_header::{Mode, kind};
 use crate::bytes::{Cursor, Encoder, TooShort};
-use crate::sample::attr::{Attr, field, flag, read};
-use crate::sample::{Reading, RegisterAbi, Sample, Stamp};
+use crate::sample::attr::{Attr, field, read};
+use crate::sample::{Cookie, Reading, RegisterAbi, Sample, Stamp};
 
 const BRANCH_HW_INDEX: u64 = 1 << 17;
 const BRANCH_COUNTERS: u64 = 1 << 19;
@@ -38,15 +38,17 @@ pub fn decode(
     word(&mut body, field::ID)?;
     word(&mut body, field::STREAM_ID)?;
     sample.stamp = Stamp { event: 0, pid, tid, time, cpu: decode_cpu(&mut body, attr)? };
-    let fixed_period = if attr.has(flag::FREQ) { 1 } else { attr.period };
-    sample.period = word(&mut body, field::PERIOD)?.unwrap_or(fixed_period);
+    let period = word(&mut body, field::PERIOD)?;
+    sample.period = period.or_else(|| attr.fixed_period(attr.is_clock())).unwrap_or(1);
 
     sample.readings.clear();
     if attr.samples(field::READ) {
         decode_readings(&mut body, attr.read_format, &mut sample.readings)?;
     }
     let length = word(&mut body, field::CALLCHAIN)?.unwrap_or(0);
-    chain::decode(body.words(length)?, (mode, ip), keeps_inferred_frames, &mut sample.chain);
+    let cookie =
+        chain::decode(body.words(length)?, (mode, ip), keeps_inferred_frames, &mut sample.chain);
+    sample.cookie = cookie.map(Cookie::Awaits);
     sample.raw.clear();
     if attr.samples(field::RAW) {
         let size = body.u32()?;

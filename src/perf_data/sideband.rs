@@ -73,15 +73,16 @@ pub fn decode(
         kind::SWITCH => Sideband::SwitchOut { preempted: header.misc & MISC_SWITCH_PREEMPTED != 0 },
         _ => Sideband::Throttle,
     };
-    if attr.has(flag::SAMPLE_ID_ALL) {
-        decode_trailer(whole, attr, stamp)?;
-    }
+    decode_trailer(whole, attr, stamp)?;
     // The trailer names the task that was running, which for a fork is the parent.
     (stamp.pid, stamp.tid) = owner.unwrap_or((stamp.pid, stamp.tid));
     Ok(sideband)
 }
 
-fn decode_trailer(mut body: Cursor, attr: &Attr, stamp: &mut Stamp) -> Result<(), TooShort> {
+pub fn decode_trailer(mut body: Cursor, attr: &Attr, stamp: &mut Stamp) -> Result<(), TooShort> {
+    if !attr.has(flag::SAMPLE_ID_ALL) {
+        return Ok(());
+    }
     let length = 8 * (attr.sample_type & TRAILER_FIELDS).count_ones() as usize;
     body.take(body.rest().len().checked_sub(length).ok_or(TooShort)? as u64)?;
     if attr.samples(field::TID) {

@@ -1,21 +1,25 @@
-//! What the writer writes, the reader reads.
+//! What the writer writes, the reader reads, and what only perf writes too.
 
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::os::unix::fs::FileExt;
 
-use super::Host;
 use super::appendix::Appendix;
 use super::framing::MAX_COMPRESSION_RATIO;
 use super::reader::{Damage, Metadata, Reader};
+use super::record_header::kind;
 use super::writer::Writer;
+use super::{Clocks, Host, deferred};
 use crate::bytes::{ByteOrder, Cursor, Encoder};
-use crate::sample::attr::{Attr, field};
+use crate::sample::attr::{self, Attr, field, flag};
 use crate::sample::names::{FunctionName, Gap, NameTable, NamedBinary, Site, SourceFrame};
 use crate::sample::{
-    BuildId, CallChain, CounterTime, Ending, EventDescription, Frame, Growth, Identity, Mapping,
-    Record, Run, Sample, Sideband, Stamp,
+    BuildId, CallChain, Cookie, CounterTime, Ending, EventDescription, Frame, Growth, Identity,
+    Mapping, Marker, Record, Run, Sample, Sideband, StackEnd, Stamp,
 };
+
+const BEGAN: Clocks = Clocks { since_1970: 5000, monotonic: 1000 };
+const ENDED: Clocks = Clocks { since_1970: 7000, monotonic: 3000 };
 
 fn random_record(random: &mut fastrand::Rng, time: u64) -> Record {
     let stamp = Stamp {
@@ -176,7 +180,7 @@ fn write(
         }
     }
     if finish {
-        writer.finish(&[], Some(&appendix()), Default::default()).map(drop)
+        writer.finish(&[], Some(&appendix()), BEGAN, ENDED).map(drop)
     } else {
         writer.flush()
     }
@@ -211,6 +215,10 @@ fn records_and_names_survive_in_every_byte_order_and_word_size() {
             assert_eq!(
                 (metadata.arch.as_deref(), metadata.appendix, metadata.damage),
                 (Some("ppc"), Some(appendix()), vec![])
+            );
+            assert_eq!(
+                (metadata.clocks.map(Clocks::moment), metadata.ended),
+                (Some(BEGAN.moment()), Some(ENDED.moment()))
             );
         }
     }
@@ -273,5 +281,179 @@ fn a_file_cut_anywhere_gives_an_error_or_its_first_records_and_a_warning() {
         if let Ok((found, metadata)) = read(file) {
             assert!(records.starts_with(&found) && !metadata.damage.is_empty(), "cut at {length}");
         }
+    }
+}
+
+const KERNEL_CONTEXT: u64 = -128i64 as u64;
+const USER_CONTEXT: u64 = -512i64 as u64;
+const DEFERRED_CONTEXT: u64 = -640i64 as u64;
+
+/// Another tool's recording in pipe mode. Records have a thread and a time, and then `fields`.
+struct Piped {
+    out: Encoder,
+    time: u64,
+}
+
+impl Piped {
+    fn new(order: ByteOrder, name: &str, config: u64, fields: u64) -> Self {
+        let attr = Attr {
+            sample_type: field::IP | field::TID | field::TIME | fields,
+            flags: flag::SAMPLE_ID_ALL,
+            ..Attr::new(attr::kind::SOFTWARE, config)
+        };
+        let mut out = Encoder::new(order);
+        out.u64(u64::from_le_bytes(*b"PERFILE2")).u64(16);
+        out.record(kind::ATTR, 0, |out| {
+            attr.encode(out);
+            out.u64(1);
+        });
+        out.record(kind::EVENT_UPDATE, 0, |out| _ = out.u64(2).u64(1).c_string(name.as_bytes()));
+        Self { out, time: 0 }
+    }
+
+    /// In process 1, and in the kernel if the address is 0xf00 or more.
+    fn sample(&mut self, tid: i32, address: u64, rest: impl FnOnce(&mut Encoder) -> &mut Encoder) {
+        self.time += 1;
+        self.out.record(kind::SAMPLE, if address < 0xf00 { 2 } else { 1 }, |out| {
+            rest(out.u64(address).i32(1).i32(tid).u64(self.time));
+        });
+    }
+
+    fn other(
+        &mut self,
+        kind: u32,
+        misc: u16,
+        tid: i32,
+        body: impl FnOnce(&mut Encoder) -> &mut Encoder,
+    ) {
+        self.time += 1;
+        self.out.record(kind, misc, |out| _ = body(out).i32(1).i32(tid).u64(self.time));
+    }
+
+    fn task(&mut self, kind: u32, tid: i32) {
+        self.other(kind, 0, tid, |out| out.i32(1).i32(1).i32(tid).i32(1).u64(0));
+    }
+
+    fn in_kernel(&mut self, tid: i32, cookie: u64) {
+        self.sample(tid, 0xf00, |out| {
+            out.words(&[4, KERNEL_CONTEXT, 0xf00, DEFERRED_CONTEXT, cookie])
+        });
+    }
+
+    fn user_part(&mut self, tid: i32, cookie: u64, chain: &[u64]) {
+        self.other(kind::CALLCHAIN_DEFERRED, 2, tid, |out| {
+            out.u64(cookie).u64(chain.len() as u64).words(chain)
+        });
+    }
+
+    fn read(self) -> (Vec<Record>, Metadata) {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(&self.out.bytes).and_then(|()| file.rewind()).unwrap();
+        read(file).unwrap()
+    }
+}
+
+fn samples(records: &[Record]) -> impl Iterator<Item = &Sample> {
+    records.iter().filter_map(|record| match record {
+        Record::Sample(sample) => Some(&**sample),
+        Record::Sideband(..) => None,
+    })
+}
+
+#[test]
+fn deferred_user_chains_join_the_samples_of_their_thread_and_cookie() {
+    for order in [ByteOrder::Little, ByteOrder::Big] {
+        let mut piped = Piped::new(order, "cpu-clock", 0, field::CALLCHAIN);
+        piped.in_kernel(1, 7);
+        piped.in_kernel(1, 7);
+        piped.sample(2, 0x300, |out| out.words(&[2, DEFERRED_CONTEXT, 7]));
+        piped.user_part(2, 7, &[0x300, 0x401]);
+        piped.user_part(1, 7, &[0x100, 0x201, 0]);
+        // The thread is sampled once more on its way back, and another event has the chain too.
+        piped.in_kernel(1, 7);
+        piped.user_part(1, 7, &[0x100, 0x201, 0]);
+        let (records, _) = piped.read();
+        let found = samples(&records).map(|it| (it.stamp.time, &it.chain.frames[..], it.chain.end));
+        let first = &[Frame::Kernel(0xf00), Frame::User(0x100), Frame::User(0x200)][..];
+        let second = &[Frame::User(0x300), Frame::User(0x400)][..];
+        assert_eq!(
+            found.collect::<Vec<_>>(),
+            [(3, second, None), (1, first, None), (2, first, None), (6, first, None)]
+        );
+    }
+}
+
+#[test]
+fn a_sample_whose_user_chain_never_comes_is_truncated() {
+    let mut piped = Piped::new(ByteOrder::Little, "cpu-clock", 0, field::CALLCHAIN);
+    (1..=5).for_each(|tid| piped.in_kernel(tid, 7));
+    piped.other(kind::COMM, 1 << 13, 1, |out| out.i32(1).i32(1).c_string(b"next"));
+    piped.user_part(1, 7, &[0x100]);
+    piped.task(kind::EXIT, 2);
+    piped.user_part(3, 8, &[0x100]);
+    piped.user_part(4, 7, &[]);
+    let (records, _) = piped.read();
+    assert_eq!(records.iter().map(Record::time).collect::<Vec<_>>(), [1, 6, 2, 8, 3, 4, 5]);
+    for Sample { chain, .. } in samples(&records) {
+        assert_eq!(
+            (&*chain.frames, chain.end),
+            (&[Frame::Kernel(0xf00)][..], Some(StackEnd::NoStack))
+        );
+    }
+}
+
+#[test]
+fn samples_wait_for_their_user_chains_in_bounded_memory() {
+    let mut joiner = deferred::Joiner::default();
+    let cookie = Some(Cookie::Awaits(7));
+    let waiting = || Sample { cookie, raw: vec![0; 1 << 20], ..Sample::default() };
+    let held = (0..1000).position(|_| {
+        joiner.push(Record::Sample(Box::new(waiting())));
+        joiner.pop().is_some()
+    });
+    assert_eq!(held, Some((deferred::MAX_HELD_BYTES >> 20) - 1));
+}
+
+#[test]
+fn perfs_off_cpu_samples_become_waits_of_the_thread_that_waited() {
+    const TOTALS: u64 = u64::MAX << 32;
+    let waits = |records: &[Record]| -> Vec<_> {
+        let wait = |it: &Sample| {
+            assert_eq!(it.marker(), Some(Marker::Blocked));
+            let addresses = it.chain.frames[1..].iter().map(|frame| frame.address());
+            (it.stamp.pid, it.stamp.tid, it.stamp.time, it.period, addresses.collect::<Vec<_>>())
+        };
+        samples(records).map(wait).collect()
+    };
+    for order in [ByteOrder::Little, ByteOrder::Big] {
+        let mut piped = Piped::new(order, "offcpu-time", 10, field::PERIOD | field::RAW);
+        // The sample's own thread, address and period are those of the switch.
+        let raw = |piped: &mut Piped, words: &[u64]| {
+            piped.sample(9, 0xf00, |out| {
+                out.u64(1).u32(8 * words.len() as u32 + 4).words(words).u32(0)
+            })
+        };
+        piped.task(kind::FORK, 2);
+        raw(&mut piped, &[1 << 32 | 2, 600, 3, USER_CONTEXT, 0x100, 0x201, 0]);
+        raw(&mut piped, &[2 << 32 | 1, 700, 1, USER_CONTEXT, 0]);
+        raw(&mut piped, &[2 << 32 | 1, 700, u64::MAX]);
+        piped.task(kind::EXIT, 2);
+        piped.time = TOTALS;
+        raw(&mut piped, &[2 << 32 | 1, 50, 2, USER_CONTEXT, 0x300, 0]);
+        let (records, metadata) = piped.read();
+        assert_eq!(
+            waits(&records),
+            [
+                (1, 2, 2, 600, vec![0x100, 0x200]),
+                (1, 2, 3, 700, vec![]),
+                (1, 2, 0, 50, vec![0x300])
+            ]
+        );
+        assert_eq!(metadata.damage, [Damage::SkippedRecords(1)]);
+
+        let mut older = Piped::new(order, "offcpu-time", 10, field::PERIOD | field::CALLCHAIN);
+        older.time = TOTALS;
+        older.sample(2, 0x100, |out| out.words(&[50, 3, USER_CONTEXT, 0x100, 0x201]));
+        assert_eq!(waits(&older.read().0), [(1, 2, 0, 50, vec![0x100, 0x200])]);
     }
 }

@@ -10,6 +10,7 @@ use std::os::unix::fs::FileExt;
 use zstd::bulk::Compressor;
 
 use super::appendix::Appendix;
+use super::epilogue::Epilogue;
 use super::features::{self, Clocks, Host};
 use super::framing::MAX_COMPRESSION_RATIO;
 use super::header::{self, FileHeader, Section};
@@ -100,7 +101,7 @@ impl Writer {
         let mut writer = Self {
             file,
             host,
-            header: FileHeader { attr_entry_size, attrs, data, features: Vec::new() },
+            header: FileHeader { attr_entry_size, attrs, data, ..FileHeader::default() },
             totals: vec![0; events.len()],
             events,
             readings: Vec::new(),
@@ -196,15 +197,17 @@ impl Writer {
         self.file.write_all_at(&out.bytes, 0)
     }
 
-    /// Writes the feature sections and returns the size of the file.
+    /// Writes what follows the data, and returns the size of the file.
     pub fn finish(
         mut self,
         files: &[SampledFile],
         appendix: Option<&Appendix>,
-        clocks: Clocks,
+        began: Clocks,
+        ended: Clocks,
     ) -> io::Result<u64> {
         self.flush()?;
-        let sections = self.feature_sections(files, appendix, clocks)?;
+        let appendix = appendix.map(Appendix::encode).transpose()?.unwrap_or_default();
+        let sections = self.feature_sections(files, began);
         let mut out = Encoder::new(self.pending.order);
         let mut offset = self.header.data.end() + Section::SIZE * sections.len() as u64;
         for (_, bytes) in &sections {
@@ -215,18 +218,16 @@ impl Writer {
             out.raw(bytes);
             self.header.features.push(*feature);
         }
-        self.file.write_all_at(&out.bytes, self.header.data.end())?;
+        self.header.epilogue = Some(offset);
+        Epilogue { ended: ended.since_1970, appendix_bytes: appendix.len() as u64 }
+            .encode(&mut out);
+        self.file.write_all_at(&out.raw(&appendix).bytes, self.header.data.end())?;
         self.write_header()?;
-        Ok(offset)
+        Ok(self.header.data.end() + out.bytes.len() as u64)
     }
 
     /// In ascending order of feature number, as the file has them.
-    fn feature_sections(
-        &self,
-        files: &[SampledFile],
-        appendix: Option<&Appendix>,
-        clocks: Clocks,
-    ) -> io::Result<Vec<(u32, Vec<u8>)>> {
+    fn feature_sections(&self, files: &[SampledFile], clocks: Clocks) -> Vec<(u32, Vec<u8>)> {
         let mut sections = Vec::new();
         let mut add = |feature, encode: &dyn Fn(&mut Encoder)| {
             let mut out = Encoder::new(self.pending.order);
@@ -259,6 +260,7 @@ impl Writer {
         if self.events.iter().any(|event| event.follows_leader) {
             add(features::GROUP_DESC, &|out| features::encode_groups(out, &self.events));
         }
+        add(features::CLOCK_RESOLUTION, &|out| _ = out.u64(host.clock_resolution));
         if self.compressor.is_some() {
             add(features::COMPRESSED, &encode_compression);
         }
@@ -266,10 +268,7 @@ impl Writer {
             let (version, monotonic_clock_id) = (1, 1);
             out.u32(version).u32(monotonic_clock_id).u64(clocks.since_1970).u64(clocks.monotonic);
         });
-        if let Some(appendix) = appendix {
-            sections.push((features::APPENDIX, appendix.encode()?));
-        }
-        Ok(sections)
+        sections
     }
 }
 

@@ -30,7 +30,6 @@ pub use label::{Label, Labels, Value};
 pub use pattern::Pattern;
 
 use crate::address_space::Module;
-use crate::event::generic;
 use crate::intern::{Interner, Linked, Trie};
 use crate::perf_data::reader::Damage;
 use crate::sample::attr::Attr;
@@ -125,7 +124,7 @@ pub enum Unit {
 
 impl Unit {
     pub fn of(attr: &Attr) -> Self {
-        if generic::is_clock(attr.kind, attr.config) { Self::Nanoseconds } else { Self::Count }
+        if attr.is_clock() { Self::Nanoseconds } else { Self::Count }
     }
 }
 

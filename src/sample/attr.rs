@@ -14,6 +14,8 @@ pub mod kind {
 
 /// The software event that counts nothing, and serves to receive mappings and forks.
 pub const DUMMY_CONFIG: u64 = 9;
+const TASK_CLOCK_CONFIG: u64 = 1;
+const BPF_OUTPUT_CONFIG: u64 = 10;
 
 /// Bits of [`Attr::flags`], numbered in the order that the C bit field declares them.
 pub mod flag {
@@ -104,6 +106,11 @@ impl Attr {
         self.sample_type & field != 0
     }
 
+    /// Whether it is `cpu-clock` or `task-clock`.
+    pub fn is_clock(&self) -> bool {
+        self.kind == kind::SOFTWARE && self.config <= TASK_CLOCK_CONFIG
+    }
+
     /// The nanoseconds between the samples of a clock.
     pub fn clock_period(&self) -> u64 {
         let period = self.period.max(1);
@@ -127,4 +134,12 @@ pub struct EventDescription {
     pub attr: Attr,
     /// Whether this event is in the group of the one before it.
     pub follows_leader: bool,
+}
+
+impl EventDescription {
+    /// Whether it holds the waits of `perf record --off-cpu`.
+    pub fn is_off_cpu(&self) -> bool {
+        (self.attr.kind, self.attr.config) == (kind::SOFTWARE, BPF_OUTPUT_CONFIG)
+            && self.name.starts_with("offcpu-time")
+    }
 }

@@ -72,6 +72,8 @@ pub struct Sample {
     /// What the decoder has yet to turn into `counters`.
     pub readings: Vec<Reading>,
     pub chain: CallChain,
+    /// Set until the reader has joined the two parts of a deferred chain.
+    pub cookie: Option<Cookie>,
     /// A tracepoint's fields, with the kernel's padding.
     pub raw: Vec<u8>,
     pub abi: RegisterAbi,
@@ -101,6 +103,11 @@ impl Sample {
         self.stamp.time.checked_sub(self.period).filter(|_| is_wait).unwrap_or(self.stamp.time)
     }
 
+    /// Whether it is a sum of waits, which may be of any time in the recording.
+    pub fn is_timeless_wait(&self) -> bool {
+        self.stamp.time == 0 && self.marker().is_some_and(Marker::is_wait)
+    }
+
     /// What it stands for, of each event that it stands for any of.
     pub fn weights(&self) -> impl Iterator<Item = Growth> {
         let own = Growth { event: self.stamp.event, amount: self.period };
@@ -113,6 +120,14 @@ impl Sample {
         let stamp = Stamp { event, pid: OTHER_PID, tid: OTHER_PID, time, cpu: None };
         Self { stamp, chain: CallChain::of_leaf(Frame::Other), period, ..Self::default() }
     }
+}
+
+/// What ties a sample to the user part of its chain, if the kernel writes that later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cookie {
+    Awaits(u64),
+    /// This is no sample, only the user part.
+    Supplies(u64),
 }
 
 /// A counter's running total, under the id of the kernel event that holds it.

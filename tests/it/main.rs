@@ -19,6 +19,7 @@ mod names;
 mod outputs;
 mod packages;
 mod page;
+mod perf_dialects;
 mod perf_habits;
 mod perf_reads_ours;
 mod powerquicc;

@@ -65,6 +65,25 @@ fn perf_agrees_on_hot_functions_and_their_callers() {
     }
 }
 
+#[test]
+fn perf_inject_passes_on_every_sample() {
+    need!(perf_events(), tool("perf"));
+    let lab = Lab::new();
+    lab.build("split", "");
+    for options in ["", "--no-compress"] {
+        lab.record(&format!("{options} ./split 100"));
+        let before = lab.report("").remove(0);
+        lab.sh(
+            "rm -f perf.data; perf --buildid-dir $PWD/cache inject -b -i perfmon.data -o perf.data",
+        );
+        let after = lab.report("-i perf.data").remove(0);
+        assert_eq!(
+            (after.samples, after.row("heavy").total),
+            (before.samples, before.row("heavy").total)
+        );
+    }
+}
+
 fn script(lab: &Lab, options: &str) -> [String; 2] {
     let ours = lab.perfmon(&format!("script {options}")).run().succeeds().stdout;
     [ours, lab.sh(&format!("perf script {options}")).stdout]

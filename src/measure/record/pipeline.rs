@@ -8,14 +8,15 @@ use foldhash::HashSet;
 
 use crate::address_space::{AddressCache, Generation, ModuleId, ModuleKind, Place};
 use crate::measure::queue::Receiver;
+use crate::perf_data::Clocks;
 use crate::perf_data::appendix::Appendix;
 use crate::perf_data::record_header::Mode;
 use crate::perf_data::writer::{SampledFile, Writer};
 use crate::resolve::{Processes, Resolver, Sink};
 use crate::sample::names::NamedBinary;
 use crate::sample::{Frame, Growth, Marker, Sample, SampleStats, Sideband, Stamp};
-use crate::symbols;
 use crate::symbols::{Job, Source};
+use crate::{host, symbols};
 
 /// The most that a killed recorder loses, beyond what is still in the rings.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
@@ -32,6 +33,7 @@ pub struct EventTotal {
 
 pub struct Pipeline {
     writer: Writer,
+    began: Clocks,
     sampled: HashSet<Place>,
     /// Addresses whose places are in `sampled`.
     noted: AddressCache<u8, ()>,
@@ -65,6 +67,7 @@ impl Pipeline {
     pub fn new(writer: Writer, events: usize) -> Self {
         Self {
             writer,
+            began: host::clocks(),
             sampled: HashSet::default(),
             noted: AddressCache::default(),
             previous: Default::default(),
@@ -155,6 +158,6 @@ impl Pipeline {
             Some(SampledFile { mode, path: &module.path, build_id: module.build_id()? })
         });
         let files: Vec<_> = files.collect();
-        Ok((self.stats, self.writer.finish(&files, appendix.as_ref(), crate::host::clocks())?))
+        Ok((self.stats, self.writer.finish(&files, appendix.as_ref(), self.began, host::clocks())?))
     }
 }

@@ -15,8 +15,8 @@ pub struct Seen {
     pub leader: Option<usize>,
 }
 
-/// Adds a recording's events to `events`, and says where each went. Events of one name are one event,
-/// except within a recording. `None` is for perf's dummy event, which counts nothing.
+/// Adds a recording's events to `events`, and says where each went. Events of one name and unit are one
+/// event, except within a recording. `None` is for perf's dummy event, which counts nothing.
 pub fn merge(
     events: &mut Vec<Event>,
     described: &[EventDescription],
@@ -26,7 +26,7 @@ pub fn merge(
     let mut is_free = vec![true; events.len()];
     let mut unowned = SampleStats::default();
     let has_losses_by_event = seen.iter().any(|event| event.stats.lost_samples > 0);
-    for (EventDescription { name, attr, .. }, seen) in described.iter().zip(seen) {
+    for (description @ EventDescription { name, attr, .. }, seen) in described.iter().zip(seen) {
         let mut stats = seen.stats.clone();
         // perf 6.1 and later report each loss twice: when it happens, and by event at the end.
         if attr.read_format & read::LOST != 0 && has_losses_by_event {
@@ -38,16 +38,19 @@ pub fn merge(
             continue;
         }
         let name = if name.is_empty() { name_from_encoding(attr) } else { name.clone() };
-        let existing = (0..is_free.len())
-            .find(|&index| events[index].name == name && std::mem::take(&mut is_free[index]));
+        let unit = unit_of(description, seen.cost);
+        let existing = (0..is_free.len()).find(|&index| {
+            (&events[index].name, events[index].unit) == (&name, unit)
+                && std::mem::take(&mut is_free[index])
+        });
         let index = existing.unwrap_or_else(|| {
             // A leader comes before its members, and follows nothing itself.
             let leader = seen.leader.and_then(|leader| *placed.get(leader)?);
             let leader = leader.filter(|&leader| events[leader].leader.is_none());
-            let is_clock = generic::is_clock(attr.kind, attr.config);
+            let is_clock = attr.is_clock() && unit == Unit::Nanoseconds;
             events.push(Event {
                 name,
-                unit: Unit::of(attr),
+                unit,
                 clock_period: attr.fixed_period(is_clock).filter(|_| is_clock),
                 is_cpu_time: generic::is_cpu_time(attr),
                 is_machine_wide: attr.kind == kind::DEVICE,
@@ -58,7 +61,8 @@ pub fn merge(
             });
             events.len() - 1
         });
-        events[index].has_stacks |= attr.samples(field::CALLCHAIN | field::STACK_USER);
+        events[index].has_stacks |=
+            attr.samples(field::CALLCHAIN | field::STACK_USER) || description.is_off_cpu();
         events[index].stack_copy_bytes = events[index].stack_copy_bytes.max(attr.user_stack_bytes);
         events[index].unfiltered_cost += seen.cost;
         events[index].unsampled = events[index].unsampled.saturating_add(seen.unsampled);
@@ -71,6 +75,17 @@ pub fn merge(
         events[first].stats.merge(&unowned);
     }
     placed
+}
+
+fn unit_of(event: &EventDescription, cost: Cost) -> Unit {
+    if event.is_off_cpu() {
+        Unit::Nanoseconds
+    } else if cost.samples > 0 && cost.period == cost.samples {
+        // No timer fires every nanosecond, but old kernels give each of its samples a period of 1.
+        Unit::Count
+    } else {
+        Unit::of(&event.attr)
+    }
 }
 
 fn name_from_encoding(attr: &Attr) -> String {

@@ -5,11 +5,11 @@ use std::thread;
 
 use anyhow::{Context, Result};
 
+use super::build_ids::BuildIds;
 use crate::arch::Arch;
-use crate::host;
 use crate::perf_data::reader::{Metadata, Reader};
 use crate::sample::attr::flag;
-use crate::sample::{BuildId, Frame, Identity, Mapping, Record, Sideband};
+use crate::sample::{Frame, Record, Sideband};
 
 const LINUX_CLOCK_MONOTONIC: i32 = 1;
 /// Enough that the threads seldom wake each other, and little enough to stay in their caches.
@@ -32,7 +32,7 @@ pub struct Batch {
 
 impl Batch {
     /// Replaces the records with the next ones. There are none at the end.
-    fn refill(mut self, reader: &mut Reader) -> Result<Self> {
+    fn refill(mut self, reader: &mut Reader, build_ids: &mut BuildIds) -> Result<Self> {
         for record in self.records.drain(..) {
             if let Record::Sample(sample) = record {
                 reader.recycle(sample);
@@ -44,7 +44,7 @@ impl Batch {
         {
             let stack = if let Record::Sample(sample) = &record { sample.stack.len() } else { 0 };
             bytes += record.footprint() - stack + stack / STACK_DISCOUNT;
-            self.prepare(&mut record, reader.metadata());
+            self.prepare(&mut record, reader.metadata(), build_ids);
             self.records.push(record);
         }
         let metadata = reader.metadata();
@@ -64,7 +64,7 @@ impl Batch {
         }
     }
 
-    fn prepare(&mut self, record: &mut Record, metadata: &Metadata) {
+    fn prepare(&mut self, record: &mut Record, metadata: &Metadata, build_ids: &mut BuildIds) {
         match record {
             Record::Sample(sample) => {
                 let attr = &metadata.events[sample.stamp.event].attr;
@@ -72,11 +72,7 @@ impl Batch {
                     attr.has(flag::USE_CLOCKID) && attr.clock == LINUX_CLOCK_MONOTONIC;
             }
             Record::Sideband(_, Sideband::Mapping(mapping)) => {
-                if !matches!(mapping.identity, Identity::BuildId(_))
-                    && let Some(id) = build_id_of(mapping, metadata)
-                {
-                    mapping.identity = Identity::BuildId(id);
-                }
+                build_ids.complete(mapping, metadata)
             }
             Record::Sideband(..) => {}
         }
@@ -88,8 +84,9 @@ pub fn feed(reader: &mut Reader, mut consume: impl FnMut(&mut Batch) -> Result<(
     thread::scope(|scope| {
         let ((send, batches), (hand_back, used)) =
             (mpsc::sync_channel(BATCHES_AHEAD), mpsc::channel());
+        let mut build_ids = BuildIds::default();
         let read = move || loop {
-            let batch = Batch::refill(used.try_recv().unwrap_or_default(), reader)?;
+            let batch = Batch::refill(used.try_recv().unwrap_or_default(), reader, &mut build_ids)?;
             if batch.records.is_empty() || send.send(batch).is_err() {
                 return anyhow::Ok(());
             }
@@ -102,21 +99,5 @@ pub fn feed(reader: &mut Reader, mut consume: impl FnMut(&mut Batch) -> Result<(
             let _ = hand_back.send(batch);
         }
         reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
-}
-
-/// perf keeps build ids in a table of their own, and none at all when it writes to a pipe.
-fn build_id_of(mapping: &Mapping, metadata: &Metadata) -> Option<BuildId> {
-    let image = host::kernel::IMAGE_NAME.as_bytes();
-    if !mapping.path.starts_with(image) {
-        // Where mappings carry their own ids, one without is a different file at that path.
-        let in_mappings = metadata.events.iter().any(|event| event.attr.has(flag::BUILD_ID));
-        return metadata.build_ids.get(&mapping.path).filter(|_| !in_mappings).cloned();
-    }
-    metadata.build_ids.get(image).cloned().or_else(|| {
-        let here = host::describe();
-        let made_here =
-            metadata.host_name == Some(here.name) && metadata.os_release == Some(here.os_release);
-        host::kernel::build_id(None).filter(|_| made_here)
     })
 }

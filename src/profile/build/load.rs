@@ -16,9 +16,10 @@ use crate::host;
 use crate::perf_data::Clocks;
 use crate::perf_data::appendix::Appendix;
 use crate::perf_data::reader::{Metadata, Reader};
-use crate::profile::{Bucket, Filter, Profile, Source};
+use crate::profile::{Bucket, Cost, Filter, Profile, Source};
 use crate::progress::Step;
 use crate::resolve::{JitFiles, Processes, Provenance, Resolver};
+use crate::sample::Record;
 use crate::sample::attr::field;
 
 /// A few compressed bytes can stand for thousands of frames under a caller that none had before.
@@ -71,7 +72,7 @@ fn add_recording(
     let mut reader = Reader::new(file)?;
     reader.keep_inferred_frames(options.keeps_inferred_frames);
     // A file's own time does not survive a copy.
-    let recorded_at = reader.metadata().clocks.map(Clocks::moment).or(written);
+    let recorded_at = reader.metadata().ended.or(written);
     let appendix = reader.take_appendix();
     let is_finished = appendix.is_some();
     let Appendix { run, binaries: stored, counter_times, left_running, first_time } =
@@ -95,6 +96,9 @@ fn add_recording(
         resolver.processes.settings.arch = batch.arch;
         if let JitFiles::Recorded { has_monotonic_clock, .. } = &mut resolver.processes.jit_files {
             *has_monotonic_clock |= batch.has_monotonic_clock;
+        }
+        if options.filter.time.is_some() {
+            drop_timeless_waits(&mut batch.records, &mut loader.seen);
         }
         resolver.resolve(&mut batch.records, &mut loader)?;
         ensure!(
@@ -131,6 +135,20 @@ fn add_recording(
         not_unwound: metadata.arch.filter(|arch| has_raw_stacks && Arch::from_name(arch).is_none()),
     });
     Ok(())
+}
+
+/// A filter by time can neither keep nor divide them.
+fn drop_timeless_waits(records: &mut Vec<Record>, seen: &mut [Seen]) {
+    records.retain(|record| match record {
+        Record::Sample(sample) if sample.is_timeless_wait() => {
+            let seen = &mut seen[sample.stamp.event];
+            seen.stats.add_sample(sample);
+            seen.cost += Cost { samples: 1, period: sample.period };
+            seen.dropped_remainder = seen.dropped_remainder.saturating_add(sample.period);
+            false
+        }
+        _ => true,
+    });
 }
 
 /// `None` if the recording is from another machine, where process ids meant something else.

@@ -1,6 +1,7 @@
 //! How samples become a profile, from recordings or from a running sampler.
 
 mod buckets;
+mod build_ids;
 mod events;
 mod feed;
 mod live;

@@ -40,6 +40,18 @@ impl Forged {
         recording
     }
 
+    /// Samples have an address, a thread, a time and a period, and then `fields`.
+    pub fn software(name: &str, config: u64, fields: u64) -> Self {
+        let (mut recording, id) = (Self::empty(), 1);
+        recording.record(
+            64,
+            &[64 << 32 | 1, config, 1, 0b1_0000_0111 | fields, 0, 0, 0, 0, id],
+            &[],
+        );
+        recording.record(78, &[2, id], &[name.as_bytes(), b"\0"].concat());
+        recording
+    }
+
     fn empty() -> Self {
         Self([*b"PERFILE2", 16u64.to_le_bytes()].concat())
     }

@@ -2,7 +2,7 @@
 
 mod binaries;
 mod encodings;
-mod forge;
+pub mod forge;
 mod limits;
 mod resources;
 mod signals;
