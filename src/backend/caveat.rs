@@ -3,11 +3,10 @@
 use nix::errno::Errno;
 
 use super::device::caveat::DeviceCaveat;
+use super::rights::{Capability, PERFMON, Rights, SYS_ADMIN};
 use crate::counts::Reason;
 use crate::sample::Pid;
 use crate::scope::Watch;
-
-const LOWER_PARANOIA: &str = "run as root, or set";
 
 /// Why an event cannot be opened, with the smallest remedy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,31 +24,25 @@ pub enum Refusal {
         "the hardware can count it but not sample it as asked; try without :p, or sample cpu-clock"
     )]
     CannotSample,
-    #[error(
-        "kernel.perf_event_paranoid is {0}, which forbids all perf events; \
-         {LOWER_PARANOIA} `sysctl kernel.perf_event_paranoid=2`"
-    )]
+    #[error("{}", paranoia(*.0, 2, "forbids all perf events", SYS_ADMIN))]
     AllForbidden(i32),
-    #[error(
-        "kernel.perf_event_paranoid is {0}, which hides what happens in the kernel; \
-         {LOWER_PARANOIA} `sysctl kernel.perf_event_paranoid=1`"
-    )]
+    #[error("{}", paranoia(*.0, 1, "hides what happens in the kernel", PERFMON))]
     KernelForbidden(i32),
-    #[error(
-        "kernel.perf_event_paranoid is {0}, which forbids watching whole CPUs; \
-         {LOWER_PARANOIA} `sysctl kernel.perf_event_paranoid=0`"
-    )]
+    #[error("{}", paranoia(*.0, 0, "forbids watching whole CPUs", PERFMON))]
     MachineForbidden(i32),
-    #[error("it belongs to another user, or has changed its user; run perfmon as root")]
+    #[error("it belongs to another user, or has changed its user; {}", Rights::ours().way_to(PERFMON))]
     NotOurs,
     #[error("it has ended")]
     Gone,
-    #[error(
-        "a seccomp filter blocks perf_event_open, as containers do by default; \
-         start the container with CAP_PERFMON (docker run --cap-add PERFMON)"
-    )]
+    #[error("a seccomp filter blocks perf_event_open, {}", match Rights::ours().has(PERFMON) {
+        true => "even with CAP_PERFMON; have the filter allow that call (Docker's --security-opt seccomp=PROFILE, systemd's SystemCallFilter=)",
+        false => "as containers do by default; have the filter allow that call, as Docker's does for a container with CAP_PERFMON (docker run --cap-add PERFMON)",
+    })]
     Seccomp,
-    #[error("permission was denied, by a security module or for want of CAP_PERFMON; try as root")]
+    #[error("permission was denied, by a security module or {}", match Rights::ours() {
+        rights if rights.has(PERFMON) => format!("a locked-down kernel; {SEE_THE_LOGS}"),
+        rights => format!("for want of CAP_PERFMON; {}", rights.way_to(PERFMON)),
+    })]
     Denied,
     #[error(
         "this kernel was built without perf events (CONFIG_PERF_EVENTS), or a sandbox hides them"
@@ -71,6 +64,20 @@ pub enum Refusal {
     Invalid,
     #[error("{0}")]
     Other(Errno),
+}
+
+const SEE_THE_LOGS: &str = "`dmesg` or the audit log says which rule to change";
+
+/// `highest` is the last level that allows what was refused.
+fn paranoia(level: i32, highest: i32, effect: &str, exemption: Capability) -> String {
+    if level <= highest {
+        return format!("a security module {effect}; {SEE_THE_LOGS}");
+    }
+    format!(
+        "kernel.perf_event_paranoid is {level}, which {effect}; {}, or set \
+         `sysctl kernel.perf_event_paranoid={highest}`",
+        Rights::ours().way_to(exemption)
+    )
 }
 
 impl Refusal {

@@ -14,6 +14,7 @@ mod meter;
 #[cfg(target_os = "linux")]
 mod perf_event;
 mod powerquicc;
+mod rights;
 mod select;
 
 use std::time::Duration;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use super::filter::{InputArgs, ProfileArgs};
+use super::perf_defaults;
 use super::values::source_map;
 
 /// Show a function's source with the cost of each line
@@ -12,6 +13,7 @@ use super::values::source_map;
 /// Self is the cost of a line's own instructions and of what was inlined there, and Total adds the
 /// calls that it makes. Both are shares of the whole profile.
 #[derive(Debug, Args)]
+#[command(args = perf_defaults::flags(perf_defaults::ANNOTATE))]
 #[command(after_long_help = "\
 Examples:
   perfmon annotate

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
-use super::perf_defaults::ReadingDefaults;
+use super::perf_defaults;
 use super::search::SearchArgs;
 use super::values::{Cpus, Ids, cpu_list, recorded_ids};
 use crate::profile::build::{Grain, LoadOptions};
 use crate::profile::{Filter, Label, Pattern, TimeRange, Value};
 use crate::quantity;
+use crate::usage::bad_usage;
 
 const FILTERS: &str = "Filters";
 
@@ -75,6 +76,7 @@ impl CodeArgs {
 // In `top` these two letters mean other things.
 #[derive(Debug, Args)]
 #[command(mut_arg("comms", |arg| arg.short('c')), mut_arg("dsos", |arg| arg.short('d')))]
+#[command(args = perf_defaults::flags(perf_defaults::READING))]
 pub struct ProfileArgs {
     #[command(flatten)]
     pub code: CodeArgs,
@@ -108,9 +110,6 @@ pub struct ProfileArgs {
     /// Look for binaries under DIR, as if it were the profiled machine's root
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Symbols and stacks", hide_short_help = true)]
     symfs: Option<PathBuf>,
-
-    #[command(flatten)]
-    perf_defaults: ReadingDefaults,
 }
 
 impl ProfileArgs {
@@ -124,6 +123,14 @@ impl ProfileArgs {
             (Label::Tid, numbers(&self.tid)),
             (Label::Cpu, numbers(&self.cpu)),
         ]);
+        let layout = |root: &PathBuf| {
+            [",flat", ",hierarchy"].iter().any(|end| root.to_string_lossy().ends_with(end))
+        };
+        if self.symfs.as_ref().is_some_and(layout) {
+            bad_usage!(
+                "--symfs takes no layout; name the root alone, or a flat folder of debug files with --debug-dir"
+            );
+        }
         let search = self.search.search(self.symfs.clone())?;
         Ok(LoadOptions {
             search,
@@ -139,7 +146,12 @@ fn pattern(text: &str) -> Result<Pattern, String> {
 }
 
 fn trimmed(text: &str) -> Result<String, String> {
-    Ok(text.trim().to_owned())
+    match text.trim().strip_prefix("file://") {
+        Some(path) => {
+            Err(format!("only perf reads names from a file; write \"$(paste -sd, {path})\""))
+        }
+        None => Ok(text.trim().to_owned()),
+    }
 }
 
 /// A path stands for its file's name, but `folder/name` is how a report tells namesakes apart.
@@ -149,6 +161,9 @@ fn file_name(text: &str) -> Result<String, String> {
 }
 
 fn time_range(text: &str) -> Result<TimeRange, String> {
+    if text.contains('%') || text.matches(',').count() > 1 {
+        return Err("only perf takes percentages or several ranges; give one range of times, as in 1.5s..3s".into());
+    }
     let ends = text
         .split_once("..")
         .or(text.split_once(','))
@@ -164,7 +179,13 @@ fn time_range(text: &str) -> Result<TimeRange, String> {
         "0" => Ok(0),
         _ => quantity::duration(end, "s").map(|time| time.as_nanos() as u64),
     };
-    match nanoseconds(ends[0], 0)?..nanoseconds(ends[1], u64::MAX)? {
+    let end = match nanoseconds(ends[1], u64::MAX)? {
+        end if is_relative => end,
+        // As in perf, 0 leaves the end open, and any other end is part of the range.
+        0 => u64::MAX,
+        end => end.saturating_add(1),
+    };
+    match nanoseconds(ends[0], 0)?..end {
         range if range.is_empty() => Err("the range ends before it starts".into()),
         range if is_relative => Ok(TimeRange::SinceFirstSample(range)),
         range => Ok(TimeRange::OnRecordingClock(range)),

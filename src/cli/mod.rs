@@ -17,6 +17,7 @@ mod list;
 mod measure;
 mod perf_defaults;
 mod perf_hints;
+mod perf_misreadings;
 mod record;
 mod refusal;
 mod report;
@@ -35,7 +36,8 @@ mod man_page;
 #[cfg(test)]
 mod rules;
 
-use clap::{ColorChoice, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{ColorChoice, CommandFactory, Error, FromArgMatches, Parser, Subcommand};
 
 pub use annotate::AnnotateArgs;
 pub use compare::{CompareArgs, CompareFormat};
@@ -94,6 +96,7 @@ pub struct Cli {
     /// When to use colour; auto means on a terminal, unless NO_COLOR is set
     #[arg(
         long,
+        alias = "stdio-color",
         global = true,
         value_name = "WHEN",
         default_value = "auto",
@@ -107,7 +110,16 @@ pub struct Cli {
 impl Cli {
     /// Exits after help or a usage error.
     pub fn from_arguments() -> Self {
-        Self::try_parse().unwrap_or_else(|error| refusal::explain(error).exit())
+        let matches = Self::command().try_get_matches();
+        let matches = matches.unwrap_or_else(|error| refusal::explain(error).exit());
+        if let Some(advice) = perf_misreadings::find(&matches) {
+            Error::raw(ErrorKind::ArgumentConflict, format!("{advice}\n")).exit();
+        }
+        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        if let Command::Stat(args) = &mut cli.command {
+            args.translate_perfs_options();
+        }
+        cli
     }
 
     pub fn colour(&self) -> Colour {

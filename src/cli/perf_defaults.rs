@@ -1,48 +1,18 @@
 //! Flags of perf that ask for what perfmon does anyway. They are accepted, and not listed.
 
-use clap::Args;
+use clap::{Arg, ArgAction};
 
-#[derive(Debug, Args)]
-pub struct StatDefaults {
-    /// Group the digits of counts
-    #[arg(short = 'B', long, hide = true)]
-    big_num: bool,
+pub const STAT: &str = "-B,--big-num --scale --hybrid-merge";
+pub const RECORD: &str = "-T,--timestamp -P,--period -z,--compression-level -N,--no-buildid-cache \
+    --no-bpf-event --buildid-mmap --sample-cpu --sample-identifier";
+pub const READING: &str = "-f,--force --demangle";
+pub const ANNOTATE: &str = "--source";
 
-    /// Scale the counts of events that shared a counter
-    #[arg(long, hide = true)]
-    scale: bool,
-}
-
-#[derive(Debug, Args)]
-pub struct RecordDefaults {
-    /// Store each sample's time
-    #[arg(short = 'T', long, hide = true)]
-    timestamp: bool,
-
-    /// Store each sample's period
-    #[arg(short = 'P', long = "period", hide = true)]
-    store_period: bool,
-
-    /// Compress the recording
-    #[arg(short = 'z', hide = true, conflicts_with = "no_compress")]
-    compress: bool,
-
-    /// Copy no binaries to a cache
-    #[arg(short = 'N', long, hide = true)]
-    no_buildid_cache: bool,
-
-    /// Do not follow the loading of BPF programs
-    #[arg(long, hide = true)]
-    no_bpf_event: bool,
-}
-
-#[derive(Debug, Args)]
-pub struct ReadingDefaults {
-    /// Read a recording whoever owns it
-    #[arg(short, long, hide = true)]
-    force: bool,
-
-    /// Demangle names
-    #[arg(long, hide = true)]
-    demangle: bool,
+/// Each flag's id is its spelling in the list.
+pub fn flags(list: &'static str) -> impl Iterator<Item = Arg> {
+    list.split(' ').filter_map(|flag| {
+        let (short, long) = flag.split_once("--")?;
+        let arg = Arg::new(flag).short(short.chars().nth(1)).long(long);
+        Some(arg.action(ArgAction::Count).hide(true).help("Do what is done anyway"))
+    })
 }

@@ -10,6 +10,9 @@ const MEASURING: &str = "stat record top";
 const SAMPLING: &str = "record top";
 const READING: &str = "report annotate script diff";
 
+const ONLY_PERF: &str = "only perf has this; leave it out, or use perf";
+const TUNING: &str = "this tunes how perf itself works; leave it out";
+
 #[rustfmt::skip]
 pub const HINTS: &[Hint] = &[
     ("", "probe", "define the probe with `perf probe`; then `perfmon record -e probe:NAME` samples it"),
@@ -33,39 +36,49 @@ pub const HINTS: &[Hint] = &[
 
     (MEASURING, "<COMMAND>...", "name a command to run, a running process with -p PID, or the whole machine with -a"),
     (MEASURING, "-v --verbose", "--dry-run prints what would be programmed"),
-    (MEASURING, "-i", "to leave out the command's children, write --no-inherit"),
-    (MEASURING, "--all-user --all-kernel", "give the events a modifier, as in -e cycles:u or -e cycles:k"),
+    (MEASURING, "-i", "--no-inherit leaves out the command's children, though unlike perf's it keeps the threads"),
     (MEASURING, "--group", "braces make a group, as in -e '{cycles,instructions}'"),
     (MEASURING, "--filter --exclude-perf", "tracepoints cannot be filtered by their fields; leave it out to take every hit, or use perf"),
     (MEASURING, "-u --uid", "name the user's processes, as in -p \"$(pgrep -u USER)\""),
-    (MEASURING, "--pfm-events", "-e takes libpfm4's names as it does any other"),
-    (MEASURING, "--timeout", "use --duration, as in --duration 500ms"),
+    (SAMPLING, "--timeout", "use --duration, as in --duration 500ms"),
 
     ("stat", "--format --csv", "--json gives JSON, and -x, gives CSV"),
     ("stat", "-g", "braces make a group, as in -e '{cycles,instructions}'"),
-    ("stat", "-A --no-aggr --per-core --per-die --per-socket --per-node", "the CPUs' counts are added up; count one CPU or a set of them with -C"),
-    ("stat", "-M --metrics --topdown --td-level --metric-only -T --transaction", "there are no vendor metrics; ratios such as IPC appear when both their events are counted, and -d adds those of the caches"),
-    ("stat", "-n --null", "for the least counting, use -e task-clock; `perfmon compare` times commands with none"),
+    ("stat", "-A --no-aggr --per-core --per-die --per-socket --per-node --per-cache --per-cluster --percore-show-thread --no-merge", "the CPUs' counts are added up; count one CPU or a set of them with -C"),
+    ("stat", "-M --metrics --topdown --td-level --metric-only --metric-no-group --metric-no-merge --metric-no-threshold -T --transaction", "there are no vendor metrics; ratios such as IPC appear when both their events are counted, and -d adds those of the caches"),
     ("stat", "--table", "-r gives the mean, the spread and the range of the runs"),
     ("stat", "--interval-count --interval-clear", "end the intervals with --duration, as in -I 1000 --duration 5"),
-    ("stat", "--append --log-fd", "-o /dev/fd/3 writes to a descriptor, which the shell's 3>>FILE appends to a file"),
+    ("stat", "--append", "-o /dev/fd/3 writes to a descriptor, which the shell's 3>>FILE appends to a file"),
     ("stat", "--pre --post -S --sync", "nothing runs between repeats; --warmup N runs the command first without counting"),
     ("stat", "--no-big-num --no-scale", "-x, and --json give plain numbers, and --no-multiplex avoids scaling"),
     ("stat", "--for-each-cgroup", "count one cgroup at a time with -G"),
+    ("stat", "--cputype --pmu-filter", "name the PMU in each event, as in -e cpu_core/cycles/"),
+    ("stat", "--summary --no-csv-summary", "the table of -I ends with the totals anyway; with -x or --json, add up the intervals"),
+    ("stat", "--quiet", "-o /dev/null drops the counts"),
+    ("stat", "--affinity", TUNING),
+    ("stat", "--iostat --smi-cost --record-tpebs --tpebs-mode", ONLY_PERF),
 
     (SAMPLING, "-b --branch-any -j --branch-filter", "branch records are not read; -e branch-misses shows where branches are mispredicted"),
     (SAMPLING, "-r --realtime", "in perf this is a real-time priority, for which there is chrt; `perfmon record --repeat N` runs a command N times"),
-    (SAMPLING, "--off-cpu --switch-events", "--wall samples the time off the CPU as well"),
+    (SAMPLING, "--off-cpu --off-cpu-thresh --switch-events", "--wall samples the time off the CPU as well"),
     (SAMPLING, "--json --format", "run `perfmon record`, and then `perfmon report --format json`"),
     ("record", "-s --stat --per-thread", "every sample has its thread; see them with `perfmon report --sort tid`"),
-    ("record", "-d --data --phys-data -W --weight -R --raw-samples -I --intr-regs --user-regs", "a sample holds its stack, time and period; for addresses, registers or tracepoint fields, use perf"),
+    ("record", "-d --data --phys-data -W --weight -R --raw-samples -I --intr-regs --user-regs --code-page-size --data-page-size --sample-mem-info --transaction", "a sample holds its stack, time and period; for addresses, registers or tracepoint fields, use perf"),
     ("record", "-f --force", "leave it out: an existing recording is kept as FILE.old"),
     ("record", "-A --append", "record to another file with -o; `perfmon report -i A -i B` merges recordings"),
-    ("record", "-k --clockid", "the clock cannot be chosen, and JIT code is named without it; leave it out"),
-    ("record", "--compression-level", "recordings are compressed at one level, or with --no-compress not at all"),
-    ("record", "-B --no-buildid --buildid-all --buildid-mmap", "build ids are always stored; --no-symbols skips the work at the end"),
-    ("record", "-S --snapshot --overwrite --switch-output --max-size", "a recording is one growing file; bound it with --duration, or pause it with --control"),
+    ("record", "--compression-level= -0 -1 -2 -3 -4 -5 -6 -7 -8 -9", "-z takes no level: recordings are compressed at one, or with --no-compress not at all"),
+    ("record", "-B --no-buildid --buildid-all --no-buildid-mmap", "build ids are always stored; --no-symbols skips the work at the end"),
+    ("record", "--overwrite --switch-output --switch-output-event --switch-max-files --max-size", "a recording is one growing file; bound it with --duration, or pause it with --control"),
+    ("record", "-S --snapshot --aux-sample", "hardware traces are not read; use perf for them"),
     ("record", "--user-callchains --kernel-callchains", "stacks are whole; -e cycles:u or -e cycles:k samples one mode only"),
+    ("record", "--no-call-graph", "use --call-graph none"),
+    ("record", "--latency", "only perf weighs samples by parallelism; --wall shows where each thread's elapsed time goes"),
+    ("record", "--strict-freq", "leave it out: a note says if the kernel lowered the rate"),
+    ("record", "--timestamp-filename", "put the time in the name, as in -o \"$(date +%s).data\""),
+    ("record", "--vmlinux --kcore", "kernel names come from the running kernel, and are stored; leave it out"),
+    ("record", "--debuginfod=", "name the servers in DEBUGINFOD_URLS, and give --debuginfod alone"),
+    ("record", "--affinity --aio --threads --mmap-flush --no-buffering --num-thread-synthesize --proc-map-timeout --synth --tail-synthesize", TUNING),
+    ("record", "-n --no-samples --all-cgroups --namespaces --data-mmap --running-time --timestamp-boundary --setup-filter --clang-opt --clang-path", ONLY_PERF),
 
     ("top", "--delay", "-d sets the time between refreshes, and -D the time before measuring starts"),
     ("top", "-s --sort -n --show-nr-samples", "rows are functions; for other keys, run `perfmon record` and then `perfmon report -n --sort comm,dso`"),
@@ -73,39 +86,55 @@ pub const HINTS: &[Hint] = &[
     ("top", "-K --hide_kernel_symbols -U --hide_user_symbols", "sample one mode, with -e cycles:u or -e cycles:k"),
     ("top", "--children --no-children", "leave it out: both the self and the total cost are shown"),
 
-    (READING, "-k --vmlinux --kallsyms -m --modules", "kernel names come from the recording or the running kernel; leave it out"),
-    (READING, "-D --dump-raw-trace --stats --mmaps --tasks", "`perfmon script` prints every sample; for the raw records, use `perf report -D -i perfmon.data`"),
+    (READING, "-k --vmlinux --ignore-vmlinux --kallsyms -m --modules", "kernel names come from the recording or the running kernel; leave it out"),
+    (READING, "-D --dump-raw-trace --dump-unsorted-raw-trace --stats --mmaps --tasks", "`perfmon script` prints every sample; for the raw records, use `perf report -D -i perfmon.data`"),
     (READING, "-S --symbols --symbol-filter", "--focus REGEX keeps the stacks that have a matching function"),
     (READING, "-v --verbose -q --quiet", "leave it out: notes appear only if something is missing, and `perfmon doctor BINARY` says more"),
-    (READING, "-I --show-info --header-only", "`perfmon report --header` says what was recorded"),
-    (READING, "--stdio-color", "use --color"),
+    (READING, "-I --show-info", "`perfmon report --header` says what was recorded"),
     (READING, "--no-demangle", "names are always demangled; leave it out"),
-    (READING, "--group", "each event is shown by itself, and -e picks one; leave it out"),
-    (READING, "--max-stack", "stacks are whole; --hide REGEX takes functions out of them"),
-    (READING, "--itrace --insn-trace --call-trace -b --branch-stack --branch-history --mem-mode", "hardware traces, branch records and data addresses are not read; use perf for them"),
+    (READING, "--group --group-sort-idx", "each event is shown by itself, and -e picks one; leave it out"),
+    (READING, "--max-stack --stop-bt", "stacks are whole; --hide REGEX takes functions out of them"),
+    (READING, "--itrace --insn-trace --call-trace --call-ret-trace --graph-function --xed --max-blocks --stitch-lbr --total-cycles -b --branch-stack --branch-history --mem-mode", "hardware traces, branch records and data addresses are not read; use perf for them"),
+    (READING, "--demangle-kernel --addr2line --addr2line-style --unwind-style --disable-order --merge-callchains", "perfmon orders, unwinds and names samples in one way; leave it out"),
+    (READING, "--switch-on --switch-off --show-on-off-events", "only perf cuts a recording at events; --time 1s..2s keeps a part of it"),
+    (READING, "--skip-empty", "-e picks one event; leave it out"),
+    (READING, "--percentage --percent-type", "leave it out: shares are by period, of all that the filters keep, and a note says how much that is"),
 
-    ("report", OPERAND, "a recording is named with -i"),
-    ("report", "-G --inverted", "-g caller starts from the callers, and -g callee from the hot functions"),
-    ("report", "-F --fields --hierarchy", "choose the columns with --sort, -n and --show-total-period"),
+    ("report", OPERAND, "a recording is named with -i, and a function with --focus"),
+    ("report", "-F --fields -H --hierarchy", "choose the columns with --sort, -n and --show-total-period"),
     ("report", "-t --field-separator", "use --format csv"),
     ("report", "-T --threads", "use --sort tid"),
     ("report", "-p --parent -x --exclude-other", "--focus REGEX keeps the stacks that have a matching function"),
     ("report", "-w --column-widths --full-source-path", "--full-names leaves every name whole"),
     ("report", "-U --hide-unresolved", "--hide '[+]0x|unknown' takes unnamed frames out of the stacks"),
     ("report", "--gtk", "-o flame.html writes a page to explore, and --tui browses in the terminal"),
+    ("report", "-M --disassembler-style --asm-raw --source --objdump --prefix --prefix-strip", "code is shown by `perfmon annotate`, which has `perfmon annotate --asm --objdump PROGRAM --source-map FROM=TO`"),
+    ("report", "--ignore-callees", "--hide REGEX takes the callees that match out of the stacks; only perf cuts below a function"),
+    ("report", "--latency --parallelism", "only perf weighs samples by parallelism; `perfmon record --wall` shows where each thread's elapsed time goes"),
+    ("report", "--time-quantum --ns --samples", "-o flame.html has a timeline, --time 1s..2s keeps a part, and `perfmon script --ns` prints each sample"),
+    ("report", "--socket-filter", "name the socket's CPUs with -C"),
+    ("report", "--show-cpu-utilization", "--sort dso tells the kernel's share from the rest"),
+    ("report", "--pretty --raw-trace --show-ref-call-graph", ONLY_PERF),
 
     ("script", "report record flamegraph", "`perfmon report -o flame.html` draws a flame graph; there are no other scripts"),
     ("script", "-j --json --format", "samples are printed as text only; `perfmon report --json` gives their sums"),
     ("script", OPERAND, "a recording is named with -i, and fields with -F"),
     ("script", "--reltime --deltatime", "times are on the recording's clock; --time 1s..2s picks a part by the time since the first sample"),
-    ("script", "--show-task-events --show-mmap-events --show-switch-events --show-lost-events", "only samples are printed; for the other records, use `perf script -i perfmon.data`"),
-    ("script", "-s --script -g --gen-script -l --list", "no scripts are run; pipe this text, or `perfmon report --json`, into your own"),
+    ("script", "--show-task-events --show-mmap-events --show-switch-events --show-lost-events --show-bpf-events --show-cgroup-events --show-namespace-events --show-round-events --show-text-poke-events", "only samples are printed; for the other records, use `perf script -i perfmon.data`"),
+    ("script", "-s --script -g --gen-script -l --list --dlfilter --dlarg --list-dlfilters", "no scripts are run; pipe this text, or `perfmon report --json`, into your own"),
+    ("script", "-d --debug-mode", "leave it out: a note says if samples were lost; to keep some binaries, write --dsos"),
+    ("script", "-a --all-cpus", "script only reads; record first, with `perfmon record -a`"),
+    ("script", "--per-event-dump", "write one event at a time, with -e EVENT -o FILE"),
+    ("script", "-L --Latency --addr-range --full-source-path --show-kernel-path --guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux", ONLY_PERF),
 
-    ("annotate", "-l --print-line --source -P --full-paths", "leave it out: source lines are shown with their numbers, and --asm adds the instructions"),
+    ("annotate", "-l --print-line -P --full-paths", "leave it out: source lines are shown with their numbers, and --asm adds the instructions"),
     ("annotate", "--no-source --asm-raw -M --disassembler-style", "--asm shows the instructions, as --objdump PROGRAM prints them"),
     ("annotate", "-j --json --format", "listings are text only; `perfmon report --json --sort symbol,srcline` gives the cost of each line"),
     ("annotate", "--tui", "`perfmon report --tui` browses functions and their source"),
     ("annotate", "--prefix --prefix-strip", "use --source-map FROM=TO"),
+    ("annotate", "-n --show-nr-samples --show-total-period", "lines have shares only; `perfmon report -n --show-total-period --sort symbol,srcline` gives their counts"),
+    ("annotate", "--percent-limit --skip-missing", "leave it out: one function is shown, and `perfmon report` lists the others"),
+    ("annotate", "--data-type --code-with-type --type-stat --insn-stat", ONLY_PERF),
 
     ("diff", "-c --compute -p --period -F --formula", "leave it out: both costs and their change are shown; to keep some threads, use --comms"),
     ("diff", "-C", "use --comms for threads' names, or --cpu for CPUs"),
@@ -116,10 +145,13 @@ pub const HINTS: &[Hint] = &[
     ("list", "-d --desc --no-desc -v --long-desc --details", "descriptions are always shown; `perfmon stat --dry-run -e EVENT` prints an encoding"),
 ];
 
-/// `command` is empty if `word` stands where a subcommand should.
+/// Each word that has a hint in `command`, which is empty where a subcommand should stand.
+pub fn of(command: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let hints =
+        HINTS.iter().filter(move |(commands, ..)| commands.split(' ').any(|it| it == command));
+    hints.flat_map(|&(_, words, advice)| words.split(' ').map(move |word| (word, advice)))
+}
+
 pub fn find(command: &str, word: &str) -> Option<&'static str> {
-    let holds = |list: &str, wanted| list.split(' ').any(|item| item == wanted);
-    let hint =
-        HINTS.iter().find(|(commands, words, _)| holds(commands, command) && holds(words, word));
-    hint.map(|&(.., advice)| advice)
+    of(command).find(|&(hinted, _)| hinted == word).map(|(_, advice)| advice)
 }

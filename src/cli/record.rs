@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 
 use super::DEFAULT_RECORDING;
 use super::measure::MeasureArgs;
-use super::perf_defaults::RecordDefaults;
+use super::perf_defaults;
 use super::sampling::SamplingArgs;
 use super::search::SearchArgs;
 use super::values::repeat_count;
@@ -18,6 +18,7 @@ use super::values::repeat_count;
 /// end, so the recording does not depend on the binaries. Without -e the event is cycles, or
 /// cpu-clock on a machine that has no hardware counters.
 #[derive(Debug, Args)]
+#[command(args = perf_defaults::flags(perf_defaults::RECORD))]
 #[command(after_long_help = "\
 Examples:
   perfmon record ./prog
@@ -47,7 +48,7 @@ pub struct RecordArgs {
     pub repeat: u32,
 
     /// Do not compress the recording
-    #[arg(long, hide_short_help = true)]
+    #[arg(long, conflicts_with = "-z,--compression-level", hide_short_help = true)]
     pub no_compress: bool,
 
     /// Print nothing unless something fails
@@ -61,6 +62,14 @@ pub struct RecordArgs {
     #[arg(long, help_heading = "Symbols and stacks", hide_short_help = true)]
     pub no_symbols: bool,
 
-    #[command(flatten)]
-    perf_defaults: RecordDefaults,
+    /// Stamp samples by the monotonic clock, as is done anyway
+    #[arg(short = 'k', long, value_name = "CLOCK", value_parser = monotonic, hide = true)]
+    clockid: Option<()>,
+}
+
+fn monotonic(text: &str) -> Result<(), String> {
+    match text.to_lowercase().trim_start_matches("clock_") {
+        "mono" | "monotonic" | "1" => Ok(()),
+        _ => Err("times are always on the monotonic clock; leave it out".into()),
+    }
 }

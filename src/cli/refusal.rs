@@ -1,7 +1,7 @@
 //! Turns a command line that did not parse into help, or an error with its remedy.
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{ColorChoice, Command, CommandFactory, Error, ValueEnum};
+use clap::{Arg, ColorChoice, Command, CommandFactory, Error, ValueEnum};
 
 use super::{Cli, perf_hints};
 
@@ -12,7 +12,7 @@ pub fn explain(error: Error) -> Error {
     root.build();
     let mut error = root.try_get_matches_from_mut(std::env::args_os()).err().unwrap_or(error);
     let command = words.iter().skip(1).find_map(|word| root.find_subcommand(word));
-    if let Some(advice) = advice(&error, command.map_or("", Command::get_name)) {
+    if let Some(advice) = advice(&error, command) {
         // clap's guesses go by spelling, and would mislead beside the real answer.
         error.remove(ContextKind::SuggestedArg);
         error.remove(ContextKind::SuggestedSubcommand);
@@ -31,18 +31,46 @@ fn colour(words: &[String]) -> ColorChoice {
     values.find_map(|value| ColorChoice::from_str(value, true).ok()).unwrap_or_default()
 }
 
-fn advice(error: &Error, command: &str) -> Option<&'static str> {
+fn advice(error: &Error, command: Option<&Command>) -> Option<String> {
     let blamed = |kind| Some(error.get(kind)?.to_string());
+    let hint = |word: &str| {
+        perf_hints::find(command.map_or("", Command::get_name), word).map(String::from)
+    };
+    if error.kind() == ErrorKind::InvalidSubcommand {
+        return perf_hints::find("", &blamed(ContextKind::InvalidSubcommand)?).map(String::from);
+    }
+    let word = blamed(ContextKind::InvalidArg)?;
     match error.kind() {
-        ErrorKind::InvalidSubcommand => {
-            perf_hints::find("", &blamed(ContextKind::InvalidSubcommand)?)
+        ErrorKind::UnknownArgument if word.starts_with('-') => {
+            hint(&word).or_else(|| other_spelling(command?, &word))
         }
-        ErrorKind::UnknownArgument | ErrorKind::MissingRequiredArgument => {
-            let word = blamed(ContextKind::InvalidArg)?;
-            let is_operand = error.kind() == ErrorKind::UnknownArgument && !word.starts_with('-');
-            perf_hints::find(command, &word)
-                .or_else(|| perf_hints::find(command, perf_hints::OPERAND).filter(|_| is_operand))
-        }
+        ErrorKind::UnknownArgument => hint(&word).or_else(|| hint(perf_hints::OPERAND)),
+        ErrorKind::MissingRequiredArgument => hint(&word),
+        ErrorKind::TooManyValues => hint(&format!("{}=", word.trim_end_matches('.'))),
         _ => None,
     }
+}
+
+/// perf takes the start of a long option for the whole, and turns any of them round with `no-`.
+fn other_spelling(command: &Command, word: &str) -> Option<String> {
+    let name = word.strip_prefix("--")?;
+    let longs = || command.get_arguments().filter_map(Arg::get_long);
+    let aliases = || command.get_arguments().filter_map(Arg::get_all_aliases).flatten();
+    let own = || longs().chain(aliases());
+    let hinted = || {
+        let hints = perf_hints::of(command.get_name());
+        hints.filter_map(|(flag, advice)| Some((flag.strip_prefix("--")?, advice)))
+    };
+    let opposite = name.strip_prefix("no-").map_or_else(|| format!("no-{name}"), String::from);
+    if own().chain(hinted().map(|(long, _)| long)).any(|long| long == opposite) {
+        return Some(format!(
+            "unlike perf, perfmon has no opposite of --{opposite}; leave out both"
+        ));
+    }
+    let whole: Vec<_> = own().filter(|long| long.starts_with(name)).collect();
+    if !whole.is_empty() {
+        return Some(format!("options are written in full: --{}", whole.join(" or --")));
+    }
+    let (long, advice) = hinted().find(|(long, _)| long.starts_with(name))?;
+    Some(format!("if this is perf's --{long}: {advice}"))
 }

@@ -59,8 +59,12 @@ pub struct ReportArgs {
     ///
     /// perf's longer form is understood as well, as in -g graph,0.5,callee; its number is the
     /// percent limit.
-    #[arg(short = 'g', long, value_name = "ORDER", num_args = 0..=1, default_missing_value = "graph", value_parser = Offering(vec!["caller", "callee"], call_graph), hide_possible_values = true)]
+    #[arg(short = 'g', long, value_name = "ORDER", num_args = 0..=1, default_missing_value = "graph", default_value_if("inverted", "true", "graph"), value_parser = Offering(vec!["caller", "callee"], call_graph), hide_possible_values = true)]
     call_graph: Option<TreeRequest>,
+
+    /// The same as -g caller
+    #[arg(short = 'G', long, conflicts_with = "tui", hide = true)]
+    inverted: bool,
 
     /// Rank by total cost instead of by self cost
     #[arg(long, overrides_with = "no_children")]
@@ -85,6 +89,10 @@ pub struct ReportArgs {
     /// Begin with comment lines that say what was recorded
     #[arg(long, hide_short_help = true)]
     pub header: bool,
+
+    /// Print those lines alone
+    #[arg(long, conflicts_with = "tui", hide = true)]
+    pub header_only: bool,
 
     /// Put the command's arguments in an SVG, HTML or pprof file, and let only its owner read it
     #[arg(long, hide_short_help = true)]
@@ -143,7 +151,9 @@ impl ReportArgs {
         let order = self.call_graph.filter(|tree| !tree.hidden).map(|tree| tree.order);
         let problem = match format {
             Table => return Ok(()),
-            _ if self.header => "--header goes above a table, and would spoil any other format",
+            _ if self.header || self.header_only => {
+                "--header goes above a table, and would spoil any other format"
+            }
             Csv | Folded if self.show_arguments => {
                 "this format does not name the command; leave out --show-arguments"
             }
@@ -176,7 +186,10 @@ impl ReportArgs {
 
     pub fn tree_order(&self) -> Option<Order> {
         let usual = if self.no_children { Order::Callee } else { Order::Caller };
-        self.call_graph.filter(|tree| !tree.hidden).map(|tree| tree.order.unwrap_or(usual))
+        let forced = self.inverted.then_some(Order::Caller);
+        self.call_graph
+            .filter(|tree| !tree.hidden)
+            .map(|tree| forced.or(tree.order).unwrap_or(usual))
     }
 
     pub fn view_options(&self) -> Options {
@@ -202,6 +215,7 @@ fn call_graph(text: &str) -> Result<TreeRequest, String> {
             "none" => request.hidden = true,
             "graph" | "function" | "percent" => {}
             "fractal" => return Err("shares are always of the whole profile; use -g graph, with --focus for one function's part".into()),
+            "branch" => return Err("branch records are not read; leave out branch".into()),
             "folded" | "flat" => {
                 return Err("for whole stacks, one to a line, use --format folded".into());
             }
@@ -235,6 +249,7 @@ impl ValueEnum for Key {
             Self::Dso => &["binary"],
             Self::Srcline => &["line"],
             Self::Label(Label::Comm) => &["command"],
+            Self::Label(Label::Pid) => &["tgid"],
             Self::Label(_) => &[],
         };
         Some(PossibleValue::new(self.name()).aliases(aliases))
@@ -243,6 +258,11 @@ impl ValueEnum for Key {
 
 fn key(text: &str) -> Result<Key, String> {
     Key::from_str(text.trim(), true).map_err(|_| {
-        format!("the keys are {}", Key::all().map(Key::name).collect::<Vec<_>>().join(", "))
+        let advice = match text.trim() {
+            "overhead" | "overhead_children" | "period" | "sample" => "rows are ranked by cost anyway, and --children, -n and --show-total-period choose the figures",
+            added if added.starts_with('+') => "name them all, without a +",
+            _ => "perf's others are not here",
+        };
+        format!("the keys are {}; {advice}", Key::all().map(Key::name).collect::<Vec<_>>().join(", "))
     })
 }

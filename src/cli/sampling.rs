@@ -44,11 +44,9 @@ pub struct SamplingArgs {
 
 impl SamplingArgs {
     pub fn request(&self, measure: &MeasureArgs) -> Result<SamplingRequest, UsageError> {
-        let program = measure.command.first().and_then(|word| word.to_str()).unwrap_or("");
-        // Old versions of perf took the mode here.
-        if self.stacks && program.split(',').next() == Some("dwarf") {
+        if let Some(mode) = measure.mode().filter(|_| measure.events.is_empty()) {
             bad_usage!(
-                "-g takes no mode, so {program} would be the command; write --call-graph {program}"
+                "name the event to sample in that mode, as in -e cycles:{mode} or -e cpu-clock:{mode}"
             );
         }
         Ok(SamplingRequest {
@@ -84,6 +82,9 @@ fn call_graph(text: &str) -> Result<CallGraph, String> {
     let text = text.to_lowercase();
     let (mode, size) =
         text.split_once(',').map_or((&*text, None), |(mode, size)| (mode, Some(size)));
+    if size.is_some_and(|size| mode == "fp" || size.contains(',')) {
+        return Err("only perf takes a depth or defer here; write fp, dwarf or dwarf,BYTES".into());
+    }
     match (mode.trim(), size.map(quantity::bytes).transpose()?) {
         ("dwarf", None) => Ok(CallGraph::Dwarf { stack_bytes: None }),
         ("dwarf", Some(bytes @ 1..=65_536)) => {
@@ -99,6 +100,9 @@ fn call_graph(text: &str) -> Result<CallGraph, String> {
 
 fn buffer_bytes(text: &str) -> Result<u64, String> {
     match text.trim_end().ends_with(|last: char| last.is_ascii_digit()) {
+        _ if text.contains(',') => {
+            Err("give one size; only perf has a second buffer, for hardware traces".into())
+        }
         true => Ok(positive(text)?.saturating_mul(host::page_size() as u64)),
         false => quantity::bytes(text),
     }

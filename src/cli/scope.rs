@@ -54,7 +54,7 @@ pub struct ScopeArgs {
 
     /// Stop after so many seconds (or 500ms, 2min); a command is then sent SIGTERM
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = WHEN)]
-    duration: Option<Duration>,
+    pub(super) duration: Option<Duration>,
 
     /// Take enable, disable and stop from a FIFO: fifo:CTL[,ACK] or fd:CTL[,ACK]
     ///
@@ -105,6 +105,12 @@ fn cgroup(text: &str) -> Result<String, String> {
 fn start(text: &str) -> Result<Start, String> {
     if text.trim() == "-1" {
         return Ok(Start::OnRequest);
+    }
+    if text.trim_start_matches(|digit: char| digit.is_ascii_digit()).starts_with('-') {
+        return Err(
+            "give one delay, or -1; --duration then ends the measuring, and --control pauses it"
+                .into(),
+        );
     }
     let delay = quantity::duration(text, "ms")?;
     Ok(if delay.is_zero() { Start::AtOnce } else { Start::After(delay) })

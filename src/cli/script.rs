@@ -12,13 +12,16 @@ use crate::view::script::{Field, Fields};
 /// The fields that only perf prints.
 const PERFS_FIELDS: &str = "trace addr iregs uregs brstack brstacksym brstackinsn brstackinsnlen \
     brstackoff flags data_src weight bpf-output callindent insn insnlen synth phys_addr metric misc \
-    srccode ipc tod data_page_size code_page_size ins_lat";
+    srccode ipc tod data_page_size code_page_size ins_lat dsoff brstackdisasm disasm machine_pid vcpu \
+    cgroup retire_lat brcntr";
 
 /// Print every sample with its stack, as `perf script` does
 ///
 /// The text suits the tools that read perf's, such as inferno, speedscope and the Firefox Profiler.
 /// Addresses are offsets in their binaries.
 #[derive(Debug, Args)]
+// To `perf script`, -d asks for checks.
+#[command(mut_arg("dsos", |arg| arg.short(None)))]
 #[command(after_long_help = "\
 Examples:
   perfmon script | inferno-collapse-perf
@@ -55,6 +58,10 @@ pub struct ScriptArgs {
     /// Begin with comment lines that say what was recorded
     #[arg(long)]
     pub header: bool,
+
+    /// Print those lines alone
+    #[arg(long, hide = true)]
+    pub header_only: bool,
 
     #[command(flatten)]
     pub profile: ProfileArgs,

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{ArgAction, Args, ValueHint};
 
 use super::measure::MeasureArgs;
-use super::perf_defaults::StatDefaults;
+use super::perf_defaults;
 use super::scope::SUBJECT;
 use super::values::{has_extension, repeat_count, run_count};
 use crate::event::{self, EventSpec};
@@ -27,6 +27,7 @@ const LIMITS: &str = "Limits";
 /// are CPU time, context switches, migrations, page faults, cycles, instructions and branches, as
 /// far as the machine has them.
 #[derive(Debug, Args)]
+#[command(args = perf_defaults::flags(perf_defaults::STAT))]
 #[command(after_long_help = "\
 Examples:
   perfmon stat ./prog
@@ -102,7 +103,7 @@ pub struct StatArgs {
     ///
     /// EVENT must be one that takes a threshold, such as tsec1.rxbd_read_latency. It is counted
     /// under several thresholds at once, and the differences are the histogram's rows.
-    #[arg(long, value_name = "EVENT", conflicts_with_all = ["events", "field_separator", "detailed", "interval", "per_thread", "repeat", "warmup", "no_multiplex", "budgets", "baseline", "delay", "duration", "control", SUBJECT], help_heading = "Latency", hide_short_help = true)]
+    #[arg(long, value_name = "EVENT", conflicts_with_all = ["events", "field_separator", "detailed", "interval", "per_thread", "repeat", "warmup", "no_multiplex", "budgets", "baseline", "delay", "duration", "control", "all_user", "all_kernel", SUBJECT], help_heading = "Latency", hide_short_help = true)]
     latency: Option<String>,
 
     /// The histogram's steps in cycles: a list, in which FROM..TO:STEP is a series
@@ -112,11 +113,26 @@ pub struct StatArgs {
     #[arg(long, value_name = "CYCLES", requires = "latency", value_delimiter = ',', value_parser = series, help_heading = "Latency", hide_short_help = true)]
     thresholds: Vec<Series>,
 
-    #[command(flatten)]
-    perf_defaults: StatDefaults,
+    /// The same as --duration, in milliseconds
+    #[arg(long, value_name = "MS", value_parser = interval, conflicts_with_all = ["duration", "latency"], hide = true)]
+    timeout: Option<Duration>,
+
+    /// The same as -o /dev/fd/N
+    #[arg(long, value_name = "N", conflicts_with = "output", hide = true)]
+    log_fd: Option<u32>,
+
+    /// The same as -e duration_time, which takes no counter
+    #[arg(short, long, conflicts_with_all = ["events", "detailed", "latency"], hide = true)]
+    null: bool,
 }
 
 impl StatArgs {
+    pub(super) fn translate_perfs_options(&mut self) {
+        self.measure.scope.duration = self.timeout.or(self.measure.scope.duration);
+        self.output = self.log_fd.map(|fd| format!("/dev/fd/{fd}").into()).or(self.output.take());
+        self.measure.events.extend(self.null.then(|| "duration_time".into()));
+    }
+
     pub fn json(&self) -> bool {
         self.json
             || (self.field_separator.is_none() && has_extension(self.output.as_deref(), "json"))

@@ -68,7 +68,9 @@ pub fn run_count(text: &str) -> Result<u32, String> {
 }
 
 pub fn repeat_count(text: &str) -> Result<u32, String> {
-    Some(run_count(text)?).filter(|&runs| runs > 0).ok_or("it must be at least 1".into())
+    Some(run_count(text)?)
+        .filter(|&runs| runs > 0)
+        .ok_or("it must be at least 1; to go on until Ctrl-C, give a large number".into())
 }
 
 pub fn source_map(text: &str) -> Result<(PathBuf, PathBuf), String> {

@@ -6,13 +6,16 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::stat::fstat;
 
+use super::output::Output;
 use crate::cli::{DEFAULT_RECORDING, ProfileArgs};
 use crate::profile::Profile;
 use crate::profile::build::{self, Grain, Input};
 use crate::progress::Step;
 use crate::usage::bad_usage;
-use crate::view::text;
+use crate::view::{notes, text};
 
 const PERFS_RECORDING: &str = "perf.data";
 
@@ -31,13 +34,30 @@ fn open_inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {
     if !paths.is_empty() {
         return paths.iter().map(|path| open_input(path)).collect();
     }
+    let is_piped = has_live_pipe();
     match [DEFAULT_RECORDING, PERFS_RECORDING].map(Path::new).into_iter().find(|path| path.exists())
     {
+        Some(path) if is_piped => {
+            let note = format!("this is {}; to read standard input, give -i -", path.display());
+            Output::stderr()?.write(|out, terminal| notes::write(out, &[note], terminal))?;
+            Ok(vec![open_input(path)?])
+        }
         Some(path) => Ok(vec![open_input(path)?]),
+        None if is_piped => bail!(
+            "there is no {DEFAULT_RECORDING} or {PERFS_RECORDING} here; name a recording with -i, or standard input with -i -"
+        ),
         None => bail!(
             "there is no {DEFAULT_RECORDING} or {PERFS_RECORDING} here; make one with `perfmon record COMMAND`, or name one with -i"
         ),
     }
+}
+
+/// perf would read such a pipe unasked. Here it may as well be that of ssh or of a shell's loop.
+fn has_live_pipe() -> bool {
+    let stdin = io::stdin();
+    let is_pipe = fstat(&stdin).is_ok_and(|it| it.st_mode & libc::S_IFMT == libc::S_IFIFO);
+    let mut polled = [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)];
+    is_pipe && poll(&mut polled, 0u8).is_ok() && polled[0].revents() != Some(PollFlags::POLLHUP)
 }
 
 fn open_input(path: &Path) -> Result<Input> {

@@ -64,8 +64,8 @@ fn judge(difference: &Difference, limit: f64) -> (Option<bool>, String) {
     } else if growth.holds(limit).is_none() {
         format!("{range}; {}", gate::remedy(&growth, limit, "record"))
     } else if at_worst != Some(true) {
-        "what was lost, throttled or [unsampled] could change the verdict; record as root, with a \
-         lower rate (-F, -c) or with larger buffers (-m)"
+        "what was lost, throttled or [unsampled] could change the verdict; record with a lower \
+         rate (-F, -c), with larger buffers (-m), or as root if these were not"
             .into()
     } else if let Some(kernel) = unguarded_kernel_time {
         format!(

@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::input;
 use super::output::{self, Output};
 use crate::cli::{Format, ReportArgs};
-use crate::profile::Label;
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::build::Grain;
 use crate::profile::ranking::Ranking;
+use crate::profile::{Label, Profile};
 use crate::progress::Step;
 use crate::usage::bad_usage;
 use crate::view::{flame, header, notes, report, title};
@@ -36,6 +36,9 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         _ => Grain::Stacks,
     };
     let profile = input::load(&args.inputs.input, &args.profile, grain)?;
+    if args.header_only {
+        return Output::file_or_stdout(path)?.write(|out, _| header::write(out, &profile));
+    }
     let breakdown = || {
         let _step = Step::begin("adding up the stacks", None);
         Breakdown::new(&profile, &keys(args, format), inlined)
@@ -48,6 +51,12 @@ pub fn run(args: &ReportArgs) -> Result<()> {
     );
     if matches!(format, Format::Folded | Format::Svg) {
         notes.extend(report::notes::of_single_event(&profile));
+    }
+    if format == Format::Table && merges_threads(&args.sort, &profile) {
+        notes.push(
+            "pid is a whole process here; for a row for each thread, as in perf, use --sort tid"
+                .into(),
+        );
     }
     let only_event = match profile.first_sampled_event() {
         None if format == Format::Svg => {
@@ -94,6 +103,12 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         Output::stderr()?.write(|out, terminal| notes::write(out, &notes, terminal))?;
     }
     Ok(())
+}
+
+/// To perf, the key pid is the thread.
+fn merges_threads(keys: &[Key], profile: &Profile) -> bool {
+    let has = |label| keys.contains(&Key::Label(label));
+    has(Label::Pid) && !has(Label::Tid) && profile.labels.iter().any(|it| it.tid != it.pid)
 }
 
 fn keys(args: &ReportArgs, format: Format) -> Vec<Key> {

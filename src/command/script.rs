@@ -14,6 +14,9 @@ use crate::view::{header, notes, report};
 pub fn run(args: &ScriptArgs) -> Result<()> {
     let (path, fields) = (args.output.as_deref(), args.fields()?);
     let profile = input::load(&args.inputs.input, &args.profile, Grain::Samples)?;
+    if args.header_only {
+        return Output::file_or_stdout(path)?.write(|out, _| header::write(out, &profile));
+    }
     let unrecorded = script::unrecorded_fields(&profile);
     if let Some(field) = fields.intersection(&unrecorded).find(|&&field| args.names(field)) {
         bad_usage!(

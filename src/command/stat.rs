@@ -80,6 +80,7 @@ fn all_events(
         named => named.to_vec(),
     };
     groups.extend(measure::stat::detail::events(backend, args.detailed, &groups)?);
+    let mut groups = args.measure.in_chosen_mode(groups)?;
     args.budgets.iter().for_each(|budget| budget.require_in(&mut groups));
     Ok(groups)
 }

@@ -50,12 +50,18 @@ fn it_foretells_what_stat_can_count() {
 
 #[test]
 fn a_container_is_recognised_by_its_filter() {
-    let lab = Lab::new();
-    let mut sandboxed = lab.build("sandbox", "").command("./sandbox");
-    sandboxed.arg(lab.perfmon_path()).args(["doctor", "--json"]);
-    let checks = Checks::of(sandboxed);
-    assert_eq!([checks.status("perf-events"), checks.status("seccomp")], ["missing"; 2]);
-    assert!(checks.field("seccomp", "remedy").contains("--cap-add PERFMON"));
+    for lab in Lab::for_each_user() {
+        let mut sandboxed = lab.build("sandbox", "").command("./sandbox");
+        sandboxed.arg(lab.perfmon_path()).args(["doctor", "--json"]);
+        let checks = Checks::of(sandboxed);
+        assert_eq!([checks.status("perf-events"), checks.status("seccomp")], ["missing"; 2]);
+        let (remedy, is_exempt) = (
+            checks.field("seccomp", "remedy"),
+            checks.field("paranoid", "detail").contains("exempt"),
+        );
+        assert!(remedy.starts_with("have the filter allow"), "{remedy}");
+        assert_eq!(remedy.contains("--cap-add PERFMON"), !is_exempt, "{remedy}");
+    }
 }
 
 #[test]

@@ -21,6 +21,7 @@ mod packages;
 mod page;
 mod perf_dialects;
 mod perf_habits;
+mod perf_options;
 mod perf_reads_ours;
 mod powerquicc;
 mod record;

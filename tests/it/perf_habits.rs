@@ -21,6 +21,14 @@ const WORKING: &[(&str, &str)] = &[
     ("stat -e LLC-loads,LLC-load-misses,LLC-stores,LLC-prefetches $WORK", "LLC-prefetches"),
     ("stat -e duration_time,user_time $WORK", "user_time"),
     ("stat --json-output $WORK", "\"schema\""),
+    ("stat --null -r 2 $WORK", "2 runs"),
+    ("stat --timeout 50 sleep 1000", "task-clock"),
+    ("stat --log-fd 1 --pfm-events faults -x, $WORK", ",faults"),
+    ("stat --all-user -x, $WORK", ",page-faults:u,"),
+    ("stat --dry-run --all-kernel -e faults", "exclude_user"),
+    ("stat --dry-run -G a -e cs -e faults", "cgroup a"),
+    ("stat --dry-run -e cs -e faults -G a", "cgroup a"),
+    ("record --dry-run --all-user -e cpu-clock -k mono --sample-cpu -zz", "exclude_kernel"),
     ("stat -p $PID sleep 0.1", "task-clock"),
     ("stat -I 50 -t $PID sleep 0.1", "task-clock"),
     ("record -F 99 -p $PID -g -- sleep 0.1", "perfmon.data"),
@@ -31,6 +39,10 @@ const WORKING: &[(&str, &str)] = &[
     ("report --stdio", "burn"),
     ("report -n --stdio -f", "Samples"),
     ("report --header", "# command : ./work"),
+    ("report --header-only", "# command : ./work"),
+    ("script --header-only", "# command : ./work"),
+    ("report -G --no-children --stdio-color never", "Total"),
+    ("report --sort=tgid", "PID"),
     ("report --sort=dso", "work"),
     ("report --sort=cpu", "CPU"),
     ("report --no-children -s comm,dso,sym", "burn"),
@@ -40,7 +52,7 @@ const WORKING: &[(&str, &str)] = &[
     ("script --header -F comm,pid,tid,cpu,time,event,ip,sym,dso", " burn ("),
     ("script -F +pid", " burn ("),
     ("script --force --no-inline", "burn"),
-    ("annotate --stdio", "burn"),
+    ("annotate --stdio --source", "burn"),
     ("annotate --stdio2 -d work -s burn", "burn"),
     ("annotate -d ./work", "burn"),
     ("diff", "burn"),
@@ -77,14 +89,28 @@ const REDIRECTED: &[(&str, &str)] = &[
     ("top --delay 5 true", "-d sets the time between refreshes"),
     ("stat --dry-run -aA sleep 1", "with -C"),
     ("stat --topdown true", "-d adds"),
-    ("stat --null -r 5 true", "perfmon compare"),
+    ("stat record true", "only perf has `stat record`"),
+    ("stat rep", "only perf has `stat record`"),
+    ("stat --dry-run -e cs -G a -e faults", "put -G last"),
+    ("stat -r 0 true", "until Ctrl-C"),
+    ("stat --all-user -e cs,faults:k true", "faults:k names another mode"),
+    ("stat --rep 2 true", "in full: --repeat"),
+    ("stat --topd true", "if this is perf's --topdown"),
+    ("record --all-user true", "-e cycles:u"),
+    ("record -z3 true", "takes no level"),
+    ("record --compression-level=3 true", "takes no level"),
+    ("record -z --no-compress true", "cannot be used with"),
+    ("record --debuginfod=urls true", "DEBUGINFOD_URLS"),
+    ("record --call-graph fp,32 true", "only perf takes a depth"),
+    ("record -m 8,8 true", "give one size"),
+    ("record -D 10-20,30-40 true", "give one delay"),
     ("stat -i true", "--no-inherit"),
-    ("stat --timeout=500 true", "--duration"),
+    ("record --timeout=500 true", "--duration"),
     ("record -vv true", "--dry-run"),
     ("record -b true", "-e branch-misses"),
     ("record -r 50 true", "--repeat"),
     ("record -s true", "--sort tid"),
-    ("record -k mono true", "leave it out"),
+    ("record -k realtime true", "leave it out"),
     ("record --off-cpu true", "--wall"),
     ("record --call-graph lbr true", "use fp"),
     ("record -e block:block_rq_complete --filter nr_sector true", "leave it out"),
@@ -102,7 +128,13 @@ const REDIRECTED: &[(&str, &str)] = &[
     ("report -g graph,0.5,caller,function,count", "-n adds samples"),
     ("report -g graph,0.5,10,callee", "leave out the second number"),
     ("report perf.data", "named with -i"),
-    ("report -G", "-g caller"),
+    ("report --comms file://names", "paste -sd, names"),
+    ("report --dsos file://names", "paste -sd, names"),
+    ("report --time 10%/2", "one range of times"),
+    ("report -s overhead,sym", "ranked by cost anyway"),
+    ("report -s +cpu", "without a +"),
+    ("script -dG", "write --dsos"),
+    ("script -F +dsoff", "does not have the field dsoff"),
     ("report -k vmlinux", "leave it out"),
     ("report -t ,", "--format csv"),
     ("report -s parent", "the keys are"),
@@ -147,6 +179,28 @@ fn what_it_lacks_says_what_to_type() {
     for (line, advice) in REDIRECTED {
         lab.perfmon(line).run().exits(2).says(advice);
     }
+}
+
+#[test]
+fn a_recording_is_read_as_in_perf_or_with_a_note() {
+    need!(perf_events(), tool("cc"));
+    let lab = Lab::new();
+    lab.build("short_threads", "-pthread").record("-F 10k ./short_threads");
+    let run = |line: &str| lab.perfmon(line).run().succeeds();
+
+    run("report --sort pid").says("use --sort tid");
+    assert!(!run("report --sort pid,tid").stdout.contains("use --sort tid"));
+    lab.perfmon("report --symfs .,flat").run().exits(2).says("takes no layout");
+
+    let times = |options: &str| run(&format!("script -F time --ns {options}")).stdout;
+    let all = times("");
+    let time = all.lines().nth(2).unwrap().trim().trim_end_matches(':');
+    assert!(times(&format!("--time 0,{time}")).contains(time));
+    assert!(times(&format!("--time {time},0")).ends_with(&all[all.find(time).unwrap()..]));
+
+    let perfmon = lab.perfmon_path().display();
+    let piped = lab.sh(&format!("yes | '{perfmon}' report"));
+    assert!(piped.stderr.contains("give -i -") && !run("report").stderr.contains("give -i -"));
 }
 
 #[test]

@@ -8,6 +8,7 @@ use super::resolve::Event;
 use super::syscall::Target;
 use super::{PerfEvent, arm};
 use crate::backend::Refusal;
+use crate::backend::rights::PERFMON;
 use crate::sample::attr::{Attr, flag, kind, read};
 
 /// A call chain needs the third as well, or the kernel still refuses.
@@ -84,23 +85,28 @@ impl PerfEvent {
         target: Target,
         restricted: bool,
     ) -> Refusal {
-        let paranoid = self.sysfs.paranoid().unwrap_or(0);
+        let paranoid = || self.sysfs.paranoid().unwrap_or(0);
+        let nothing_opens = || !self.allows_user_mode(Target::OURSELVES);
         let no_pmu = || event.needs_core_pmu() && self.sysfs.core_pmus().is_empty();
         match errno {
-            Errno::EPERM if self.sysfs.under_seccomp() => Refusal::Seccomp,
-            // Levels above 2 come from Debian's and Ubuntu's patch; other kernels treat them as 2.
-            Errno::EACCES | Errno::EPERM
-                if paranoid > 2 && !self.allows_user_mode(Target::OURSELVES) =>
-            {
-                Refusal::AllForbidden(paranoid)
+            Errno::EPERM if self.sysfs.under_seccomp() && nothing_opens() => Refusal::Seccomp,
+            // A kernel that has the setting has the call.
+            Errno::ENOSYS if self.sysfs.under_seccomp() && self.sysfs.paranoid().is_some() => {
+                Refusal::Seccomp
             }
-            Errno::EACCES if paranoid > 0 && !target.is_task() => {
-                Refusal::MachineForbidden(paranoid)
+            // Levels above 2 come from Debian's and Ubuntu's patch; other kernels treat them as 2.
+            Errno::EACCES | Errno::EPERM if paranoid() > 2 && nothing_opens() => {
+                Refusal::AllForbidden(paranoid())
+            }
+            // No lower level of paranoia would help.
+            Errno::EACCES if nothing_opens() => Refusal::Denied,
+            Errno::EACCES if paranoid() > 0 && !target.is_task() => {
+                Refusal::MachineForbidden(paranoid())
             }
             Errno::EACCES
                 if target.pid > 0
                     && !self.allows_user_mode(target)
-                    && self.allows_user_mode(Target::OURSELVES) =>
+                    && !self.sysfs.rights().has(PERFMON) =>
             {
                 Refusal::NotOurs
             }
@@ -111,8 +117,8 @@ impl PerfEvent {
             {
                 Refusal::CannotLeaveOutChildren
             }
-            Errno::EACCES if paranoid >= 2 && !attr.has(flag::EXCLUDE_KERNEL) => {
-                Refusal::KernelForbidden(paranoid)
+            Errno::EACCES if paranoid() >= 2 && !attr.has(flag::EXCLUDE_KERNEL) => {
+                Refusal::KernelForbidden(paranoid())
             }
             Errno::EACCES | Errno::EPERM => Refusal::Denied,
             Errno::ENOSYS => Refusal::NoKernelSupport,
@@ -130,11 +136,11 @@ impl PerfEvent {
             }
             // A PMU that cannot tell the modes apart, such as msr, rejects the restriction itself.
             Errno::EINVAL if restricted && event.generic.is_none() && !event.needs_core_pmu() => {
-                Refusal::KernelForbidden(paranoid)
+                Refusal::KernelForbidden(paranoid())
             }
             Errno::EINVAL if event.generic.is_some() && attr.period == 0 => Refusal::NoSuchEvent,
             Errno::EINVAL | Errno::E2BIG => Refusal::Invalid,
-            Errno::EMFILE | Errno::ENFILE => Refusal::TooManyFiles,
+            Errno::EMFILE => Refusal::TooManyFiles,
             Errno::EBUSY | Errno::ENOSPC => Refusal::Busy,
             other => Refusal::Other(other),
         }

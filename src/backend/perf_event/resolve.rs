@@ -352,14 +352,19 @@ fn tracepoint(sysfs: &Sysfs, spec: &EventSpec, subsystem: &str, name: &str) -> R
         .into()),
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
             bail!(
-                "cannot look up the tracepoint '{}': only root may read /sys/kernel/tracing",
-                spec.label
+                "cannot look up the tracepoint '{}': {}",
+                spec.label,
+                match sysfs.rights().is_root {
+                    true =>
+                        "/sys/kernel/tracing is closed even to root here; `perfmon doctor` has the remedy",
+                    false => "only root may read /sys/kernel/tracing",
+                }
             )
         }
         Err(_) => bail!(
-            "cannot look up the tracepoint '{}': tracefs is not mounted; as root, run \
-             `mount -t tracefs nodev /sys/kernel/tracing`",
-            spec.label
+            "cannot look up the tracepoint '{}': tracefs is not mounted; {}",
+            spec.label,
+            super::sysfs::way_to_tracefs(sysfs.rights())
         ),
     }
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::backend::rights::{PERFMON, Rights, SYS_ADMIN};
 use crate::perf_data::tracing_data::Formats;
 
 const PMUS: &str = "sys/bus/event_source/devices";
@@ -38,6 +39,17 @@ pub struct Format {
     pub bits: Vec<u32>,
 }
 
+/// Advice where it is not mounted. Root in a container may mount nothing.
+pub fn way_to_tracefs(rights: Rights) -> &'static str {
+    match (rights.has(SYS_ADMIN), rights.is_root) {
+        (true, _) => "run `mount -t tracefs nodev /sys/kernel/tracing`",
+        (_, true) => {
+            "have the host share it (docker run -v /sys/kernel/tracing:/sys/kernel/tracing)"
+        }
+        _ => "as root, run `mount -t tracefs nodev /sys/kernel/tracing`",
+    }
+}
+
 impl Sysfs {
     pub fn at(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into(), core_pmus: OnceCell::new(), paranoid: OnceCell::new() }
@@ -47,8 +59,21 @@ impl Sysfs {
         read(&self.root.join("proc/sys/kernel").join(name))?.parse().ok()
     }
 
+    pub fn rights(&self) -> Rights {
+        Rights::under(&self.root)
+    }
+
+    pub fn paranoid_setting(&self) -> Option<i32> {
+        self.setting("perf_event_paranoid")
+    }
+
+    /// The level that applies to us, which is -1 if a capability lifts it.
     pub fn paranoid(&self) -> Option<i32> {
-        *self.paranoid.get_or_init(|| self.setting("perf_event_paranoid"))
+        *self.paranoid.get_or_init(|| {
+            let level = self.paranoid_setting()?;
+            let exemption = if level > 2 { SYS_ADMIN } else { PERFMON };
+            Some(if self.rights().has(exemption) { -1 } else { level })
+        })
     }
 
     pub fn max_sample_rate(&self) -> Option<u64> {

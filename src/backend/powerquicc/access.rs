@@ -116,6 +116,9 @@ impl Route {
                 (ErrorKind::NotFound, Kind::Memory { .. }) => {
                     "; the kernel needs CONFIG_DEVMEM, or a UIO device for the monitor"
                 }
+                (ErrorKind::PermissionDenied, Kind::Memory { .. }) if nix::unistd::geteuid().is_root() => {
+                    "; root needs CAP_SYS_RAWIO and a kernel that is not locked down, or else a UIO device"
+                }
                 (ErrorKind::PermissionDenied, Kind::Memory { .. }) => {
                     "; run as root on a kernel that is not locked down, or set up a UIO device"
                 }

@@ -40,6 +40,9 @@ pub fn finding() -> Finding {
             format!("{place}: {}", errno.desc()),
             match errno {
                 Errno::ENOENT => "give the monitor a UIO device, or the kernel CONFIG_DEVMEM",
+                _ if nix::unistd::geteuid().is_root() => {
+                    "have the container or security module allow the device"
+                }
                 _ => "run as root, or as a user who may write to the monitor's UIO device",
             },
         ),

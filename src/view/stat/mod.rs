@@ -241,7 +241,7 @@ fn in_one_note(caveats: &[Caveat]) -> Option<String> {
         "{} could not be counted, and :u is user mode only (no PMU, and \
          kernel.perf_event_paranoid is {}); `perfmon doctor` has the remedies",
         listed(&missing),
-        paranoid.filter(|_| lacks_pmu)?
+        paranoid.filter(|&level| lacks_pmu && level >= 2)?
     ))
 }
 

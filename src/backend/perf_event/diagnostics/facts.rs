@@ -7,12 +7,11 @@ use std::path::Path;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 
 use crate::backend::perf_event::{PerfEvent, catalog};
+use crate::backend::rights::{Capability, Rights};
 use crate::backend::{Availability, Refusal};
 use crate::host;
 
-const CAP_IPC_LOCK: u64 = 1 << 14;
-const CAP_SYS_ADMIN: u64 = 1 << 21;
-const CAP_PERFMON: u64 = 1 << 38;
+const IPC_LOCK: Capability = Capability("IPC_LOCK", 1 << 14);
 
 #[derive(Clone, Debug)]
 pub struct Facts {
@@ -21,8 +20,7 @@ pub struct Facts {
     pub core_pmus: Vec<String>,
     pub hypervisor: Option<String>,
     pub paranoid: Option<i32>,
-    /// Whether we have a capability that lifts the paranoid level.
-    pub is_privileged: bool,
+    pub rights: Rights,
     pub under_seccomp: bool,
     pub cpus: u64,
     /// What rings may take in all, if there is a limit.
@@ -38,9 +36,9 @@ pub struct Facts {
 impl Facts {
     pub fn gather() -> Self {
         let backend = PerfEvent::new();
-        let (sysfs, capabilities) = (&backend.sysfs, capabilities().unwrap_or(0));
+        let (sysfs, rights) = (&backend.sysfs, backend.sysfs.rights());
         let cpus = sysfs.online_cpus().map_or(1, |cpus| cpus.len() as u64);
-        let may_lock_freely = capabilities & CAP_IPC_LOCK != 0 || sysfs.paranoid() == Some(-1);
+        let may_lock_freely = rights.has(IPC_LOCK) || sysfs.paranoid_setting() == Some(-1);
         let mut shows_kernel_symbols = false;
         host::kernel::SymbolList::default().visit(|symbol| {
             shows_kernel_symbols = symbol.is_code;
@@ -59,8 +57,8 @@ impl Facts {
             hardware: catalog::try_to_open(&backend, "cycles"),
             core_pmus: sysfs.core_pmus().into_iter().map(|pmu| pmu.name).collect(),
             hypervisor: host::hypervisor::name(),
-            paranoid: sysfs.paranoid(),
-            is_privileged: capabilities & (CAP_PERFMON | CAP_SYS_ADMIN) != 0,
+            paranoid: sysfs.paranoid_setting(),
+            rights,
             under_seccomp: sysfs.under_seccomp(),
             cpus,
             lockable_bytes: lockable_bytes(cpus).filter(|_| !may_lock_freely),
@@ -87,18 +85,6 @@ fn number(path: impl AsRef<Path>) -> Option<u64> {
 
 fn setting(name: &str) -> Option<u64> {
     number(Path::new("/proc/sys/kernel").join(name))
-}
-
-/// `None` in a user namespace, whose capabilities mean nothing to perf events.
-fn capabilities() -> Option<u64> {
-    let is_partial = |map: String| !map.split_whitespace().eq(["0", "0", "4294967295"]);
-    if fs::read_to_string("/proc/self/uid_map").is_ok_and(is_partial) {
-        return None;
-    }
-    let status = fs::read("/proc/self/status").ok()?;
-    let status = String::from_utf8_lossy(&status);
-    let mask = status.lines().find_map(|line| line.strip_prefix("CapEff:"))?;
-    u64::from_str_radix(mask.trim(), 16).ok()
 }
 
 /// Each user has an allowance for each CPU, and beyond that the process's own limit.

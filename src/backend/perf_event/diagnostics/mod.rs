@@ -8,9 +8,13 @@ use std::io::ErrorKind;
 
 use self::facts::Facts;
 use super::sizing;
+use super::sysfs::way_to_tracefs;
+use crate::backend::rights::{Capability, PERFMON, Rights, SYS_ADMIN};
 use crate::backend::{Availability, Rate, Refusal};
 use crate::finding::Finding;
 use crate::host;
+
+const SYSLOG: Capability = Capability("SYSLOG", 1 << 34);
 
 pub fn findings() -> Vec<Finding> {
     judge(&Facts::gather())
@@ -120,11 +124,16 @@ fn paranoid(facts: &Facts) -> Finding {
     let setting = format!("kernel.perf_event_paranoid is {level}");
     match facts.obstacle() {
         Some(why @ Refusal::AllForbidden(_)) => refused(NAME, why),
-        _ if facts.is_privileged => Finding::ok(NAME, format!("{setting}, and you are exempt")),
+        _ if facts.rights.has(PERFMON) => {
+            Finding::ok(NAME, format!("{setting}, and you are exempt"))
+        }
         _ if level >= 2 => Finding::limited(
             NAME,
             format!("{setting}, so only user mode (:u) is measured"),
-            "run as root, or set `sysctl kernel.perf_event_paranoid=1`",
+            format!(
+                "{}, or set `sysctl kernel.perf_event_paranoid=1`",
+                facts.rights.way_to(PERFMON)
+            ),
         ),
         _ => Finding::ok(NAME, format!("{setting}, which shows the kernel's part too")),
     }
@@ -133,11 +142,14 @@ fn paranoid(facts: &Facts) -> Finding {
 fn system_wide(facts: &Facts) -> Finding {
     const NAME: &str = "system-wide";
     match (facts.obstacle(), facts.paranoid) {
-        (None | Some(Refusal::AllForbidden(_)), Some(1..)) if !facts.is_privileged => {
+        (None | Some(Refusal::AllForbidden(_)), Some(1..)) if !facts.rights.has(PERFMON) => {
             Finding::missing(
                 NAME,
                 "you may measure only your own processes, and not whole CPUs (-a, -C) or cgroups",
-                "run as root, or set `sysctl kernel.perf_event_paranoid=0`",
+                format!(
+                    "{}, or set `sysctl kernel.perf_event_paranoid=0`",
+                    facts.rights.way_to(PERFMON)
+                ),
             )
         }
         (Some(_), _) => Finding::not_applicable(NAME, "no perf event opens"),
@@ -186,16 +198,18 @@ fn kernel_symbols(facts: &Facts) -> Finding {
     if facts.shows_kernel_symbols {
         return Finding::ok(NAME, "/proc/kallsyms shows their addresses");
     }
+    let (may_see, way) = (facts.rights.has(SYSLOG), facts.rights.way_to(SYSLOG));
     let remedy = match (facts.kptr_restrict, facts.paranoid) {
-        (Some(2..), _) => "set `sysctl kernel.kptr_restrict=1`, and run as root",
-        (Some(1), Some(2..)) => {
-            "run as root, or set `sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`"
+        (Some(2..), _) if may_see => "set `sysctl kernel.kptr_restrict=1`".into(),
+        (Some(2..), _) => format!("set `sysctl kernel.kptr_restrict=1`, and {way}"),
+        (Some(1), Some(2..)) if !may_see => {
+            format!("{way}, or set `sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`")
         }
-        (Some(1), _) => "run as root, or set `sysctl kernel.kptr_restrict=0`",
-        (_, Some(2..)) if !facts.is_privileged => {
-            "run as root, or set `sysctl kernel.perf_event_paranoid=1`"
+        (Some(1), _) if !may_see => format!("{way}, or set `sysctl kernel.kptr_restrict=0`"),
+        (_, Some(2..)) if !may_see => {
+            format!("{way}, or set `sysctl kernel.perf_event_paranoid=1`")
         }
-        _ => "run with CAP_SYSLOG, on a kernel with CONFIG_KALLSYMS",
+        _ => "use a kernel with CONFIG_KALLSYMS, where nothing masks /proc/kallsyms".into(),
     };
     let detail = "/proc/kallsyms gives no addresses, so kernel functions have no names";
     Finding::missing(NAME, detail, remedy)
@@ -206,13 +220,18 @@ fn tracepoints(facts: &Facts) -> Finding {
     match facts.tracefs {
         Ok(()) => Finding::ok(NAME, "tracefs lists them"),
         Err(ErrorKind::PermissionDenied) => {
-            Finding::missing(NAME, "tracefs, which lists them, is closed to you", "run as root")
+            let remedy = match facts.rights {
+                Rights { is_root: true, in_user_namespace: false, .. } => {
+                    "lift the kernel's lockdown, or the security module's rule".into()
+                }
+                rights => rights.way_to(SYS_ADMIN),
+            };
+            Finding::missing(NAME, "tracefs, which lists them, is closed to you", remedy)
         }
         Err(_) => Finding::missing(
             NAME,
             "tracefs, which lists them, is not mounted",
-            "as root, run `mount -t tracefs nodev /sys/kernel/tracing`; the kernel needs \
-             CONFIG_EVENT_TRACING",
+            format!("{}; the kernel needs CONFIG_EVENT_TRACING", way_to_tracefs(facts.rights)),
         ),
     }
 }

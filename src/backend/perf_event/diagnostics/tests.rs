@@ -10,7 +10,7 @@ fn workstation() -> Facts {
         core_pmus: vec!["cpu".into()],
         hypervisor: None,
         paranoid: Some(0),
-        is_privileged: false,
+        rights: Rights::default(),
         under_seccomp: false,
         cpus: 4,
         lockable_bytes: Some(64 << 20),
@@ -20,6 +20,10 @@ fn workstation() -> Facts {
         has_watchdog: false,
         direct_reads: Some((true, "allow")),
     }
+}
+
+fn root(capabilities: u64) -> Rights {
+    Rights { is_root: true, in_user_namespace: false, capabilities }
 }
 
 /// Exactly these checks have a remedy, and each holds these words.
@@ -36,7 +40,7 @@ fn assert_remedies(facts: Facts, expected: &[(&str, &str)]) {
 #[test]
 fn a_healthy_machine_needs_nothing() {
     assert!(judge(&workstation()).iter().all(|finding| finding.status == Health::Ok));
-    assert_remedies(Facts { paranoid: Some(4), is_privileged: true, ..workstation() }, &[]);
+    assert_remedies(Facts { paranoid: Some(4), rights: root(u64::MAX), ..workstation() }, &[]);
 }
 
 #[test]
@@ -66,6 +70,39 @@ fn each_lack_gets_the_least_setting_that_mends_it() {
     assert_remedies(
         Facts { has_watchdog: true, direct_reads: Some((false, "allow")), ..workstation() },
         &[("pmu", "nmi_watchdog=0"), ("rdpmc", "`allow`")],
+    );
+}
+
+#[test]
+fn root_is_told_what_it_still_lacks() {
+    let hidden = |rights| Facts {
+        rights,
+        paranoid: Some(2),
+        shows_kernel_symbols: false,
+        tracefs: Err(ErrorKind::NotFound),
+        ..workstation()
+    };
+    assert_remedies(
+        hidden(root(0)),
+        &[
+            ("paranoid", "--cap-add PERFMON"),
+            ("system-wide", "--cap-add PERFMON"),
+            ("kernel-symbols", "--cap-add SYSLOG"),
+            ("tracepoints", "have the host share it"),
+        ],
+    );
+    assert_remedies(
+        hidden(Rights { in_user_namespace: true, ..root(u64::MAX) }),
+        &[
+            ("paranoid", "outside this user namespace"),
+            ("system-wide", "outside this user namespace"),
+            ("kernel-symbols", "outside this user namespace"),
+            ("tracepoints", "have the host share it"),
+        ],
+    );
+    assert_remedies(
+        Facts { tracefs: Err(ErrorKind::PermissionDenied), ..hidden(root(u64::MAX)) },
+        &[("kernel-symbols", "CONFIG_KALLSYMS"), ("tracepoints", "lockdown")],
     );
 }
 

@@ -204,6 +204,32 @@ fn each_refusal_is_told_from_the_others() {
 }
 
 #[test]
+fn only_what_is_in_the_way_is_blamed() {
+    const FILTERED: &str = "Seccomp:\t2";
+    const CAPABLE: &str = "CapEff:\t0000004000000000";
+    let user_only: Answer =
+        |attr, _| if attr.has(flag::EXCLUDE_KERNEL) { Ok([1; 3]) } else { Err(Errno::EACCES) };
+    let locked_down: Answer =
+        |attr, _| if attr.has(flag::EXCLUDE_KERNEL) { Ok([1; 3]) } else { Err(Errno::EPERM) };
+    let cases: [(_, Answer, _); 6] = [
+        (FILTERED, |_, _| Err(Errno::EPERM), Refusal::Seccomp),
+        (FILTERED, |_, _| Err(Errno::ENOSYS), Refusal::Seccomp),
+        (FILTERED, locked_down, Refusal::Denied),
+        (CAPABLE, user_only, Refusal::Denied),
+        ("", |_, _| Err(Errno::EACCES), Refusal::Denied),
+        ("", |_, _| Err(Errno::ENFILE), Refusal::Other(Errno::ENFILE)),
+    ];
+    for (status, answer, why) in cases {
+        let machine = machine(ONE_PMU, "2", answer);
+        let own = machine.root.path().join("proc/self");
+        fs::create_dir(&own).and_then(|()| fs::write(own.join("status"), status)).unwrap();
+        let event = "cycles:k".into();
+        assert_eq!(machine.count("cycles:k").1, [Caveat::Unavailable { event, why }]);
+    }
+    assert!(!Refusal::KernelForbidden(1).to_string().contains("paranoid"));
+}
+
+#[test]
 fn only_the_default_event_falls_back_to_a_timer() {
     let machine = machine(&[], "2", |attr, _| {
         if attr.kind == kind::SOFTWARE { Ok([0; 3]) } else { Err(Errno::ENOENT) }

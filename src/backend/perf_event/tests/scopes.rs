@@ -75,7 +75,9 @@ fn a_cgroup_is_found_under_its_mount() {
 
 #[test]
 fn a_refused_machine_names_the_level_that_allows_it() {
-    let machine = machine(ONE_PMU, "2", |_, _| Err(Errno::EACCES));
+    let machine = machine(ONE_PMU, "2", |attr, _| {
+        if attr.kind == kind::SOFTWARE { Ok([1; 3]) } else { Err(Errno::EACCES) }
+    });
     let error = machine.count_on(Subject::WHOLE_MACHINE, "cycles").unwrap_err();
     assert!(error.to_string().contains("perf_event_paranoid=0"), "{error}");
 }
