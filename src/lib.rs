@@ -54,6 +54,7 @@ mod host;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod perf_data;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod runtime;
 mod sample;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod scope;

@@ -14,7 +14,7 @@ pub use maps::{Maps, Place};
 pub use module::{Module, ModuleId, ModuleKind, OTHER};
 
 use crate::intern::Interner;
-use crate::sample::{Frame, Mapping, Marker, Pid, Sideband, Stamp, UNKNOWN_PID};
+use crate::sample::{Frame, Language, Mapping, Marker, Pid, Sideband, Stamp, UNKNOWN_PID};
 
 /// A task is sampled for a moment after its exit record, so this many of the dead are remembered.
 const REMEMBERED_EXITS: usize = 1024;
@@ -48,6 +48,7 @@ impl Spaces {
     const UNMAPPED: ModuleId = ModuleId(0);
     /// Those of the markers follow it, by their numbers.
     const OTHER: ModuleId = ModuleId(1);
+    const FIRST_LANGUAGE: u32 = 2 + Marker::ALL.len() as u32;
 
     pub fn new() -> Self {
         let mut modules = Interner::default();
@@ -55,6 +56,9 @@ impl Spaces {
         modules.intern(Module::other(OTHER));
         for marker in Marker::ALL {
             modules.intern(Module::other(marker.frame_name()));
+        }
+        for language in Language::ALL {
+            modules.intern(Module::script(language));
         }
         Self {
             kernel_image: ModuleId(modules.intern(Module::unmapped_kernel())),
@@ -107,6 +111,7 @@ impl Spaces {
         let (found, otherwise) = match frame {
             Frame::User(address) => (maps.find(address), Self::UNMAPPED),
             Frame::Kernel(address) => (self.kernel.find(address), self.kernel_image),
+            Frame::Script(site) => (None, ModuleId(Self::FIRST_LANGUAGE + site.language as u32)),
             Frame::Foreign(_) => (None, Self::UNMAPPED),
             Frame::Other => (None, Self::OTHER),
             Frame::Marker(marker) => (None, ModuleId(Self::OTHER.0 + marker as u32)),

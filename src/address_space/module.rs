@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::host::kernel::IMAGE_NAME;
-use crate::sample::{BuildId, Identity, Mapping, Pid};
+use crate::sample::{BuildId, Identity, Language, Mapping, Pid};
 
 /// How the kernel names executable memory that no file backs.
 const ANONYMOUS_PREFIXES: [&str; 8] =
@@ -40,6 +40,8 @@ pub enum ModuleKind {
     Jit {
         pid: Pid,
     },
+    /// The functions of all scripts in one language. Its offsets are the numbers of their sites.
+    Script(Language),
     /// With a symbol and its address in the recorded boot, if the recording has them.
     KernelImage {
         anchor: Option<(String, u64)>,
@@ -84,6 +86,10 @@ impl Module {
     pub(super) fn jit(pid: Pid) -> Self {
         let path = format!("/tmp/perf-{pid}.map").into_bytes();
         Self { path, identity: Identity::Unknown, kind: ModuleKind::Jit { pid } }
+    }
+
+    pub(super) fn script(language: Language) -> Self {
+        Self { kind: ModuleKind::Script(language), ..Self::other(language.binary()) }
     }
 
     pub(super) fn unmapped() -> Self {

@@ -34,9 +34,12 @@ use crate::child::Outcome;
 use crate::counts::{Count, ThreadCounts, Timestamp};
 use crate::event::{self, EventGroup, EventSpec};
 use crate::perf_data::tracing_data::Formats;
-use crate::sample::{CounterTime, EventDescription, Pid, Record, Sample};
+use crate::sample::{
+    CounterTime, EventDescription, Inspection, Pid, Record, Sample, Sideband, Stamp,
+};
 use crate::scope::{Scope, Watch};
 use crate::usage::bad_usage;
+use std::sync::Arc;
 
 pub trait Backend {
     fn name(&self) -> &'static str;
@@ -255,4 +258,23 @@ pub trait RecordSink {
 
     /// A sample that has been written and whose buffers can be used again.
     fn spare_sample(&mut self) -> Option<Box<Sample>>;
+
+    fn inspector(&self) -> Option<Arc<dyn Inspector>>;
+}
+
+/// Reads from a sampled thread's memory what the kernel does not copy.
+pub trait Inspector: Send + Sync {
+    /// Whether any thread needs that at present.
+    fn is_wanted(&self) -> bool;
+
+    /// Whether the record may well make it wanted, so that it should be passed on without delay.
+    fn awaits(&self, stamp: &Stamp, sideband: &Sideband) -> bool;
+
+    /// For one thread of ours to call with each sample.
+    fn begin(&self) -> Box<dyn Inspect + '_>;
+}
+
+pub trait Inspect {
+    /// `has_not_run` says whether the sampled thread has been kept from running until now.
+    fn inspect(&mut self, sample: &Sample, has_not_run: &dyn Fn() -> bool) -> Option<Inspection>;
 }

@@ -94,7 +94,7 @@ impl Elf {
     }
 
     /// The address of a mapping of code, which can begin a little before its segment does.
-    pub(super) fn code_mapped_from(&self, offset: u64) -> Option<ElfAddress> {
+    pub fn code_mapped_from(&self, offset: u64) -> Option<ElfAddress> {
         let segment = self.segments.iter().find(|segment| segment.offsets.end > offset)?;
         Some(ElfAddress(segment.address.wrapping_add(offset).wrapping_sub(segment.offsets.start)))
     }

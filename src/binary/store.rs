@@ -260,6 +260,7 @@ impl Binaries {
     fn open_if_same(&self, module: &Module, path: &Path) -> Result<Arc<Binary>, Gap> {
         let (file, metadata) = open_regular(path).map_err(|error| match error.kind() {
             std::io::ErrorKind::NotFound => Gap::FileMissing,
+            std::io::ErrorKind::InvalidInput => Gap::NotElf,
             _ => Gap::FileUnreadable,
         })?;
         let bytes = Bytes::of(&file, &metadata).map_err(|_| Gap::FileUnreadable)?;

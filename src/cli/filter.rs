@@ -32,6 +32,10 @@ pub struct CodeArgs {
     #[arg(long, hide = true)]
     inline: bool,
 
+    /// Show the interpreter's own functions among those of Python, Java or JavaScript
+    #[arg(long, hide_short_help = true)]
+    interpreter_frames: bool,
+
     /// Keep only threads with these names, separated by commas
     #[arg(long, visible_alias = "comm", value_name = "NAMES", value_delimiter = ',', value_parser = trimmed, help_heading = FILTERS)]
     comms: Vec<String>,
@@ -68,6 +72,7 @@ impl CodeArgs {
             focus: self.focus.clone(),
             ignore: self.ignore.clone(),
             hide: self.hide.clone(),
+            keeps_interpreter_frames: self.interpreter_frames,
             ..Filter::default()
         }
     }

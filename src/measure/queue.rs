@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use crate::backend::RecordSink;
+use crate::backend::{Inspector, RecordSink};
 use crate::sample::{Progress, Record, Sample, Sideband, Stamp};
 
 /// Beyond this, samples are dropped and counted, and beyond twice this the records of switches.
@@ -18,6 +18,7 @@ pub struct Sender {
     spares: mpsc::Receiver<Box<Sample>>,
     queued_bytes: Arc<AtomicUsize>,
     has_failed: bool,
+    inspector: Option<Arc<dyn Inspector>>,
 }
 
 pub struct Receiver {
@@ -26,7 +27,7 @@ pub struct Receiver {
     queued_bytes: Arc<AtomicUsize>,
 }
 
-pub fn new() -> (Sender, Receiver) {
+pub fn new(inspector: Option<Arc<dyn Inspector>>) -> (Sender, Receiver) {
     let ((batch_sender, batches), (spare_sender, spares)) = (mpsc::channel(), mpsc::channel());
     let queued_bytes = Arc::new(AtomicUsize::new(0));
     (
@@ -35,6 +36,7 @@ pub fn new() -> (Sender, Receiver) {
             spares,
             queued_bytes: queued_bytes.clone(),
             has_failed: false,
+            inspector,
         },
         Receiver { batches, spares: spare_sender, queued_bytes },
     )
@@ -70,6 +72,10 @@ impl RecordSink for Sender {
 
     fn spare_sample(&mut self) -> Option<Box<Sample>> {
         self.spares.try_recv().ok()
+    }
+
+    fn inspector(&self) -> Option<Arc<dyn Inspector>> {
+        self.inspector.clone()
     }
 }
 
@@ -135,7 +141,7 @@ mod tests {
         let sample =
             |bytes| Record::Sample(Box::new(Sample { stack: vec![0; bytes], ..Sample::default() }));
         let exit = || Record::Sideband(Stamp::default(), Sideband::Exit);
-        let (mut sender, receiver) = new();
+        let (mut sender, receiver) = new(None);
         assert!(sender.accept(vec![sample(MAX_QUEUED_BYTES)]));
         assert!(sender.accept(vec![sample(8), exit(), sample(8)]));
 

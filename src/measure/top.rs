@@ -39,12 +39,18 @@ pub fn follow<T: Send>(
     let launch = workload.prepare(&signals)?;
     let sampler = plan.attach(launch.pid())?;
     let events = sampler.events();
-    let resolver = Resolver::live(&events, sampler.switch_tracking(), load.search.clone());
+    let resolver = Resolver::live(
+        &events,
+        sampler.switch_tracking(),
+        load.search.clone(),
+        &workload.scope.subject,
+    );
     let title = workload.title();
     let is_running = AtomicBool::new(true);
 
     std::thread::scope(|threads| {
-        let ((mut sender, records), (publisher, profiles)) = (queue::new(), mpsc::sync_channel(1));
+        let (mut sender, records) = queue::new(Some(resolver.processes.inspector()));
+        let (publisher, profiles) = mpsc::sync_channel(1);
         let build = move || {
             publish(Live::new(resolver, events, load), &records, &publisher, &title, *interval)
         };

@@ -7,19 +7,26 @@
 //! `perf.data` has no place for the rest of a [`CallChain`]. A [`Marker`] is its number as an address
 //! in the hypervisor's context, where no code is, and [`Frame::Other`] is 0 there. A [`StackEnd`] is one
 //! hypervisor marker and then so many user markers. Linux never writes that sequence, and other
-//! readers take it for empty contexts.
+//! readers take it for empty contexts. A script's frame is a user address that no process can have.
 
 use super::record_header::Mode;
-use crate::sample::{CallChain, Frame, Marker, StackEnd};
+use crate::sample::{CallChain, Frame, Language, Marker, ScriptSite, StackEnd};
 
 const HYPERVISOR: u64 = -32i64 as u64;
 const KERNEL: u64 = -128i64 as u64;
 const USER: u64 = -512i64 as u64;
 const USER_DEFERRED: u64 = -640i64 as u64;
 const LOWEST_CONTEXT: u64 = -4095i64 as u64;
+/// With the language's number added, the upper half of a script frame's address.
+const SCRIPTS: u64 = 1 << 31;
 
 fn decode_frame(mode: Mode, address: u64) -> Frame {
     match (mode, address) {
+        (Mode::User, _)
+            if let Some(&language) = Language::ALL.get((address >> 32 ^ SCRIPTS) as usize) =>
+        {
+            Frame::Script(ScriptSite { language, number: address as u32 })
+        }
         (Mode::User, _) => Frame::User(address),
         (Mode::Kernel, _) => Frame::Kernel(address),
         (Mode::Foreign, 0) => Frame::Other,
@@ -33,6 +40,9 @@ fn decode_frame(mode: Mode, address: u64) -> Frame {
 pub fn encode_frame(frame: Frame) -> (Mode, u64) {
     match frame {
         Frame::User(address) => (Mode::User, address),
+        Frame::Script(site) => {
+            (Mode::User, (SCRIPTS + site.language as u64) << 32 | frame.address())
+        }
         Frame::Kernel(address) => (Mode::Kernel, address),
         Frame::Foreign(_) | Frame::Other => (Mode::Foreign, frame.address()),
         Frame::Marker(marker) => (Mode::Foreign, marker as u64),
@@ -133,8 +143,10 @@ mod tests {
 
     #[test]
     fn every_marker_and_every_ending_survives() {
+        let script = Frame::Script(ScriptSite::unknown(Language::Java));
         for (end, marker) in StackEnd::ALL.into_iter().zip(Marker::ALL.into_iter().cycle()) {
-            let frames = vec![Frame::Marker(marker), Frame::User(0x100), Frame::User(0x1ff)];
+            let frames =
+                vec![Frame::Marker(marker), Frame::User(0x100), script, Frame::User(0x1ff)];
             let chain = CallChain { frames, has_callers: true, end: Some(end) };
             assert_eq!(decoded(&encode(&chain), encode_frame(chain.leaf()), false), chain);
         }

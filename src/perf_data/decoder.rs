@@ -6,7 +6,7 @@ use super::record_header::{RecordHeader, kind};
 use super::totals::{ThreadTotals, Totals};
 use super::{deferred, sample, sideband};
 use crate::bytes::{ByteOrder, Cursor, TooShort};
-use crate::sample::attr::{Attr, flag};
+use crate::sample::attr::{Attr, field, flag};
 use crate::sample::{Growth, Reading, Record, Sample, Sideband, Stamp};
 
 const MAX_SPARE_SAMPLES: usize = 2048;
@@ -23,6 +23,7 @@ pub struct Decoder {
     /// Whether to keep the callers that recordings of format version 1 have inferred.
     pub keeps_inferred_frames: bool,
     order: ByteOrder,
+    skips_stacks: bool,
     attrs: Vec<Attr>,
     event_of_id: HashMap<u64, usize>,
     /// Of the counters that are not inherited.
@@ -38,6 +39,7 @@ impl Decoder {
         Self {
             keeps_inferred_frames: true,
             order,
+            skips_stacks: false,
             attrs: Vec::new(),
             event_of_id: HashMap::default(),
             totals: Totals::default(),
@@ -52,6 +54,16 @@ impl Decoder {
         let event = self.attrs.len();
         self.event_of_id.extend(ids.into_iter().map(|id| (id, event)));
         self.attrs.push(attr);
+    }
+
+    /// One for the same events, that needs only the start of a sample and gives it no stack.
+    pub fn without_stacks(&self) -> Self {
+        let cut = |attr: &Attr| Attr {
+            sample_type: attr.sample_type & !field::STACK_USER,
+            ..attr.clone()
+        };
+        let (attrs, event_of_id) = (self.attrs.iter().map(cut).collect(), self.event_of_id.clone());
+        Self { attrs, event_of_id, skips_stacks: true, ..Self::new(self.order) }
     }
 
     pub fn event_of_id(&self, id: u64) -> Option<usize> {
@@ -112,7 +124,10 @@ impl Decoder {
         let mut sample = self.spare.pop().unwrap_or_default();
         sample::decode(body, header.misc, attr, self.keeps_inferred_frames, &mut sample)?;
         sample.stamp.event = event;
+        sample.register_mask =
+            sample.register_mask.or(self.skips_stacks.then_some(attr.user_registers));
         sample.counters.clear();
+        (sample.inspection, sample.wants_stack_to) = (None, None);
         if !attr.has(flag::INHERIT) {
             readings_to_growth(&mut sample, &mut self.totals, &self.event_of_id);
         }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::interpreter_frames;
 use super::pattern::Pattern;
 use super::{
     Caller, Cost, Frame, Label, Labels, Location, LocationId, Profile, Stack, StackId, Value,
@@ -24,6 +25,7 @@ pub struct Filter {
     pub ignore: Option<Pattern>,
     /// Takes matching functions out of the stacks, which leaves their cost with their callers.
     pub hide: Option<Pattern>,
+    pub keeps_interpreter_frames: bool,
 }
 
 /// In nanoseconds.
@@ -62,6 +64,9 @@ impl Filter {
     /// The rest. It also works out each event's cost from what is left.
     pub(super) fn apply(&self, profile: &mut Profile) {
         profile.filter = self.clone();
+        if !self.keeps_interpreter_frames {
+            interpreter_frames::fold(profile);
+        }
         if !self.binaries.is_empty() {
             let binary_of = |stack: StackId| {
                 profile.locations[profile.stacks[stack as usize].location as usize].binary

@@ -27,7 +27,7 @@ impl FunctionOffsets {
         for (module, mut sites) in profile.modules.iter().zip(by_module) {
             let source = match module.kind {
                 _ if sites.is_empty() => continue,
-                ModuleKind::Unmapped | ModuleKind::Other => continue,
+                ModuleKind::Unmapped | ModuleKind::Other | ModuleKind::Script(_) => continue,
                 ModuleKind::Jit { .. } => Source::Missing(Gap::NoJitMap),
                 _ if module.is_kernel() => {
                     Source::Kernel(module.clone(), binaries.kernel_symbols.clone())

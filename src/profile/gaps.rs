@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Profile, StringId};
+use crate::intern::Linked;
 use crate::sample::names::Gap;
 use crate::symbols::is_stub;
 
@@ -17,9 +18,15 @@ pub(super) fn is_generated(name: &str) -> bool {
 /// in its affected code, highest first. 0 is for code that appears only among callers.
 pub fn by_kind(profile: &Profile) -> BTreeMap<Gap, Vec<(StringId, f64)>> {
     let mut samples: BTreeMap<(Gap, StringId), u64> = BTreeMap::new();
-    samples.extend(
-        profile.locations.iter().filter_map(|location| Some(((location.gap?, location.binary), 0))),
-    );
+    let mut is_shown = vec![false; profile.stacks.len()];
+    profile.buckets.iter().for_each(|bucket| is_shown[bucket.key.stack as usize] = true);
+    for (index, stack) in profile.stacks.iter().enumerate().rev() {
+        if is_shown[index] {
+            stack.parent().inspect(|&caller| is_shown[caller as usize] = true);
+            let location = &profile.locations[stack.location as usize];
+            samples.extend(location.gap.map(|gap| ((gap, location.binary), 0)));
+        }
+    }
     let mut all_samples = 0;
     for bucket in profile
         .buckets

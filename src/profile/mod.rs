@@ -12,6 +12,7 @@ pub mod function_tree;
 pub mod gaps;
 pub mod hot_lines;
 pub mod instructions;
+pub mod interpreter_frames;
 mod label;
 pub mod listing;
 pub mod off_cpu;

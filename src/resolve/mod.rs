@@ -2,8 +2,10 @@
 //! address spaces, unwinds the stacks, and accounts for the time that no sample stands for.
 
 mod coverage;
+mod inspector;
 mod jit_files;
 mod processes;
+mod short_copies;
 mod timeline;
 mod waits;
 
@@ -17,6 +19,7 @@ pub use processes::Processes;
 use crate::backend::SwitchTracking;
 use crate::binary::Search;
 use crate::sample::{EventDescription, Record, Sample, Sideband, Stamp};
+use crate::scope::Subject;
 use coverage::Coverage;
 use timeline::Timeline;
 use waits::Output;
@@ -43,9 +46,10 @@ impl Resolver {
         events: &[EventDescription],
         switches: Option<SwitchTracking>,
         search: Search,
+        subject: &Subject,
     ) -> Self {
         Self {
-            processes: Processes::live(search),
+            processes: Processes::live(search, *subject == Subject::Command),
             events: events.len(),
             timeline: switches.map(|switches| Timeline::new(&events[0].attr, switches)),
             coverage: Coverage::new(events),
@@ -97,10 +101,7 @@ impl Resolver {
             Record::Sideband(_, Sideband::SwitchIn | Sideband::SwitchOut { .. }) => Ok(()),
             Record::Sideband(_, Sideband::Progress(_)) => Ok(()),
             Record::Sideband(stamp, sideband) => {
-                match processes.settings.is_live {
-                    true => processes.binaries.follow(stamp, sideband, &mut processes.spaces),
-                    false => _ = processes.spaces.apply(stamp, sideband),
-                }
+                processes.follow(stamp, sideband);
                 sink.sideband(stamp, sideband)
             }
         }

@@ -1,15 +1,20 @@
 //! The state that gives a sample's addresses their meaning.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
+use super::inspector::Inspector;
 use super::jit_files::JitFiles;
-use crate::address_space::Spaces;
+use super::short_copies::ShortCopies;
+use crate::address_space::{ModuleId, ModuleKind, Spaces};
 use crate::arch::Arch;
 use crate::binary::{Binaries, Search};
 use crate::bytes::ByteOrder;
-use crate::sample::{Sample, StackEnd};
+use crate::runtime::ScriptReader;
+use crate::sample::names::Gap;
+use crate::sample::{Sample, Sideband, StackEnd, Stamp};
+use crate::symbols::Source;
 use crate::unwind::{Settings, Unwinder};
-use crate::{host, thread_pool};
+use crate::{backend, host, thread_pool};
 
 /// The frames after which Linux stops following frame pointers, unless it is told otherwise.
 const USUAL_KERNEL_FRAME_LIMIT: usize = 127;
@@ -23,6 +28,13 @@ pub struct Processes {
     pub binaries: Binaries,
     pub jit_files: JitFiles,
     pub settings: Settings,
+    pub reads_scripts: bool,
+    /// Whether they all come from the command that we started.
+    are_ours: bool,
+    inspector: Arc<Inspector>,
+    short_copies: ShortCopies,
+    /// For the threads that are blocked.
+    scripts: ScriptReader,
     /// One for each thread that has been needed, and at least one.
     unwinders: Vec<Unwinder>,
     kernel_frame_limit: usize,
@@ -35,24 +47,79 @@ impl Processes {
             binaries,
             jit_files,
             settings: Settings { arch: Arch::host(), order, is_live: false },
+            reads_scripts: false,
+            are_ours: false,
+            inspector: Arc::default(),
+            short_copies: ShortCopies::default(),
+            scripts: ScriptReader::default(),
             unwinders: vec![Unwinder::default()],
             kernel_frame_limit: USUAL_KERNEL_FRAME_LIMIT,
         }
     }
 
-    pub(super) fn live(search: Search) -> Self {
+    pub(super) fn live(search: Search, are_ours: bool) -> Self {
         let binaries = Binaries::new(search, None);
         let mut processes = Self::recorded(binaries, JitFiles::live(), ByteOrder::NATIVE);
-        processes.settings.is_live = true;
+        (processes.settings.is_live, processes.reads_scripts) = (true, true);
+        processes.are_ours = are_ours;
         processes.kernel_frame_limit =
             host::kernel::max_stack().unwrap_or(processes.kernel_frame_limit);
         processes
     }
 
+    pub fn inspector(&self) -> Arc<dyn backend::Inspector> {
+        self.inspector.clone()
+    }
+
+    pub(super) fn follow(&mut self, stamp: &Stamp, sideband: &mut Sideband) {
+        if !self.settings.is_live {
+            self.spaces.apply(stamp, sideband);
+            return;
+        }
+        self.binaries.follow(stamp, sideband, &mut self.spaces);
+        if let Sideband::Exit | Sideband::Comm { exec: true, .. } = sideband {
+            self.short_copies.forget(stamp.tid, &self.inspector);
+        }
+        if self.reads_scripts {
+            self.inspector.runtimes.follow(
+                stamp,
+                sideband,
+                &self.spaces,
+                &self.binaries,
+                self.are_ours,
+            );
+        }
+    }
+
+    /// What to name those offsets from, unless they are of JIT code.
+    pub fn source(&self, id: ModuleId, offsets: &[u64]) -> Source {
+        match self.spaces.module(id) {
+            module if let ModuleKind::Script(language) = module.kind => match self.settings.is_live
+            {
+                true => Source::Named(self.inspector.runtimes.names(language, offsets)),
+                false => Source::Missing(Gap::NoScriptNames),
+            },
+            module => Source::of(id, module, &self.binaries),
+        }
+    }
+
+    /// Whether the sample's thread may have been running a script, whose frames have not been read.
+    pub(super) fn lacks_script_frames(&self, sample: &Sample) -> bool {
+        let runtime = self.inspector.runtimes.of(sample.stamp.pid);
+        sample.inspection.is_none() && runtime.is_some_and(|runtime| runtime.needs_inspection())
+    }
+
+    pub(super) fn inspect_blocked(&mut self, sample: &mut Sample) {
+        sample.inspection = self.inspector.inspect(&mut self.scripts, sample, &|| true);
+    }
+
     /// Leaves the sample with a plain call chain that says how it ended.
     pub fn unwind(&mut self, sample: &mut Sample) {
-        let Self { spaces, binaries, settings, unwinders, .. } = self;
-        unwinders[0].unwind(sample, *settings, spaces, binaries);
+        let Self { spaces, binaries, settings, unwinders, inspector, .. } = self;
+        inspector.runtimes.unwind(&mut unwinders[0], sample, *settings, spaces, binaries);
+        if settings.is_live {
+            self.short_copies.follow(sample, inspector);
+        }
         if sample.chain.is_at_limit(self.kernel_frame_limit)
             && !unwinders[0].is_at_last_frame(sample, *settings, spaces, binaries)
         {
@@ -62,7 +129,7 @@ impl Processes {
 
     /// Does the most of [`Self::unwind`] on several cores, if there are samples enough for that.
     pub(super) fn unwind_ahead(&mut self, samples: &mut [&mut Sample]) {
-        let Self { spaces, binaries, settings, unwinders, .. } = self;
+        let Self { spaces, binaries, settings, unwinders, inspector, .. } = self;
         let threads = samples.len() / SAMPLES_FOR_A_THREAD;
         if threads < 2 {
             return;
@@ -75,7 +142,7 @@ impl Processes {
         let next_turn = || turns.lock().ok()?.next();
         thread_pool::map(&mut unwinders[..threads], threads, |unwinder| {
             for sample in std::iter::from_fn(next_turn).flatten() {
-                unwinder.unwind(sample, *settings, spaces, binaries);
+                inspector.runtimes.unwind(unwinder, sample, *settings, spaces, binaries);
             }
         });
     }

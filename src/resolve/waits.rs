@@ -100,6 +100,7 @@ impl ThreadWaits {
 fn unwound<'s>(sample: &'s mut Sample, processes: &mut Processes) -> &'s CallChain {
     processes.unwind(sample);
     sample.stack = Vec::new();
+    sample.inspection.iter_mut().for_each(|inspection| inspection.stack = Vec::new());
     &sample.chain
 }
 
@@ -212,17 +213,19 @@ impl Waits {
         if thread.is_examined || stamp.time < thread.began + YOUNGEST_EXAMINED {
             return;
         }
-        let is_wanted = thread
-            .current
-            .sample
-            .as_mut()
-            .is_none_or(|sample| unwound(sample, processes).end == Some(StackEnd::AbsentPage));
+        let is_wanted = thread.current.sample.as_mut().is_none_or(|sample| {
+            unwound(sample, processes).end == Some(StackEnd::AbsentPage)
+                || processes.lacks_script_frames(sample)
+        });
         if is_wanted && why == Marker::Blocked && self.stack_bytes > 0 {
             let Some(left) = reads_left.checked_sub(1) else { return };
             *reads_left = left;
             thread.read_later =
                 read_blocked(stamp, thread.current.sample.as_deref(), self.stack_bytes).map(
-                    |mut copy| (host::monotonic_time(), unwound(&mut copy, processes).clone()),
+                    |mut copy| {
+                        processes.inspect_blocked(&mut copy);
+                        (host::monotonic_time(), unwound(&mut copy, processes).clone())
+                    },
                 );
         }
         thread.is_examined = true;

@@ -1,11 +1,15 @@
 //! Call chains and their frames.
 
+use super::inspection::ScriptSite;
+
 /// A frame with an address holds one inside the instruction that it is executing: the interrupted
 /// one, or in a caller the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Frame {
     /// Compiled ahead of time or by a JIT compiler, as the mapping at that address tells.
     User(u64),
+    /// Of Python, Java or JavaScript. It stands as the caller of the native frame that runs it.
+    Script(ScriptSite),
     Kernel(u64),
     /// In a hypervisor or a guest, of which we know no mappings.
     Foreign(u64),
@@ -20,6 +24,7 @@ impl Frame {
     pub fn address(self) -> u64 {
         match self {
             Self::User(address) | Self::Kernel(address) | Self::Foreign(address) => address,
+            Self::Script(site) => site.number.into(),
             Self::Other | Self::Marker(_) => 0,
         }
     }
@@ -32,6 +37,7 @@ impl Frame {
             Self::Foreign(_) => 2,
             Self::Other => 3,
             Self::Marker(marker) => 3 + marker as u8,
+            Self::Script(site) => 7 + site.language as u8,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod attr;
 mod frame;
+mod inspection;
 pub mod names;
 mod record;
 mod run;
@@ -9,6 +10,7 @@ mod stats;
 
 pub use attr::EventDescription;
 pub use frame::*;
+pub use inspection::*;
 pub use record::*;
 pub use run::*;
 pub use stats::*;

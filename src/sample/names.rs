@@ -57,6 +57,8 @@ pub enum Gap {
     Unmapped,
     /// Or too damaged to read.
     NotElf,
+    /// The recording has lost the names of a script's frames.
+    NoScriptNames,
 }
 
 impl Gap {

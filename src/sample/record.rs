@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::frame::{CallChain, Frame, Marker};
+use super::inspection::Inspection;
 
 pub type Pid = i32;
 
@@ -51,7 +52,8 @@ impl Record {
             Self::Sample(sample) => {
                 let counts = 2 * sample.counters.len() + 3 * sample.readings.len();
                 let words = 2 * sample.chain.frames.len() + sample.registers.len() + counts;
-                size_of::<Sample>() + sample.stack.len() + sample.raw.len() + 8 * words
+                let inspected = sample.inspection.as_ref().map_or(0, |it| it.stack.capacity());
+                size_of::<Sample>() + sample.stack.len() + inspected + sample.raw.len() + 8 * words
             }
             Self::Sideband(
                 _,
@@ -85,6 +87,9 @@ pub struct Sample {
     pub stack: Vec<u8>,
     /// How large the copy could have been.
     pub stack_room: usize,
+    pub inspection: Option<Inspection>,
+    /// Set if the copy did not reach the root: how high the stack goes, as far as is known.
+    pub wants_stack_to: Option<u64>,
 }
 
 impl Sample {

@@ -13,7 +13,7 @@ pub fn distances(source: &Source, offsets: &[u64]) -> Vec<Option<Distance>> {
     let found = match source {
         Source::Binary(binary) => in_binary(binary, offsets).filter(|_| !binary.has_changed()),
         Source::Kernel(module, list) => kernel::distances(module, offsets, list),
-        Source::Jit(_) | Source::Missing(_) => None,
+        Source::Jit(_) | Source::Named(_) | Source::Missing(_) => None,
     };
     found.unwrap_or_else(|| vec![None; offsets.len()])
 }

@@ -6,7 +6,7 @@ use super::jit::JitCode;
 use crate::address_space::{Module, ModuleId};
 use crate::binary::{Binaries, Binary};
 use crate::host::kernel::SymbolList;
-use crate::sample::names::Gap;
+use crate::sample::names::{Gap, NameTable};
 
 /// The offsets to name in one module, and what to name them from.
 pub struct Job {
@@ -27,11 +27,12 @@ pub enum Source {
     Binary(Arc<Binary>),
     Kernel(Module, Arc<SymbolList>),
     Jit(Arc<JitCode>),
+    Named(NameTable),
     Missing(Gap),
 }
 
 impl Source {
-    /// For any module but JIT code, whose files only the caller can find.
+    /// For a binary or the kernel.
     pub fn of(id: ModuleId, module: &Module, binaries: &Binaries) -> Self {
         match module.is_kernel() {
             true => Self::Kernel(module.clone(), binaries.kernel_symbols.clone()),

@@ -18,7 +18,7 @@ mod symbol_table;
 
 use std::sync::OnceLock;
 
-pub use builder::plain_name;
+pub use builder::{RawFrame, RawName, TableBuilder, plain_name};
 pub use distance::Distance;
 pub use job::{Job, Source};
 pub use plt::is_stub;
@@ -44,6 +44,7 @@ pub fn resolve(jobs: &[Job]) -> Vec<NameTable> {
                 kernel.get_or_init(|| kernel::names(jobs, list))[&index].clone()
             }
             Source::Jit(code) => code.names(offsets),
+            Source::Named(table) => table.clone(),
             Source::Missing(gap) => NameTable::missing(*gap),
         };
         step.advance(offsets.len() as u64);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::jit::JitFrames;
 use crate::address_space::{Generation, Maps, Spaces};
 use crate::arch::Arch;
 use crate::binary::{Binaries, Binary, Elf, ElfAddress};
@@ -20,6 +21,7 @@ pub struct Code<'a> {
     pub binaries: &'a Binaries,
     /// One of its threads, if it is running now and its memory may be read.
     pub running: Option<Pid>,
+    pub jit: Option<&'a dyn JitFrames>,
 }
 
 impl Code<'_> {

@@ -9,12 +9,15 @@ mod code;
 mod epilogue;
 mod frame_pointer;
 mod go;
+mod jit;
 mod rule;
 mod rule_cache;
 mod state;
 mod tables;
 mod walk;
 
+pub use jit::{Caller, JitFrame, JitFrames};
+pub use state::{Registers, Stack, WalkedFrame};
 pub use tables::FrameTables;
 
 use crate::address_space::Spaces;
@@ -22,10 +25,9 @@ use crate::arch::Arch;
 use crate::binary::Binaries;
 use crate::bytes::ByteOrder;
 use crate::host::memory;
-use crate::sample::{CallChain, Frame, MAX_FRAMES, RegisterAbi, Sample, StackEnd};
+use crate::sample::{CallChain, Frame, MAX_FRAMES, RED_ZONE_BYTES, RegisterAbi, Sample, StackEnd};
 use code::Code;
 use rule_cache::RuleCache;
-use state::{Registers, Stack, WalkedFrame};
 use walk::Walk;
 
 #[derive(Clone, Copy)]
@@ -44,24 +46,26 @@ pub struct Unwinder {
 }
 
 impl Unwinder {
-    /// Replaces the user part of the sample's chain, if it has a copy of its stack. Only the kernel's
-    /// own chain can extend it: other samples, and the memory as it is now, may have other callers.
+    /// Replaces the user part of the sample's chain, if it has a copy of its stack, and returns those
+    /// frames. Only the kernel's own chain and the sample's inspection can extend it: other samples,
+    /// and the memory as it is now, may have other callers.
     pub fn unwind(
         &mut self,
         sample: &mut Sample,
         settings: Settings,
         spaces: &Spaces,
         binaries: &Binaries,
-    ) {
-        let Some(register_mask) = sample.register_mask.take() else { return };
+        jit: Option<&dyn JitFrames>,
+    ) -> &[WalkedFrame] {
+        let Some(register_mask) = sample.register_mask.take() else { return &[] };
         let (leaf, user_frames) = (sample.chain.leaf(), sample.chain.user_part().len());
         // simpleperf keeps the fields, empty, in a sample that it has unwound itself.
         if sample.registers.is_empty() && sample.chain.has_callers && user_frames > 0 {
-            return;
+            return &[];
         }
         let Some(arch) = settings.arch else {
             sample.chain.end = Some(StackEnd::NoUnwindInfo);
-            return;
+            return &[];
         };
         let maps = spaces.maps(sample.stamp.pid);
         let arch = if sample.abi == RegisterAbi::Bits32 { arch.as_32_bit() } else { Some(arch) };
@@ -88,7 +92,7 @@ impl Unwinder {
                     sample,
                     &registers,
                     settings.order,
-                    &Code { maps, generation, spaces, binaries, running },
+                    &Code { maps, generation, spaces, binaries, running, jit },
                 )
             }
             // A kernel thread has no user stack to miss.
@@ -104,6 +108,7 @@ impl Unwinder {
         frames.extend((has_first || frames.len() + self.frames.len() == 0).then_some(leaf));
         frames.extend(self.frames.iter().skip(has_first.into()).map(|it| Frame::User(it.address)));
         (sample.chain.has_callers, sample.chain.end) = (true, Some(end));
+        &self.frames
     }
 
     /// Whether a chain of frame pointers ends where it would have even without a limit.
@@ -119,31 +124,46 @@ impl Unwinder {
         };
         let (maps, generation) =
             (spaces.maps(sample.stamp.pid), spaces.generation(sample.stamp.pid));
-        let code = Code { maps, generation, spaces, binaries, running: None };
+        let code = Code { maps, generation, spaces, binaries, running: None, jit: None };
         let unwinding = self.rule_cache.unwinding(arch, last.address(), false, &code);
         unwinding.is_some_and(|unwinding| !unwinding.may_have_frame_record())
     }
 
     fn walk(
         &mut self,
-        sample: &Sample,
+        sample: &mut Sample,
         registers: &Registers,
         order: ByteOrder,
         code: &Code,
     ) -> StackEnd {
         let Self { rule_cache, frames } = self;
         let stack = Stack::new(&sample.stack, registers, order);
-        let end = Walk::new(registers.clone(), &stack, code, rule_cache, frames)
-            .run(sample.chain.user_part());
+        let mut walk = |stack, frames: &mut Vec<_>| {
+            frames.clear();
+            Walk::new(registers.clone(), stack, code, rule_cache, frames)
+                .run(sample.chain.user_part())
+        };
+        let end = walk(&stack, frames);
         if end.is_truncated()
             && let Some(callers) =
                 go::outer_callers(registers.arch, frames, sample.chain.user_part(), code)
             && frames.len() + callers.len() <= MAX_FRAMES
         {
-            frames.extend(
-                callers.iter().map(|it| WalkedFrame { position: 0, address: it.address() }),
-            );
+            frames.extend(callers.iter().map(|it| WalkedFrame::at(0, it.address())));
             return StackEnd::RootByFramePointers;
+        }
+        let below =
+            stack.missed_address().and_then(|missed| registers.position.checked_sub(missed));
+        let is_short = matches!(end, StackEnd::BeyondCopy | StackEnd::NoStack)
+            || (end == StackEnd::NotCopied
+                && below.is_some_and(|below| below <= RED_ZONE_BYTES as u64));
+        if is_short && let Some(read) = sample.inspection.as_ref().filter(|it| it.has_whole_stack())
+        {
+            let whole = Stack::new(&read.stack, registers, order).with_red_zone();
+            let end = walk(&whole, frames);
+            let highest = frames.iter().map(|frame| frame.position).max();
+            sample.wants_stack_to = highest.filter(|_| !end.is_truncated());
+            return end;
         }
         let ran_out = end == StackEnd::BeyondCopy
             || (end == StackEnd::NoStack && matches!(sample.chain.leaf(), Frame::User(_)));
@@ -154,7 +174,10 @@ impl Unwinder {
                 code.running.inspect(|&tid| _ = memory::read(tid, registers.position, wanted));
                 StackEnd::AbsentPage
             }
-            None => end,
+            None => {
+                sample.wants_stack_to = (is_short && end != StackEnd::NoStack).then_some(u64::MAX);
+                end
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use crate::address_space::Maps;
 use crate::arch::{Arch, SLOTS};
 use crate::bytes::ByteOrder;
+use crate::sample::{RED_ZONE_BYTES, ScriptSite};
 
 #[derive(Clone)]
 pub struct Registers {
@@ -74,6 +75,11 @@ impl<'a> Stack<'a> {
         Self { start: sampled.position, bytes, order, is_64_bit, missed_address: Cell::new(None) }
     }
 
+    /// For `bytes` that begin with the red zone.
+    pub fn with_red_zone(self) -> Self {
+        Self { start: self.start.wrapping_sub(RED_ZONE_BYTES as u64), ..self }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
     }
@@ -118,4 +124,12 @@ pub struct WalkedFrame {
     pub position: u64,
     /// Inside the instruction that it is executing.
     pub address: u64,
+    /// Of the script's code that it runs, if its runtime has said.
+    pub site: Option<ScriptSite>,
+}
+
+impl WalkedFrame {
+    pub fn at(position: u64, address: u64) -> Self {
+        Self { position, address, site: None }
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::code::Code;
 use super::frame_pointer::{self, MAX_FRAME_BYTES};
+use super::jit::{Caller, JitFrame};
 use super::rule::Step;
 use super::rule_cache::{RuleCache, Unwinding};
 use super::state::{Registers, Stack, WalkedFrame};
@@ -74,8 +75,7 @@ impl<'a> Walk<'a> {
             return Some(StackEnd::BadFrame);
         }
         let made_no_call = interrupted || unwinding.is_some_and(Unwinding::is_entered_by_return);
-        self.frames
-            .push(WalkedFrame { position, address: pc.wrapping_sub(u64::from(!made_no_call)) });
+        self.frames.push(WalkedFrame::at(position, pc.wrapping_sub(u64::from(!made_no_call))));
 
         let (mut step, rule) = match unwinding {
             Some(Unwinding::Rule(rule)) => {
@@ -118,6 +118,9 @@ impl<'a> Walk<'a> {
         if self.stack.is_empty() && self.registers.arch.link_register_slot().is_none() {
             return Err(StackEnd::NoStack);
         }
+        if let Some(step) = self.step_by_runtime() {
+            return step;
+        }
         // The tables are right, and the copy is too short.
         if by_rule == Step::OutsideCopy && self.outside_copy(has_fixed_size) == StackEnd::BeyondCopy
         {
@@ -152,6 +155,23 @@ impl<'a> Walk<'a> {
             Step::OutsideCopy if was_chained => Err(self.outside_copy(false)),
             _ => Err(StackEnd::NoUnwindInfo),
         }
+    }
+
+    /// `None` unless the code is a runtime's that knows its frames.
+    fn step_by_runtime(&mut self) -> Option<Result<Step, StackEnd>> {
+        let JitFrame { site, caller } =
+            self.code.jit?.step(&self.registers, self.stack, self.interrupted)?;
+        self.frames.last_mut()?.site = site;
+        let Some(Caller { pc, stack_pointer, frame_pointer }) = caller else {
+            let end = Some(self.outside_copy(false)).filter(|&end| end == StackEnd::BeyondCopy);
+            return Some(Err(end.unwrap_or(StackEnd::NoUnwindInfo)));
+        };
+        let (arch, registers) = (self.registers.arch, &mut self.registers);
+        registers.forget_all();
+        registers.set(arch.stack_pointer_slot(), Some(stack_pointer));
+        registers.set(arch.frame_pointer_slot(), frame_pointer);
+        (registers.pc, registers.position) = (pc, stack_pointer);
+        Some(Ok(Step::Caller))
     }
 
     /// `None` if the code has no way to return.
@@ -255,7 +275,7 @@ impl<'a> Walk<'a> {
             if rule_cache.is_return_address(arch, address.wrapping_add(1), code) == Some(false) {
                 break;
             }
-            frames.push(WalkedFrame { position: 0, address });
+            frames.push(WalkedFrame::at(0, address));
         }
         StackEnd::BeyondCopy
     }

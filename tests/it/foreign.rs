@@ -212,6 +212,6 @@ fn a_recording_cannot_make_the_report_wait_on_a_fifo_or_a_device() {
     lab.sh("mkfifo fifo");
     for path in [lab.path("fifo").to_str().unwrap(), "/dev/null"] {
         fs::write(lab.path("perf.data"), recording_of(path, &[&[8]], false)).unwrap();
-        lab.perfmon("report").run().succeeds().says("cannot be read as ELF");
+        lab.perfmon("report").run().succeeds().says("is not ELF");
     }
 }

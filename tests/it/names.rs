@@ -324,10 +324,8 @@ fn go_stacks_lead_from_the_threads_stack_back_to_the_goroutines() {
         assert!(!stack[2..].iter().any(begins_a_thread), "{stack:?}");
     }
 
-    // Started by another program, it is cut at the switch, and given no false caller.
-    lab.record("env ./garbage");
-    assert_eq!(share_of_switches_under("[truncated]"), 100, "{:?}", lab.stacks(""));
-    lab.perfmon("report").run().succeeds().says("--call-graph fp");
+    lab.record("-F 5000 env ./garbage");
+    assert!(share_of_switches_under("runtime.goexit") > 60, "{:?}", lab.stacks(""));
 }
 
 #[test]

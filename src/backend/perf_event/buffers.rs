@@ -1,7 +1,7 @@
 //! The rings of each CPU. Each kind of record has its own, so that a flood of one loses no other.
 
 use std::fs::File;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 
@@ -34,7 +34,7 @@ pub struct Buffer {
     pub stream: Stream,
     pub cpu: u32,
     /// An idle event on ourselves, since any other task may end before the run does.
-    pub owner: Rc<File>,
+    pub owner: Arc<File>,
     pub ring: Ring,
     /// For [`Self::limit_rate`]: the rounds since the ring was last found with room to spare.
     busy_rounds: u32,

@@ -2,20 +2,22 @@
 
 use std::io;
 use std::os::fd::AsFd;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::buffers::{Buffers, Stream};
 use super::command_cgroup::CommandCgroup;
 use super::context_swap::SwapGuard;
+use super::inspectors::Inspectors;
 use super::merger::Merger;
 use super::open_event::OpenEvent;
 use super::priority::RaisedPriority;
 use super::synthesize;
 use super::syscall::{self, Kernel};
 use super::totals::Totals;
-use crate::backend::{Caveat, RecordSink, Sampled, Sampler, SwitchTracking};
+use crate::backend::{Caveat, Inspector, RecordSink, Sampled, Sampler, SwitchTracking};
 use crate::bytes::ByteOrder;
 use crate::child::Outcome;
 use crate::host::{self, tasks};
@@ -26,6 +28,8 @@ use crate::scope::{Scope, Subject, Watch};
 
 /// Short, so that the recorder opens a short-lived process's binaries while they are still there.
 const PASS_INTERVAL: Duration = Duration::from_millis(20);
+/// Passes begin this close together and draw apart, so that the recorder soon knows what a new program needs.
+const FIRST_PASS_INTERVAL: Duration = Duration::from_millis(1);
 
 /// All that is open on the subject.
 pub struct Attachment {
@@ -37,6 +41,8 @@ pub struct Attachment {
     pub swap_guard: Option<SwapGuard>,
     pub cgroup: Option<CommandCgroup>,
     pub caveats: Vec<Caveat>,
+    /// Set if each sample wakes its ring's reader: how long the ring can be left alone.
+    pub fills_in: Option<Duration>,
 }
 
 pub struct Drain<'k> {
@@ -48,6 +54,7 @@ pub struct Drain<'k> {
     synthesized: Vec<Record>,
     /// A cgroup's events are on before the command's exec, and would sample our launcher.
     awaits_exec: bool,
+    inspectors: Option<Inspectors>,
 }
 
 impl<'k> Drain<'k> {
@@ -75,6 +82,7 @@ impl<'k> Drain<'k> {
             attachment,
             totals: Totals::new(scope),
             synthesized: Vec::new(),
+            inspectors: None,
         };
         let is_running = scope.subject != Subject::Command;
         if is_running {
@@ -145,6 +153,21 @@ impl<'k> Drain<'k> {
         Ok(())
     }
 
+    /// They cost the program a switch at each sample, so they run only while they are wanted.
+    fn inspect(&mut self, inspector: &Arc<dyn Inspector>, records: &mut [Record], is_last: bool) {
+        let is_running = self.inspectors.as_ref().is_some_and(Inspectors::is_running);
+        if let Some(inspectors) = &mut self.inspectors {
+            if is_last || !inspector.is_wanted() {
+                inspectors.stop();
+            }
+            inspectors.complete(records);
+        }
+        if !is_running && !is_last && inspector.is_wanted() {
+            let Merger { buffers, decoder, .. } = &self.merger;
+            self.inspectors = Inspectors::start(buffers, decoder, inspector).ok();
+        }
+    }
+
     fn finish(self, outcome: Outcome, sink: &mut dyn RecordSink) -> Result<Sampled> {
         let Attachment { events, shown, caveats, .. } = self.attachment;
         let stamp = Stamp { time: host::monotonic_time(), ..Stamp::default() };
@@ -188,11 +211,19 @@ impl Sampler for Drain<'_> {
             );
         }
         sink.accept(std::mem::take(&mut self.synthesized));
-        let waking = self.merger.buffers.all.iter().filter(|it| it.stream != Stream::SwitchStacks);
+        let fills_in = self.attachment.fills_in;
+        let inspector = sink.inspector().filter(|_| fills_in.is_some());
+        let longest_pause = fills_in.map_or(PASS_INTERVAL, |time| PASS_INTERVAL.min(time / 3));
+        let mut latest_news = Instant::now();
+        let waking = self.merger.buffers.all.iter().filter(|buffer| match buffer.stream {
+            Stream::Samples => fills_in.is_none(),
+            stream => stream != Stream::SwitchStacks,
+        });
         let owners: Vec<_> = waking.map(|buffer| buffer.owner.clone()).collect();
         let mut wakers: Vec<_> = owners.iter().map(|owner| owner.as_fd()).collect();
         loop {
-            let outcome = watch.wait(&mut wakers, Some(PASS_INTERVAL))?;
+            let pause = (latest_news.elapsed() / 4).min(longest_pause).max(FIRST_PASS_INTERVAL);
+            let outcome = watch.wait(&mut wakers, Some(pause))?;
             let outcome = outcome.map(|outcome| watch.conclude(outcome));
             match outcome {
                 // What outlives the run would go on filling the rings.
@@ -202,7 +233,16 @@ impl Sampler for Drain<'_> {
             while let Some(sample) = sink.spare_sample() {
                 self.merger.decoder.recycle(sample);
             }
-            let mut records = self.merger.pass(&self.attachment.events, outcome.is_some())?;
+            let mut notice = |stamp: &Stamp, sideband: &Sideband| {
+                if inspector.as_ref().is_some_and(|inspector| inspector.awaits(stamp, sideband)) {
+                    latest_news = Instant::now();
+                }
+            };
+            let mut records =
+                self.merger.pass(&self.attachment.events, outcome.is_some(), &mut notice)?;
+            if let Some(inspector) = &inspector {
+                self.inspect(inspector, &mut records, outcome.is_some());
+            }
             self.follow(&mut records, watch.is_paused() || outcome.is_some())?;
             let accepted = sink.accept(records);
             match outcome {

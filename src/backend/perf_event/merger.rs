@@ -54,8 +54,13 @@ impl Merger {
         self.note(Stamp { time, ..Stamp::default() }, progress);
     }
 
-    /// One pass over the rings. Returns what is now known to be in order.
-    pub fn pass(&mut self, events: &[OpenEvent], is_last: bool) -> io::Result<Vec<Record>> {
+    /// One pass over the rings. Returns what is now known to be in order. `notice` sees records at once.
+    pub fn pass(
+        &mut self,
+        events: &[OpenEvent],
+        is_last: bool,
+        notice: &mut dyn FnMut(&Stamp, &Sideband),
+    ) -> io::Result<Vec<Record>> {
         let now = host::monotonic_time();
         let is_round = is_last
             || now >= self.round_started + ROUND_NANOSECONDS
@@ -82,6 +87,9 @@ impl Merger {
                     saw_loss = true
                 }
                 Ok(Some(record)) => {
+                    if let Record::Sideband(stamp, sideband) = &record {
+                        notice(stamp, sideband);
+                    }
                     last_time = record.time();
                     self.latest.time = self.latest.time.max(last_time);
                     self.sorter.push(record);

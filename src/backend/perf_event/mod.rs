@@ -12,6 +12,7 @@ mod describe;
 pub mod diagnostics;
 mod drain;
 mod dummy;
+mod inspectors;
 mod merger;
 mod meter;
 mod open;

@@ -9,7 +9,7 @@ use super::syscall::Target;
 use super::{PerfEvent, arm};
 use crate::backend::Refusal;
 use crate::backend::rights::PERFMON;
-use crate::sample::attr::{Attr, flag, kind, read};
+use crate::sample::attr::{Attr, field, flag, kind, read};
 
 /// A call chain needs the third as well, or the kernel still refuses.
 pub const USER_ONLY: u64 = flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV | flag::EXCLUDE_CALLCHAIN_KERNEL;
@@ -161,6 +161,12 @@ impl PerfEvent {
 
     fn allows_user_mode(&self, target: Target) -> bool {
         self.try_out(Attr::new(kind::SOFTWARE, 0), target).is_ok()
+    }
+
+    pub(super) fn samples_registers(&self, user_registers: u64) -> bool {
+        let clock =
+            Attr { sample_type: field::REGS_USER, user_registers, ..Attr::new(kind::SOFTWARE, 0) };
+        self.try_out(clock, Target::OURSELVES).is_ok()
     }
 
     fn is_too_new(&self, flags: u64, read_format: u64) -> bool {

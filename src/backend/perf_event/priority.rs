@@ -1,4 +1,4 @@
-//! Asks the scheduler to run the draining thread soon after it wakes, even with every core busy.
+//! Asks the scheduler to run a thread soon after it wakes, even with every core busy.
 #![allow(unsafe_code)]
 
 const HIGHEST_PRIORITY: i32 = -20;
@@ -31,6 +31,17 @@ impl Scheduling {
         // SAFETY: the kernel reads `self.size` bytes, which it set to no more than there are.
         unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const *self, 0) == 0 }
     }
+}
+
+/// Makes this thread run before any ordinary one, if we are allowed to. Otherwise it is likely to.
+pub fn preempt_others() -> bool {
+    let size = size_of::<Scheduling>() as u32;
+    let real_time =
+        Scheduling { size, policy: libc::SCHED_FIFO as u32, priority: 1, ..Scheduling::default() };
+    let prompt = Scheduling::of_this_thread()
+        .map(|usual| Scheduling { runtime: SHORT_TURN_NANOSECONDS, ..usual });
+    prompt.inspect(|prompt| _ = prompt.apply());
+    real_time.apply()
 }
 
 /// Lasts until it is dropped, which must be before the next command is forked.

@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
@@ -18,9 +19,12 @@ const TAIL_OFFSET: usize = 1032;
 /// atomics, so they use the low half.
 const LOW_HALF: usize = if cfg!(target_endian = "big") { 8 - size_of::<usize>() } else { 0 };
 
+/// A sample's fields before its stack fit in this, with the longest call chain of a usual kernel.
+const PEEKED_BYTES: usize = 2048;
+
 pub struct Ring {
     /// One page of control fields, then `size` bytes of data.
-    map: MmapRaw,
+    map: Arc<MmapRaw>,
     size: usize,
     /// Holds a record that wraps around the end.
     joined: Vec<u8>,
@@ -31,7 +35,12 @@ impl Ring {
     /// kernel not to overwrite unread records.
     pub fn map(event: &File, size: usize) -> io::Result<Self> {
         let map = MmapOptions::new().len(host::page_size() + size).map_raw(event)?;
-        Ok(Self { map, size, joined: Vec::new() })
+        Ok(Self { map: map.into(), size, joined: Vec::new() })
+    }
+
+    pub fn observer(&self) -> Observer {
+        let ring = Self { map: self.map.clone(), size: self.size, joined: Vec::new() };
+        Observer { seen: ring.position(HEAD_OFFSET).load(Ordering::Relaxed), ring }
     }
 
     fn position(&self, offset: usize) -> &AtomicUsize {
@@ -87,6 +96,41 @@ impl Ring {
                 tail = tail.wrapping_add(size);
             }
             self.position(TAIL_OFFSET).store(tail, Ordering::Release);
+        }
+    }
+}
+
+/// Looks at new records from another thread, and leaves them in the ring.
+pub struct Observer {
+    ring: Ring,
+    seen: usize,
+}
+
+impl Observer {
+    /// Hands over the start of each record since the last call, unless it has fallen far behind.
+    pub fn peek(&mut self, mut look: impl FnMut(&[u8])) {
+        let Self { ring, seen } = self;
+        let head = || ring.position(HEAD_OFFSET).load(Ordering::Acquire);
+        let (end, mut copy) = (head(), [[0; 8]; PEEKED_BYTES / 8]);
+        let mut position = std::mem::replace(seen, end);
+        while position != end {
+            let words = &mut copy[..end.wrapping_sub(position).min(PEEKED_BYTES) / 8];
+            for (index, word) in words.iter_mut().enumerate() {
+                let offset = ring.map.len() - ring.size
+                    + (position.wrapping_add(8 * index) & (ring.size - 1));
+                // SAFETY: the word is aligned and lies in the data area. The kernel may be writing
+                // over it, which the head then shows.
+                *word = unsafe { ring.map.as_ptr().add(offset).cast::<u64>().read_volatile() }
+                    .to_ne_bytes();
+            }
+            let bytes = words.as_flattened();
+            let size = RecordHeader::decode(bytes, ByteOrder::NATIVE).map_or(0, |it| it.size);
+            let is_intact = head().wrapping_sub(position) <= ring.size / 2;
+            if !is_intact || !(RecordHeader::SIZE..=end.wrapping_sub(position)).contains(&size) {
+                return;
+            }
+            look(&bytes[..size.min(bytes.len())]);
+            position = position.wrapping_add(size.next_multiple_of(8));
         }
     }
 }

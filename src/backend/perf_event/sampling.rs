@@ -1,5 +1,7 @@
 //! Plans the events for sampling: their rates, their fields and their rings.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use nix::unistd::geteuid;
 
@@ -7,7 +9,7 @@ use super::buffers::{RingSize, Stream};
 use super::dummy::STAMP_FIELDS;
 use super::resolve::{self, CoreType, Event};
 use super::{PerfEvent, attach, describe, sizing, targets};
-use crate::arch::Arch;
+use crate::arch::{Arch, VECTOR_GRANULE};
 use crate::backend::{
     CallGraph, Caveat, Programming, Rate, Sampler, SamplingPlan, SamplingRequest,
 };
@@ -36,6 +38,8 @@ pub struct Plan<'b> {
     /// What to sample if the default event is refused.
     pub fallback: Option<Vec<Group>>,
     call_graph: CallGraph,
+    /// Those that only some CPUs and kernels have.
+    optional_registers: u64,
     pub buffer_bytes: Option<u64>,
     pub cpus: Vec<u32>,
     pub caveats: Vec<Caveat>,
@@ -75,7 +79,10 @@ impl<'b> Plan<'b> {
             other => other,
         };
         let cpus = targets::chosen_cpus(&backend.sysfs, None)?;
+        let optional_registers = Some(1 << VECTOR_GRANULE)
+            .filter(|&mask| Arch::host() == Some(Arch::Aarch64) && backend.samples_registers(mask));
         Ok(Self {
+            optional_registers: optional_registers.unwrap_or(0),
             backend,
             scope: request.scope.clone(),
             groups,
@@ -123,6 +130,19 @@ impl<'b> Plan<'b> {
             .unwrap_or_else(chosen)
             .clamp(self.least_ring_bytes(), 1 << 30)
             .next_power_of_two()
+    }
+
+    /// Whether each sample wakes its ring's reader, so that the thread can be inspected. Only a timer
+    /// can then say when to empty the rings, which will not do at a rate that is high or unknown.
+    pub fn wakes_at_each_sample(&self) -> bool {
+        self.stack_bytes(0) > 0 && self.samples_per_second() < RATE_OF_UNKNOWN
+    }
+
+    /// How long it takes a busy CPU to fill a ring.
+    pub fn time_to_fill(&self, ring_bytes: u64) -> Duration {
+        let rate = self.samples_per_second()
+            + if self.samples_switches() { RATE_OF_SOME_SWITCHES / 4 } else { 0 };
+        sizing::time_to_fill(ring_bytes, rate, self.stack_bytes(ring_bytes))
     }
 
     /// A ring smaller than a few samples would lose them all.
@@ -183,7 +203,8 @@ impl<'b> Plan<'b> {
         }
         if let (CallGraph::Dwarf { .. }, Some(arch)) = (self.call_graph, Arch::host()) {
             attr.sample_type |= field::REGS_USER | field::STACK_USER;
-            attr.user_registers = arch.sampled_registers();
+            attr.user_registers = arch.sampled_registers() | self.optional_registers;
+            attr.wakeup = self.wakes_at_each_sample().into();
             attr.user_stack_bytes = self.stack_bytes(ring_bytes);
         }
         attr

@@ -1,5 +1,7 @@
 //! Sizes the rings and the stack copies together: a larger copy means fewer samples to a ring.
 
+use std::time::Duration;
+
 /// The most that fits a record's 16-bit size. The kernel trims it by the sample's other fields.
 pub const MAX_STACK_BYTES: u32 = 65_528;
 const MIN_STACK_BYTES: u64 = 8 << 10;
@@ -24,6 +26,11 @@ pub fn ring_bytes(rate: u64, stack_bytes: u32, cpus: usize) -> u64 {
         .saturating_mul(WANTED_SLACK_MS)
         / 1000;
     wanted.clamp(MIN_RING_BYTES, fair_share(cpus)).next_power_of_two()
+}
+
+pub fn time_to_fill(ring_bytes: u64, rate: u64, stack_bytes: u32) -> Duration {
+    let samples = ring_bytes / (SAMPLE_BYTES + u64::from(stack_bytes));
+    Duration::from_micros(1_000_000 * samples / rate.max(1))
 }
 
 fn fair_share(cpus: usize) -> u64 {

@@ -68,8 +68,11 @@ pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
     let mut writer = writer.with_context(cannot_write)?;
     writer.describe_tracepoints(plan.tracepoint_formats());
     let mut pipeline = Pipeline::new(writer, events.len());
-    let mut resolver = Resolver::live(&events, sampler.switch_tracking(), options.search.clone());
-    let (mut sender, receiver) = queue::new();
+    let mut resolver =
+        Resolver::live(&events, sampler.switch_tracking(), options.search.clone(), &scope.subject);
+    // A script's frames would mean nothing without their names.
+    resolver.processes.reads_scripts = options.store_symbols;
+    let (mut sender, receiver) = queue::new(Some(resolver.processes.inspector()));
 
     let (Runs { total: sampled, count: runs, failure }, written) =
         std::thread::scope(|threads| -> Result<_> {

@@ -127,20 +127,22 @@ impl Pipeline {
     pub fn finish(
         mut self,
         appendix: Option<Appendix>,
-        Processes { spaces, binaries, jit_files, .. }: &mut Processes,
+        processes: &mut Processes,
     ) -> io::Result<(SampleStats, u64)> {
         let mut offsets: BTreeMap<ModuleId, Vec<u64>> = BTreeMap::new();
         for place in self.sampled.drain() {
             offsets.entry(place.module).or_default().push(place.offset);
         }
-        let modules: Vec<_> = offsets.keys().map(|&id| spaces.module(id)).collect();
+        let modules: Vec<_> =
+            offsets.keys().map(|&id| processes.spaces.module(id).clone()).collect();
         let appendix = appendix.map(|appendix| {
             let jobs = offsets.into_iter().map(|(id, offsets)| {
+                let Processes { spaces, binaries, jit_files, .. } = processes;
                 let source = match spaces.module(id).kind {
                     ModuleKind::Jit { pid } => {
                         Source::Jit(jit_files.read(pid, spaces, binaries.search()).into())
                     }
-                    _ => Source::of(id, spaces.module(id), binaries),
+                    _ => processes.source(id, &offsets),
                 };
                 Job::new(source, offsets)
             });

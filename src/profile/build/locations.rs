@@ -80,7 +80,7 @@ impl Locations {
     pub fn name_all(
         &self,
         profile: &mut Profile,
-        Processes { spaces, binaries, .. }: &mut Processes,
+        processes @ Processes { spaces, binaries, .. }: &Processes,
         look_up: impl FnOnce(Vec<Wanted>) -> Vec<NameTable>,
     ) {
         let mut by_module: BTreeMap<ModuleId, Vec<(Site, LocationId)>> = BTreeMap::new();
@@ -99,15 +99,12 @@ impl Locations {
         };
         let to_look_up: Vec<ModuleId> = by_module.keys().copied().filter(needs_lookup).collect();
         let wanted = to_look_up.iter().map(|&id| {
+            let offsets = Vec::from_iter(by_module[&id].iter().map(|(site, _)| site.offset));
             let source = match self.jit_code.get(&id) {
                 Some(code) => Source::Jit(code.clone()),
-                None => Source::of(id, spaces.module(id), binaries),
+                None => processes.source(id, &offsets),
             };
-            Wanted {
-                module: id,
-                source,
-                offsets: by_module[&id].iter().map(|(site, _)| site.offset).collect(),
-            }
+            Wanted { module: id, source, offsets }
         });
         let found: HashMap<ModuleId, NameTable> =
             to_look_up.iter().copied().zip(look_up(wanted.collect())).collect();

@@ -7,7 +7,9 @@ use super::sections::Slice;
 /// The code that the unit has lines for.
 pub fn ranges(unit: &Unit<Slice>) -> Option<Vec<Range>> {
     let sequences = sequences(unit.line_program.as_ref()?.header()).ok()?;
-    let range = |it: &Sequence| Some(Range { begin: it.rows.first()?.address, end: it.end });
+    let range = |Sequence { rows, end }: &Sequence| {
+        Some(Range { begin: rows.iter().map(|row| row.address).min()?, end: *end })
+    };
     Some(sequences.iter().filter_map(range).collect())
 }
 

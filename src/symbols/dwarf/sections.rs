@@ -25,8 +25,9 @@ pub fn loader<'a>(
     is_split: bool,
 ) -> impl Fn(SectionId) -> gimli::Result<Cow<'a, [u8]>> {
     move |id| {
-        let name = if is_split { id.dwo_name() } else { Some(id.name()) };
-        let name = name.filter(|_| !UNNEEDED.contains(&id));
+        // A package's index points into every section.
+        let name =
+            if is_split { id.dwo_name() } else { (!UNNEEDED.contains(&id)).then(|| id.name()) };
         Ok(name.and_then(|name| elf.section(name)).unwrap_or_default())
     }
 }

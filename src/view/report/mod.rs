@@ -9,6 +9,7 @@ pub mod json;
 mod labels;
 pub mod notes;
 pub mod pprof;
+mod script_notes;
 pub mod tree;
 
 use std::io::{self, Write};

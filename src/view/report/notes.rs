@@ -1,6 +1,6 @@
 //! What a reader of a report must know about its recordings.
 
-use super::filter_notes;
+use super::{filter_notes, script_notes};
 use crate::profile::{Event, Profile, gaps, runtime};
 use crate::sample::StackEnd;
 use crate::sample::names::Gap;
@@ -107,6 +107,7 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
         all.push("these call stacks were taken by the kernel (--call-graph fp) or by another tool; where they follow frame pointers, \
                   code built without those loses callers unnoticed, and totals are too low".into());
     }
+    all.extend(script_notes::of(profile));
     all.extend(of_gaps(profile, shows_callers));
     all
 }
@@ -202,6 +203,9 @@ fn cause_and_remedy(gap: Gap, profile: &Profile) -> &'static str {
         }
         Gap::OtherKernel => {
             "the recorded kernel is not the one running here; report on the machine that recorded"
+        }
+        Gap::NoScriptNames => {
+            "they are stored when `record` ends, and this recording was cut short or rewritten"
         }
         Gap::NoJitMap if runs(profile, "jvm.so") => {
             "the runtime did not describe this code; run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit \

@@ -118,10 +118,10 @@ fn inlining_is_nested_only_so_deep() {
 }
 
 #[test]
-fn a_binary_nested_beyond_reason_keeps_its_symbols() {
+fn a_binary_nested_beyond_reason_keeps_its_outer_frames() {
     let lab = Lab::new();
     lab.source("nested.s");
-    for (depth, frames) in [(1000, 1001), (500_000, 1)] {
+    for (depth, frames) in [(1000, 1001), (500_000, 1024)] {
         let layout = "-nostdlib -shared -Wl,-Ttext=0x10000,-z,max-page-size=0x10000";
         lab.sh(&format!("cc -Wa,--defsym,DEPTH={depth} {layout} -o nested nested.s"));
         Forged::new().map(&lab.path("nested")).sample(&[0x10008]).save(&lab);

@@ -1,0 +1,253 @@
+//! Steps and names the frames of the interpreter, of compiled methods and of stubs.
+
+use std::time::Instant;
+
+use foldhash::HashMap;
+
+use super::code_cache::{Blob, CodeCache, Kind};
+use super::instructions::{self, Depth};
+use super::methods::Methods;
+use super::scopes::{Scope, Scopes};
+use super::structs::{Symbols, Vm};
+use crate::runtime::interface::Process;
+use crate::runtime::sites::FunctionId;
+use crate::sample::{Language, Pid, ScriptSite};
+use crate::unwind::{Caller, JitFrame, Registers, Stack};
+
+const RAX: usize = 0;
+const RBP: usize = 6;
+/// The interpreter's bytecode pointer, and on entry to a method its caller's stack pointer.
+const R13: usize = 13;
+/// An interpreted frame's slots, in bytes below its frame pointer.
+const CALLERS_STACK_POINTER: u64 = 8;
+const METHOD: u64 = 24;
+const BYTECODE_POINTER: u64 = 64;
+/// No stub has a larger frame.
+const MAX_STUB_FRAME_BYTES: u64 = 8192;
+
+pub struct Frames {
+    pid: Pid,
+    vm: Vm,
+    code: CodeCache,
+    methods: Methods,
+    sites: HashMap<Vec<(FunctionId, u32)>, ScriptSite>,
+    describes_all_instructions: bool,
+    /// Where Java code returns to when C++ has called it.
+    return_to_native: u64,
+    now: Instant,
+}
+
+impl Frames {
+    pub fn new(
+        symbols: &Symbols,
+        &Process { pid, is_ours, ref sites, .. }: &Process,
+    ) -> Option<Self> {
+        let mut vm = Vm::open(pid, symbols)?;
+        Some(Self {
+            pid,
+            describes_all_instructions: vm.describes_all_instructions(pid, is_ours) == Some(true),
+            vm,
+            code: CodeCache::default(),
+            methods: Methods::new(sites.clone()),
+            sites: HashMap::default(),
+            return_to_native: 0,
+            now: Instant::now(),
+        })
+    }
+
+    pub fn step(
+        &mut self,
+        registers: &Registers,
+        stack: &Stack,
+        interrupted: bool,
+    ) -> Option<JitFrame> {
+        self.vm.memory.begin(self.pid);
+        self.now = Instant::now();
+        if !self.code.holds(registers.pc, &mut self.vm) {
+            return None;
+        }
+        if self.return_to_native == 0 {
+            self.return_to_native = self.vm.global("StubRoutines::_call_stub_return_address")?;
+        }
+        let Some(blob) = self.code.find(registers.pc, self.now, &mut self.vm) else {
+            return Some(JitFrame::default());
+        };
+        let frame = Frame { registers, stack, interrupted, blob: &blob };
+        Some(match &blob.kind {
+            Kind::Interpreter => self.interpreted(&frame).unwrap_or_default(),
+            Kind::Compiled(scopes) => {
+                JitFrame { site: self.compiled_site(&frame, scopes), caller: self.caller(&frame) }
+            }
+            Kind::Stub if registers.pc == self.return_to_native => {
+                JitFrame { site: None, caller: frame.by_frame_pointer() }
+            }
+            Kind::Stub => JitFrame { site: None, caller: self.caller(&frame) },
+        })
+    }
+
+    fn interpreted(
+        &mut self,
+        frame @ Frame { registers, stack, interrupted, .. }: &Frame,
+    ) -> Option<JitFrame> {
+        let (base, r13) = (registers.get(RBP), registers.get(R13));
+        if let Some(stack_pointer) = r13.filter(|&r13| *interrupted && stack.holds(r13)) {
+            // The method is being entered. Its return address moves from the stack to rax, and then into its frame.
+            let returns =
+                [stack.word(registers.position), registers.get(RAX)].into_iter().flatten();
+            let callers = match base < Some(stack_pointer) && base >= Some(registers.position) {
+                true => Vec::from_iter(frame.by_frame_pointer()),
+                false => {
+                    returns.map(|pc| Caller { pc, stack_pointer, frame_pointer: base }).collect()
+                }
+            };
+            let caller = callers.into_iter().find(|caller| self.is_return_address(caller.pc));
+            return Some(JitFrame {
+                site: None,
+                caller: caller.map(|caller| Caller { stack_pointer, ..caller }),
+            });
+        }
+        let slot = |below: u64| stack.word(base?.checked_sub(below)?);
+        let method = self.methods.get(slot(METHOD)?, self.now, &mut self.vm)?;
+        let is_own = |pointer: &u64| method.bytecode.contains(pointer);
+        // A frame that was stopped with another's bytecode pointer is just being left.
+        let pointer =
+            r13.filter(is_own).or(slot(BYTECODE_POINTER).filter(|_| !interrupted)).filter(is_own);
+        if pointer.is_none() && !method.bytecode.is_empty() {
+            return None;
+        }
+        let line =
+            pointer.map_or(0, |pointer| method.line((pointer - method.bytecode.start) as u32));
+        let lines = vec![(method.function, line)];
+        let caller = frame.by_frame_pointer().zip(slot(CALLERS_STACK_POINTER));
+        Some(JitFrame {
+            site: Some(self.site(lines)),
+            caller: caller.map(|(caller, stack_pointer)| Caller { stack_pointer, ..caller }),
+        })
+    }
+
+    /// The first way of leaving the frame that leads to just after a call.
+    fn caller(&mut self, frame @ Frame { blob, interrupted, .. }: &Frame) -> Option<Caller> {
+        let (offset, is_stub) = (frame.offset(), matches!(blob.kind, Kind::Stub));
+        let partial = match *interrupted {
+            true if offset < blob.frame_complete && !is_stub => {
+                Some(instructions::depth_in_prologue(&blob.code, offset))
+            }
+            true => instructions::depth_in_epilogue(&blob.code, offset),
+            false => None,
+        };
+        let whole = blob.frame_bytes.checked_sub(8);
+        let depths = match partial {
+            Some(depth) => [Some(depth), None, None],
+            // A stub may have no frame, and a call of C may be padded to align the stack.
+            None => [
+                (is_stub && *interrupted).then_some((0, false)),
+                whole.map(|it| (it, true)),
+                whole.filter(|_| !interrupted).map(|it| (it + 8, true)),
+            ],
+        };
+        let is_near = |caller: &Caller| {
+            caller.stack_pointer.wrapping_sub(frame.registers.position) < MAX_STUB_FRAME_BYTES
+        };
+        let mut callers = depths.into_iter().flatten().filter_map(|depth| frame.by_depth(depth));
+        callers.find(|caller| self.is_return_address(caller.pc)).or_else(|| {
+            is_stub
+                .then(|| frame.by_frame_pointer())?
+                .filter(|caller| is_near(caller) && self.is_return_address(caller.pc))
+        })
+    }
+
+    fn is_return_address(&mut self, pc: u64) -> bool {
+        self.code.find(pc, self.now, &mut self.vm).is_some_and(|blob| match &blob.kind {
+            Kind::Interpreter => true,
+            // Deoptimisation returns to a handler that lies after all the method's own code.
+            Kind::Compiled(scopes)
+                if scopes.ends.last().is_some_and(|last| pc - blob.start > last.0) =>
+            {
+                true
+            }
+            _ => instructions::follows_call(&blob.code, pc - blob.start),
+        })
+    }
+
+    fn compiled_site(&mut self, frame: &Frame, scopes: &Scopes) -> Option<ScriptSite> {
+        let found = self.scopes_at(frame, scopes).unwrap_or_else(|| vec![(scopes.method, None)]);
+        let line = |(method, index): Scope| {
+            let method = self.methods.get(method, self.now, &mut self.vm)?;
+            Some((method.function, index.map_or(0, |index| method.line(index))))
+        };
+        let mut lines = Vec::from_iter(found.into_iter().map_while(line));
+        lines.reverse();
+        (!lines.is_empty()).then(|| self.site(lines))
+    }
+
+    fn scopes_at(
+        &self,
+        frame @ Frame { blob, interrupted, .. }: &Frame,
+        scopes: &Scopes,
+    ) -> Option<Vec<Scope>> {
+        let mut offset = frame.offset();
+        if !interrupted && !instructions::follows_call(&blob.code, offset) {
+            let slot = frame.registers.position.wrapping_add(scopes.original_pc_offset);
+            offset = frame.stack.word(slot)?.checked_sub(blob.start)?;
+        }
+        let index = scopes.ends.partition_point(|end| end.0 < offset + u64::from(*interrupted));
+        let (end, next) = (scopes.ends.get(index)?.0, scopes.of_entry(index)?);
+        let previous_end = index.checked_sub(1).map_or(0, |before| scopes.ends[before].0);
+        let is_in_its_loop = || {
+            instructions::start_of_loop(&blob.code, end)
+                .is_some_and(|start| (previous_end..=offset).contains(&start))
+        };
+        if self.describes_all_instructions || end == offset || is_in_its_loop() {
+            return Some(next);
+        }
+        // Only safepoints are described, so all that is sure is what those on both sides share.
+        let previous = scopes.of_entry(index.checked_sub(1)?)?;
+        let shared = next.iter().zip(&previous).take_while(|(one, other)| one == other).count();
+        let is_same_method =
+            next.get(shared).zip(previous.get(shared)).filter(|(one, other)| one.0 == other.0);
+        Some(
+            next[..shared]
+                .iter()
+                .copied()
+                .chain(is_same_method.map(|(scope, _)| (scope.0, None)))
+                .collect(),
+        )
+    }
+
+    fn site(&mut self, lines: Vec<(FunctionId, u32)>) -> ScriptSite {
+        *self
+            .sites
+            .entry(lines)
+            .or_insert_with_key(|lines| self.methods.sites.site(Language::Java, lines.clone()))
+    }
+}
+
+struct Frame<'f> {
+    registers: &'f Registers,
+    stack: &'f Stack<'f>,
+    interrupted: bool,
+    blob: &'f Blob,
+}
+
+impl Frame<'_> {
+    fn offset(&self) -> u64 {
+        self.registers.pc - self.blob.start
+    }
+
+    fn by_depth(&self, (bytes, has_frame_pointer): Depth) -> Option<Caller> {
+        let slot = self.registers.position.checked_add(bytes)?;
+        let frame_pointer = if has_frame_pointer {
+            self.stack.word(slot.wrapping_sub(8))
+        } else {
+            self.registers.get(RBP)
+        };
+        Some(Caller { pc: self.stack.word(slot)?, stack_pointer: slot + 8, frame_pointer })
+    }
+
+    fn by_frame_pointer(&self) -> Option<Caller> {
+        self.by_depth((
+            self.registers.get(RBP)?.checked_sub(self.registers.position)?.checked_add(8)?,
+            true,
+        ))
+    }
+}

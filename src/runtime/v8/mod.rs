@@ -1,0 +1,54 @@
+//! V8 as Node.js 20, 22 and 24 have it, on x86-64.
+
+mod code;
+mod functions;
+mod heap;
+mod layout;
+mod positions;
+mod source;
+mod stack;
+
+use std::sync::Arc;
+
+use super::exports::Exports;
+use super::interface::{Process, Program, Runtime, StackReader};
+use super::sites::Sites;
+use crate::sample::Language;
+use functions::{Functions, Scripts};
+use layout::Layout;
+
+pub fn detect(exports: Exports) -> Option<Box<dyn Program>> {
+    Some(Box::new(Layout::of(&exports).filter(|_| exports.is_x86_64())?))
+}
+
+impl Program for Layout {
+    fn loaded(&self, Process { sites, .. }: Process) -> Arc<dyn Runtime> {
+        Arc::new(V8 { layout: *self, sites, scripts: Arc::default() })
+    }
+}
+
+struct V8 {
+    layout: Layout,
+    sites: Arc<Sites>,
+    scripts: Arc<Scripts>,
+}
+
+impl Runtime for V8 {
+    fn language(&self) -> Language {
+        Language::JavaScript
+    }
+
+    fn runs_scripts_at(&self, _: u64, is_jit: bool) -> bool {
+        is_jit
+    }
+
+    /// An anchor is a frame pointer, and only its record lies above it.
+    fn fits(&self, anchor: u64, end: u64) -> bool {
+        end == 0 || anchor.wrapping_add(16) == end
+    }
+
+    fn stack_reader(self: Arc<Self>) -> Option<Box<dyn StackReader>> {
+        let functions = Functions::new(self.sites.clone(), self.scripts.clone());
+        Some(Box::new(stack::Stacks::new(self.layout, functions)))
+    }
+}

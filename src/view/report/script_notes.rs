@@ -1,0 +1,50 @@
+//! Why the frames of Python, Java or JavaScript are missing.
+
+use crate::intern::Linked;
+use crate::profile::Profile;
+use crate::profile::interpreter_frames::{PYTHON_EVALUATOR, language_of};
+use crate::sample::Language;
+use crate::view::notes::NOTEWORTHY_PERCENT;
+use crate::view::number;
+
+/// With so few, the samples may all be of the runtime's start.
+const LEAST_SAMPLES: u64 = 100;
+
+/// Each language, the starts of names that only its runtime has, and the versions that we read.
+const RUNTIMES: [(Language, [&str; 2], &str); 3] = [
+    (Language::Python, [PYTHON_EVALUATOR, "PyEval_EvalFrameEx"], "CPython 3.9 to 3.15"),
+    (Language::Java, ["JavaCalls::", "jni_CallStatic"], "HotSpot 11 to 25 on x86-64"),
+    (Language::JavaScript, ["Builtins_JSEntry", "node::Start("], "Node.js 20 to 24 on x86-64"),
+];
+
+pub fn of(profile: &Profile) -> impl Iterator<Item = String> {
+    RUNTIMES.into_iter().filter_map(|(language, signs, versions)| {
+        let (name, samples) = (language.name(), profile.stats().samples);
+        if profile.modules.iter().any(|module| module.path == language.binary().as_bytes()) {
+            let share = Some(unknown_share(profile, language)).filter(|&it| it >= NOTEWORTHY_PERCENT)?;
+            return Some(format!(
+                "{} of stacks have [unknown {name} frames]: those are missed in a process's first \
+                 milliseconds, when the scheduler lets a thread run on before it is read (never for root), \
+                 at 10,000 samples a second or with -c, and where kernel.yama.ptrace_scope forbids reading",
+                number::percent(share)
+            ));
+        }
+        let has_run = profile.strings.iter().any(|text| signs.iter().any(|sign| text.starts_with(sign)));
+        (has_run && samples >= LEAST_SAMPLES).then(|| {
+            format!("{name} functions are not shown: `perfmon record` reads them from 64-bit {versions}, with its default stacks and names")
+        })
+    })
+}
+
+fn unknown_share(profile: &Profile, language: Language) -> f64 {
+    let mut is_unknown = Vec::<bool>::new();
+    for stack in profile.stacks.iter() {
+        let location = &profile.locations[stack.location as usize];
+        let is_itself = location.offset == 0 && language_of(profile, location) == Some(language);
+        is_unknown
+            .push(is_itself || stack.parent().is_some_and(|caller| is_unknown[caller as usize]));
+    }
+    let shares = profile.own_shares().into_iter().zip(is_unknown);
+    shares.filter(|(_, is_unknown)| *is_unknown).map(|(share, _)| share).sum::<f64>()
+        / profile.events.len() as f64
+}
