@@ -7,8 +7,8 @@ use crate::address_space::ModuleKind;
 use crate::sample::Language;
 
 pub const PYTHON_EVALUATOR: &str = "_PyEval_EvalFrameDefault";
-/// Node has libuv, OpenSSL and zlib in the same binary, so V8's functions go by the starts of their names.
-const V8_FUNCTIONS: [&str; 5] = ["Builtins_", "v8::", "void v8::", "bool v8::", "heap::base::"];
+/// Node has libuv, OpenSSL and zlib in the same binary, so its own functions go by the starts of their names.
+const NODE_FUNCTIONS: [&str; 4] = ["Builtins_", "v8::", "heap::base::", "node::"];
 
 /// Of a script's frame that has a name. Site 0 stands for frames that could not be read.
 pub fn language_of(profile: &Profile, location: &Location) -> Option<Language> {
@@ -58,20 +58,22 @@ fn interpreters_own(profile: &Profile) -> Vec<bool> {
             .last()
             .map_or("", |frame| profile.string(frame.function))
     };
-    let is_interpreter = |location: &&Location| {
-        function(location).starts_with(PYTHON_EVALUATOR)
-            || profile.string(location.binary).ends_with("libjvm.so")
+    let binaries_with = |is_sign: &dyn Fn(&Location) -> bool| -> HashSet<StringId> {
+        profile.locations.iter().filter(|it| is_sign(it)).map(|it| it.binary).collect()
     };
-    let binaries: HashSet<StringId> =
-        profile.locations.iter().filter(is_interpreter).map(|it| it.binary).collect();
+    let interpreters = binaries_with(&|it| {
+        function(it).starts_with(PYTHON_EVALUATOR)
+            || profile.string(it.binary).ends_with("libjvm.so")
+    });
+    let nodes = binaries_with(&|it| function(it).starts_with("v8::"));
     let is_own = |location: &Location| match profile.module(location).map(|module| &module.kind) {
         // A perf map names the same functions again, each in the way of its runtime.
         Some(ModuleKind::Jit { .. }) => true,
-        Some(ModuleKind::File) => {
-            binaries.contains(&location.binary)
-                || V8_FUNCTIONS.iter().any(|start| function(location).starts_with(start))
+        _ if nodes.contains(&location.binary) => {
+            location.nameless_start.is_some()
+                || NODE_FUNCTIONS.iter().any(|start| function(location).starts_with(start))
         }
-        _ => false,
+        _ => interpreters.contains(&location.binary),
     };
     profile.locations.iter().map(is_own).collect()
 }

@@ -28,9 +28,9 @@ pub trait Runtime: Send + Sync {
     /// Whether native code at this address runs the script's functions. JIT code is in no file.
     fn runs_scripts_at(&self, address: u64, is_jit: bool) -> bool;
 
-    /// Whether a call's anchor can be in a native frame that ends at that address.
-    fn fits(&self, _anchor: u64, _end: u64) -> bool {
-        true
+    /// Whether all its code keeps a frame pointer, which is a call's anchor.
+    fn anchors_at_frame_pointers(&self) -> bool {
+        false
     }
 
     /// Called whenever the process maps more code.

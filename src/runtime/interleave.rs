@@ -28,13 +28,19 @@ pub fn add_script_frames(
         Some(ScriptCall { anchor: 0, .. }) => {
             in_order(calls.len(), evaluators().collect(), native.len(), is_whole)
         }
-        Some(first) => by_anchors(calls, native, is_whole).filter(|hosts| {
-            native
-                .get(hosts[0] + 1)
-                .is_none_or(|caller| runtime.fits(first.anchor, caller.position))
-        }),
+        // A frame's record is its last two words. Anywhere else, it is what an earlier call has left.
+        Some(first) if runtime.anchors_at_frame_pointers() => by_anchors(calls, native, is_whole)
+            .filter(|hosts| {
+                native.get(hosts[0] + 1).is_none_or(|caller| {
+                    [0, first.anchor.wrapping_add(16)].contains(&caller.position)
+                })
+            }),
+        Some(_) => by_anchors(calls, native, is_whole),
         None => None,
     };
+    if hosts.is_some() && is_whole && runtime.anchors_at_frame_pointers() {
+        chain.end = Some(StackEnd::Root);
+    }
     let mut placed: Vec<(usize, ScriptSite)> = match hosts {
         Some(hosts) => hosts.into_iter().zip(calls.iter().map(|call| call.site)).collect(),
         None => (0..).zip(native).filter_map(|(host, frame)| Some((host, frame.site?))).collect(),

@@ -12,7 +12,7 @@ use crate::sample::names::MAX_INLINE_DEPTH;
 
 /// No piece of code begins in one of V8's pages and goes on in another, unless it is larger than that.
 const PAGE_BYTES: u64 = 256 << 10;
-const ALIGNMENT: u64 = 32;
+const ALIGNMENT: u64 = 16;
 const SEARCHED_AT_ONCE: u64 = 8192;
 const MAX_PIECES: usize = 1 << 16;
 
@@ -137,34 +137,15 @@ impl CodeSpace {
 
 fn identity(stream: u64, heap: &mut Heap) -> Option<[u64; 3]> {
     heap.is(stream, heap.layout.types.instructions).then_some(())?;
-    Some(match heap.layout.major {
-        11 => [stream, heap.field(stream, 32)?, heap.field(stream, 24)?],
-        _ => {
-            let code = heap.field(stream, 8)?;
-            [stream, code, heap.field(code, 16)?]
-        }
-    })
+    let code = heap.field(stream, 8)?;
+    Some([stream, code, heap.field(code, heap.layout.code_data + 8)?])
 }
 
 fn read(stream: u64, heap: &mut Heap) -> Option<Code> {
     let identity @ [_, code, positions] = identity(stream, heap)?;
-    let (data, start, flags, size) = match heap.layout.major {
-        11 => (
-            heap.field(stream, 16)?,
-            heap.field(code, 16)?,
-            heap.int(stream, 48)?,
-            heap.int(stream, 40)?,
-        ),
-        major => {
-            let flags = if major == 12 { 48 } else { 52 };
-            (
-                heap.field(code, 8)?,
-                heap.field(code, 40)?,
-                heap.int(code, flags)?,
-                heap.int(code, flags + 4)?,
-            )
-        }
-    };
+    let (data, start) = (heap.field(code, heap.layout.code_data)?, heap.field(code, 40)?);
+    let (flags, size) =
+        (heap.int(code, heap.layout.code_flags)?, heap.int(code, heap.layout.code_size)?);
     let optimized = (flags & 15 > heap.layout.baseline_kind && heap::is_object(data)).then(|| {
         let calls = heap
             .element(data, heap.layout.inlining_positions)

@@ -20,6 +20,10 @@ pub struct Layout {
     pub first_scope_variable: u64,
     pub bytecode_start: u64,
     pub bytecode_positions: u64,
+    /// Of its deoptimisation data, which its table of positions follows.
+    pub code_data: u64,
+    pub code_flags: u64,
+    pub code_size: u64,
     pub baseline_kind: u32,
     /// Indices in a piece of code's deoptimisation data.
     pub literals: u64,
@@ -80,6 +84,9 @@ impl Layout {
             first_scope_variable: get("scopeinfo_idx_first_vars")?,
             bytecode_start: get("class_BytecodeArray__data__")?,
             bytecode_positions: if major == 11 { 32 } else { 24 },
+            code_data: get("class_Code__deoptimization_data__").unwrap_or(8),
+            code_flags: get("class_Code__flags__").unwrap_or(48),
+            code_size: get("class_Code__instruction_size__").unwrap_or(56),
             baseline_kind: get("CodeKindBaseline")? as u32,
             literals: get("DeoptimizationDataLiteralArrayIndex")?,
             inlining_positions: get("DeoptimizationDataInliningPositionsIndex")?,

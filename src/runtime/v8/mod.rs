@@ -42,9 +42,8 @@ impl Runtime for V8 {
         is_jit
     }
 
-    /// An anchor is a frame pointer, and only its record lies above it.
-    fn fits(&self, anchor: u64, end: u64) -> bool {
-        end == 0 || anchor.wrapping_add(16) == end
+    fn anchors_at_frame_pointers(&self) -> bool {
+        true
     }
 
     fn stack_reader(self: Arc<Self>) -> Option<Box<dyn StackReader>> {
