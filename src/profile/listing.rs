@@ -11,6 +11,7 @@ use crate::binary::Bytes;
 /// A recording may name any file at all.
 const MAX_SOURCE_BYTES: usize = 64 << 20;
 const SNIFFED_BYTES: usize = 8 << 10;
+const JAVA_ROOTS: [&str; 3] = ["src/main/java", "src/test/java", "src"];
 
 pub struct Listing {
     /// A source file or a binary.
@@ -53,7 +54,16 @@ impl<'a> Sources<'a> {
             let remap = |(from, to): &(PathBuf, PathBuf)| {
                 Some(to.join(Path::new(compiled_as).strip_prefix(from).ok()?))
             };
-            let path = self.remapped.iter().find_map(remap).unwrap_or_else(|| compiled_as.into());
+            // A class knows its file only by its package.
+            let roots = JAVA_ROOTS.iter().filter(|_| compiled_as.ends_with(".java"));
+            let in_project =
+                || roots.map(|root| Path::new(root).join(compiled_as)).find(|path| path.exists());
+            let path = self
+                .remapped
+                .iter()
+                .find_map(remap)
+                .or_else(in_project)
+                .unwrap_or_else(|| compiled_as.into());
             let Ok(bytes) = Bytes::read(&path) else {
                 self.flaws.push(Flaw::Unreadable(path));
                 return Vec::new();

@@ -45,7 +45,8 @@ pub fn add_script_frames(
         Some(hosts) => hosts.into_iter().zip(calls.iter().map(|call| call.site)).collect(),
         None => (0..).zip(native).filter_map(|(host, frame)| Some((host, frame.site?))).collect(),
     };
-    if placed.is_empty() {
+    // A whole stack has every frame that the unwinder can tell of.
+    if placed.is_empty() && (runtime.needs_inspection() || !is_whole) {
         placed.extend(
             evaluators().next().map(|host| (host, ScriptSite::unknown(runtime.language()))),
         );

@@ -5,7 +5,19 @@ use crate::sample::ScriptSite;
 
 pub trait JitFrames {
     /// `None` if the frame is not of the runtime's code.
-    fn step(&self, registers: &Registers, stack: &Stack, interrupted: bool) -> Option<JitFrame>;
+    fn step(
+        &self,
+        frame: Current,
+        returns_to_native: &mut dyn FnMut(u64) -> bool,
+    ) -> Option<JitFrame>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Current<'c> {
+    pub registers: &'c Registers,
+    pub stack: &'c Stack<'c>,
+    /// Whether it was stopped at an instruction, rather than waiting for a call to return.
+    pub interrupted: bool,
 }
 
 #[derive(Default)]

@@ -16,7 +16,7 @@ mod state;
 mod tables;
 mod walk;
 
-pub use jit::{Caller, JitFrame, JitFrames};
+pub use jit::{Caller, Current, JitFrame, JitFrames};
 pub use state::{Registers, Stack, WalkedFrame};
 pub use tables::FrameTables;
 

@@ -2,7 +2,7 @@
 
 use super::code::Code;
 use super::frame_pointer::{self, MAX_FRAME_BYTES};
-use super::jit::{Caller, JitFrame};
+use super::jit::{Caller, Current, JitFrame};
 use super::rule::Step;
 use super::rule_cache::{RuleCache, Unwinding};
 use super::state::{Registers, Stack, WalkedFrame};
@@ -159,8 +159,11 @@ impl<'a> Walk<'a> {
 
     /// `None` unless the code is a runtime's that knows its frames.
     fn step_by_runtime(&mut self) -> Option<Result<Step, StackEnd>> {
+        let Self { ref registers, stack, interrupted, code, ref mut rule_cache, .. } = *self;
+        let mut returns_to_native =
+            |pc| rule_cache.is_return_address(registers.arch, pc, code) == Some(true);
         let JitFrame { site, caller } =
-            self.code.jit?.step(&self.registers, self.stack, self.interrupted)?;
+            code.jit?.step(Current { registers, stack, interrupted }, &mut returns_to_native)?;
         self.frames.last_mut()?.site = site;
         let Some(Caller { pc, stack_pointer, frame_pointer }) = caller else {
             let end = Some(self.outside_copy(false)).filter(|&end| end == StackEnd::BeyondCopy);

@@ -136,7 +136,7 @@ fn read_blob(address: u64, vm: &mut Vm) -> Option<Blob> {
     let end = vm.relative(address, address, "CodeBlob::_data_offset")?;
     let kind = match &*vm.memory.c_string(identity[0])? {
         "Interpreter" => Kind::Interpreter,
-        "nmethod" | "native nmethod" => Kind::Compiled(Scopes::read(address, vm)?),
+        "nmethod" | "native nmethod" => Kind::Compiled(Scopes::read(address, start, vm)?),
         _ => Kind::Stub,
     };
     let size = vm.get(address, "CodeBlob::_frame_size")? as i32;

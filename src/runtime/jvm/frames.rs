@@ -12,7 +12,7 @@ use super::structs::{Symbols, Vm};
 use crate::runtime::interface::Process;
 use crate::runtime::sites::FunctionId;
 use crate::sample::{Language, Pid, ScriptSite};
-use crate::unwind::{Caller, JitFrame, Registers, Stack};
+use crate::unwind::{Caller, Current, JitFrame, Registers, Stack};
 
 const RAX: usize = 0;
 const RBP: usize = 6;
@@ -32,8 +32,6 @@ pub struct Frames {
     methods: Methods,
     sites: HashMap<Vec<(FunctionId, u32)>, ScriptSite>,
     describes_all_instructions: bool,
-    /// Where Java code returns to when C++ has called it.
-    return_to_native: u64,
     now: Instant,
 }
 
@@ -50,24 +48,19 @@ impl Frames {
             code: CodeCache::default(),
             methods: Methods::new(sites.clone()),
             sites: HashMap::default(),
-            return_to_native: 0,
             now: Instant::now(),
         })
     }
 
     pub fn step(
         &mut self,
-        registers: &Registers,
-        stack: &Stack,
-        interrupted: bool,
+        Current { registers, stack, interrupted }: Current,
+        returns_to_native: &mut dyn FnMut(u64) -> bool,
     ) -> Option<JitFrame> {
         self.vm.memory.begin(self.pid);
         self.now = Instant::now();
         if !self.code.holds(registers.pc, &mut self.vm) {
             return None;
-        }
-        if self.return_to_native == 0 {
-            self.return_to_native = self.vm.global("StubRoutines::_call_stub_return_address")?;
         }
         let Some(blob) = self.code.find(registers.pc, self.now, &mut self.vm) else {
             return Some(JitFrame::default());
@@ -76,12 +69,15 @@ impl Frames {
         Some(match &blob.kind {
             Kind::Interpreter => self.interpreted(&frame).unwrap_or_default(),
             Kind::Compiled(scopes) => {
-                JitFrame { site: self.compiled_site(&frame, scopes), caller: self.caller(&frame) }
+                let caller = frame.callers().find(|caller| self.is_return_address(caller.pc));
+                JitFrame { site: self.compiled_site(&frame, scopes), caller }
             }
-            Kind::Stub if registers.pc == self.return_to_native => {
-                JitFrame { site: None, caller: frame.by_frame_pointer() }
+            Kind::Stub => {
+                let is_found = |caller: &Caller| {
+                    self.is_return_address(caller.pc) || returns_to_native(caller.pc)
+                };
+                JitFrame { site: None, caller: frame.callers().find(is_found) }
             }
-            Kind::Stub => JitFrame { site: None, caller: self.caller(&frame) },
         })
     }
 
@@ -109,10 +105,10 @@ impl Frames {
         let slot = |below: u64| stack.word(base?.checked_sub(below)?);
         let method = self.methods.get(slot(METHOD)?, self.now, &mut self.vm)?;
         let is_own = |pointer: &u64| method.bytecode.contains(pointer);
-        // A frame that was stopped with another's bytecode pointer is just being left.
-        let pointer =
-            r13.filter(is_own).or(slot(BYTECODE_POINTER).filter(|_| !interrupted)).filter(is_own);
-        if pointer.is_none() && !method.bytecode.is_empty() {
+        let pointer = r13.filter(is_own).or(slot(BYTECODE_POINTER).filter(is_own));
+        let is_left =
+            *interrupted && instructions::has_left_frame(&frame.blob.code, frame.offset());
+        if is_left || (pointer.is_none() && !method.bytecode.is_empty()) {
             return None;
         }
         let line =
@@ -125,46 +121,11 @@ impl Frames {
         })
     }
 
-    /// The first way of leaving the frame that leads to just after a call.
-    fn caller(&mut self, frame @ Frame { blob, interrupted, .. }: &Frame) -> Option<Caller> {
-        let (offset, is_stub) = (frame.offset(), matches!(blob.kind, Kind::Stub));
-        let partial = match *interrupted {
-            true if offset < blob.frame_complete && !is_stub => {
-                Some(instructions::depth_in_prologue(&blob.code, offset))
-            }
-            true => instructions::depth_in_epilogue(&blob.code, offset),
-            false => None,
-        };
-        let whole = blob.frame_bytes.checked_sub(8);
-        let depths = match partial {
-            Some(depth) => [Some(depth), None, None],
-            // A stub may have no frame, and a call of C may be padded to align the stack.
-            None => [
-                (is_stub && *interrupted).then_some((0, false)),
-                whole.map(|it| (it, true)),
-                whole.filter(|_| !interrupted).map(|it| (it + 8, true)),
-            ],
-        };
-        let is_near = |caller: &Caller| {
-            caller.stack_pointer.wrapping_sub(frame.registers.position) < MAX_STUB_FRAME_BYTES
-        };
-        let mut callers = depths.into_iter().flatten().filter_map(|depth| frame.by_depth(depth));
-        callers.find(|caller| self.is_return_address(caller.pc)).or_else(|| {
-            is_stub
-                .then(|| frame.by_frame_pointer())?
-                .filter(|caller| is_near(caller) && self.is_return_address(caller.pc))
-        })
-    }
-
     fn is_return_address(&mut self, pc: u64) -> bool {
         self.code.find(pc, self.now, &mut self.vm).is_some_and(|blob| match &blob.kind {
             Kind::Interpreter => true,
-            // Deoptimisation returns to a handler that lies after all the method's own code.
-            Kind::Compiled(scopes)
-                if scopes.ends.last().is_some_and(|last| pc - blob.start > last.0) =>
-            {
-                true
-            }
+            // Deoptimisation returns to a handler there.
+            Kind::Compiled(scopes) if scopes.is_beyond_code(pc - blob.start) => true,
             _ => instructions::follows_call(&blob.code, pc - blob.start),
         })
     }
@@ -222,6 +183,7 @@ impl Frames {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Frame<'f> {
     registers: &'f Registers,
     stack: &'f Stack<'f>,
@@ -232,6 +194,41 @@ struct Frame<'f> {
 impl Frame<'_> {
     fn offset(&self) -> u64 {
         self.registers.pc - self.blob.start
+    }
+
+    /// What its caller may be, most likely first. The right one's address follows a call.
+    fn callers(&self) -> impl Iterator<Item = Caller> {
+        let (Self { blob, interrupted, .. }, offset) = (*self, self.offset());
+        let is_stub = match &blob.kind {
+            Kind::Compiled(scopes) => interrupted && scopes.is_beyond_code(offset),
+            _ => true,
+        };
+        let partial = match interrupted {
+            true if offset < blob.frame_complete && !is_stub => {
+                Some(instructions::depth_in_prologue(&blob.code, offset))
+            }
+            true => instructions::depth_in_epilogue(&blob.code, offset),
+            false => None,
+        };
+        let whole = blob.frame_bytes.checked_sub(8).filter(|_| partial.is_none());
+        let record =
+            self.registers.get(RBP).and_then(|base| base.checked_sub(self.registers.position));
+        let record = record.filter(|&bytes| is_stub && bytes < MAX_STUB_FRAME_BYTES);
+        let depths = [
+            partial.or((is_stub && interrupted).then_some((0, false))),
+            whole.map(|bytes| (bytes, true)),
+            // A call of C may be padded to align the stack.
+            whole.filter(|_| !interrupted).map(|bytes| (bytes + 8, true)),
+            record.map(|bytes| (bytes + 8, true)),
+        ];
+        // The barrier at a method's entry pushes a word before it makes its frame.
+        let padded = record.and_then(|bytes| {
+            Some(Caller {
+                frame_pointer: self.by_frame_pointer()?.frame_pointer,
+                ..self.by_depth((bytes + 16, true))?
+            })
+        });
+        depths.into_iter().flatten().filter_map(|depth| self.by_depth(depth)).chain(padded)
     }
 
     fn by_depth(&self, (bytes, has_frame_pointer): Depth) -> Option<Caller> {

@@ -72,3 +72,10 @@ pub fn start_of_loop(code: &[u8], offset: u64) -> Option<u64> {
         from(code, offset).take(MAX_LOOP_END).filter(is_jump).map(|jump| jump.near_branch_target());
     targets.filter(|&target| target < offset).min()
 }
+
+/// Whether the interpreter may be between the `leave; pop %r13` that ends a method and its jump back.
+pub fn has_left_frame(code: &[u8], offset: u64) -> bool {
+    const EXIT_BYTES: usize = 40;
+    let near = code.get((offset as usize).saturating_sub(EXIT_BYTES)..offset as usize + 2);
+    near.is_none_or(|near| near.windows(3).any(|bytes| bytes == [0xc9, 0x41, 0x5d]))
+}

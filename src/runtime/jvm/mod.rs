@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex};
 use super::exports::Exports;
 use super::interface::{Process, Program, Runtime};
 use crate::sample::Language;
-use crate::unwind::{JitFrame, JitFrames, Registers, Stack};
+use crate::unwind::{Current, JitFrame, JitFrames};
 use frames::Frames;
 use structs::Symbols;
 
@@ -75,7 +75,11 @@ impl Runtime for Jvm {
 }
 
 impl JitFrames for Jvm {
-    fn step(&self, registers: &Registers, stack: &Stack, interrupted: bool) -> Option<JitFrame> {
-        self.with_frames(|frames| frames.step(registers, stack, interrupted))
+    fn step(
+        &self,
+        frame: Current,
+        returns_to_native: &mut dyn FnMut(u64) -> bool,
+    ) -> Option<JitFrame> {
+        self.with_frames(|frames| frames.step(frame, returns_to_native))
     }
 }

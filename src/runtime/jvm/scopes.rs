@@ -15,6 +15,7 @@ pub struct Scopes {
     pub original_pc_offset: u64,
     /// Ascending offsets, at each of which some instructions end, with the place of their scope in `data`.
     pub ends: Vec<(u64, usize)>,
+    stubs_offset: u64,
     data: Vec<u8>,
     /// The addresses of the methods that `data` refers to, from 1.
     metadata: Vec<u8>,
@@ -22,7 +23,7 @@ pub struct Scopes {
 }
 
 impl Scopes {
-    pub fn read(blob: u64, vm: &mut Vm) -> Option<Self> {
+    pub fn read(blob: u64, code_start: u64, vm: &mut Vm) -> Option<Self> {
         // Since JDK 23 the tables are apart from the code.
         let (ends, data, metadata) = match vm.get(blob, "nmethod::_immutable_data") {
             Some(apart) => {
@@ -71,10 +72,18 @@ impl Scopes {
             method: vm.either(blob, "nmethod::_method", "CompiledMethod::_method")?,
             original_pc_offset: vm.get(blob, "nmethod::_orig_pc_offset")?,
             ends: ends?.chunks(vm.size("PcDesc")?.max(1) as usize).filter_map(end).collect(),
+            stubs_offset: vm
+                .relative(blob, blob, "nmethod::_stub_offset")?
+                .wrapping_sub(code_start),
             data: data?,
             metadata: metadata?,
             version: vm.version,
         })
+    }
+
+    /// Whether the offset is among the stubs that follow the method's own instructions.
+    pub fn is_beyond_code(&self, offset: u64) -> bool {
+        offset >= self.stubs_offset
     }
 
     /// Those of an entry of `ends`, outermost first.
