@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fills fuzz/corpus with inputs for the fuzzers to start from. Needs cc, clang, lld and zstd.
+"""Fills fuzz/corpus with inputs for the fuzzers to start from. Needs cc, clang, go, lld and zstd.
 
 Usage: fuzz/seed.py PERFMON
 """
@@ -67,7 +67,7 @@ def device_tree() -> Iterator[bytes]:
 
 def with_plain_names(recording: bytes) -> bytes:
     """Stores the names in an uncompressed zstd block, where a mutation changes just one of them."""
-    start = max(recording.rfind(b"PERFMON%c\x28\xb5" % version) for version in [1, 2])
+    start = max(recording.rfind(b"PERFMON%c\x28\xb5" % version) for version in [1, 2, 3])
     if start < 0:
         return recording
     names = run("zstd", "-d", data=recording[start + 8 :])
@@ -97,6 +97,7 @@ def unwind() -> Iterator[bytes]:
     # Each architecture's compiler, and the places of its stack pointer and program counter.
     targets = [("x86_64", 7, 8), ("i686", 7, 8), ("aarch64", 31, 32), ("powerpc", 1, 32)]
     variants = ["-O2 -g", "-O0 -fasynchronous-unwind-tables", "-O1 -gdwarf-4 -fno-unwind-tables -fno-asynchronous-unwind-tables"]
+    variants.append("-O2 -fno-unwind-tables -fno-asynchronous-unwind-tables")
     source = b"""
         volatile long sink;
         static inline void inner(long n) { sink = n * sink; }
@@ -120,7 +121,24 @@ def unwind() -> Iterator[bytes]:
                 yield bytes([choice]) + samples + elf
 
 
-for make in [device_tree, events, jit, recording, unwind]:
+def go_table() -> Iterator[bytes]:
+    run("go", "build", "-ldflags=-s -w", "-o", ROOT / "fuzz/corpus/go-program", PROGRAMS / "hot.go")
+    generator = random.Random(1)
+    for _ in range(16):
+        words = [0x8000 if index % 98 == 7 else generator.randrange(0x1000, 0x8000) for index in range(4 * 98)]
+        yield struct.pack("<392H", *words) + generator.randbytes(4000)
+
+
+def symbols() -> Iterator[bytes]:
+    yield from re.findall(rb'\("(\w\S+)",', (ROOT / "src/symbols/demangle/mod.rs").read_bytes())
+
+
+def script_tables() -> Iterator[bytes]:
+    yield from (file.read_bytes() for file in PROGRAMS.glob("ledger.*"))
+    yield compile("x = 1\n\nfor y in x:\n  x += y", "", "exec").co_linetable
+
+
+for make in [device_tree, events, go_table, jit, recording, script_tables, symbols, unwind]:
     corpus = ROOT / "fuzz/corpus" / make.__name__
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(make()):

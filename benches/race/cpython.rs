@@ -8,9 +8,11 @@ use crate::process::measure;
 use crate::tools::Recorder::{self, Perf, PerfCompressed, Perfmon, Samply};
 use crate::tools::Track;
 
-pub const HERTZ: u32 = 9999;
+/// At this rate no script's frames are read, so that all the tools do the same job.
+pub const HERTZ: u32 = 10_007;
+const NATIVE_ONLY: &str = "--no-symbols";
 const ROUNDS: u32 = 40;
-const NOBODY: Uid = Uid::from_raw(65534);
+pub const NOBODY: Uid = Uid::from_raw(65534);
 
 pub fn workload(track: &Track, rounds: u32) -> Result<String> {
     Ok(format!("{} mixed.py {rounds}", interpreter(track)?))
@@ -102,16 +104,15 @@ pub fn slowdown(track: &Track) -> Result<()> {
     track.output("mkfifo control ack")?;
     let python = &interpreter(track)?;
     let mut contest = Contest::new("CPython's own time", [("Slowdown", Unit::Percent)]);
-    let mut entries = vec![("perfmon at 999 Hz".to_owned(), Perfmon, 999, "enable")];
-    entries.push(("never switched on, as a control".into(), Perfmon, 999, "disable"));
-    for (recorder, hertz) in [(PerfCompressed, 999), (Perfmon, HERTZ), (PerfCompressed, HERTZ)] {
-        entries.push((format!("{} at {hertz} Hz", recorder.name()), recorder, hertz, "enable"));
-    }
-    for (name, recorder, hertz, request) in entries {
+    let entries = [
+        ("perfmon at 999 Hz, native frames", Perfmon, 999, NATIVE_ONLY, "enable"),
+        ("the same, never switched on", Perfmon, 999, NATIVE_ONLY, "disable"),
+        ("perfmon at 999 Hz, Python's frames", Perfmon, 999, "", "enable"),
+        ("perf -z at 999 Hz", PerfCompressed, 999, "", "enable"),
+    ];
+    for (name, recorder, hertz, options, request) in entries {
         contest.enter(name, move || {
-            let program = format!(
-                "--control fifo:control,ack {python} paired.py control ack {request} {PAIRS}"
-            );
+            let program = format!("{options} --control fifo:control,ack {python} paired.py control ack {request} {PAIRS}");
             let stderr = measure(track.record(recorder, hertz, &program))?.stderr;
             let ratio =
                 stderr.lines().find_map(|it| it.strip_prefix("ratio ")?.parse::<f64>().ok());

@@ -7,6 +7,7 @@ mod contest;
 mod cpython;
 mod process;
 mod scale;
+mod scripts;
 mod startup;
 mod toolchain;
 mod tools;
@@ -33,6 +34,8 @@ enum Job {
     Rustc,
     /// How much slower CPython runs while it is recorded
     Slowdown,
+    /// The frames of Python, Java and JavaScript, and py-spy if that is installed
+    Scripts,
     /// How much slower PostgreSQL runs under `record --wall`
     Wall,
     /// Losses with CPython on every core, as root and as an ordinary user
@@ -70,6 +73,7 @@ fn main() -> Result<()> {
         Job::Replay => cpython::replay(&track),
         Job::Rustc => toolchain::rustc(&track),
         Job::Slowdown => cpython::slowdown(&track),
+        Job::Scripts => scripts::race(&track),
         Job::Wall => waits::race(&track),
         Job::Loss => cpython::loss(&track),
         Job::Build => toolchain::build(&track),

@@ -20,8 +20,6 @@ const PERFS_FIELDS: &str = "trace addr iregs uregs brstack brstacksym brstackins
 /// The text suits the tools that read perf's, such as inferno, speedscope and the Firefox Profiler.
 /// Addresses are offsets in their binaries.
 #[derive(Debug, Args)]
-// To `perf script`, -d asks for checks.
-#[command(mut_arg("dsos", |arg| arg.short(None)))]
 #[command(after_long_help = "\
 Examples:
   perfmon script | inferno-collapse-perf

@@ -3,6 +3,7 @@
 mod device_tree;
 mod events;
 mod jit;
+mod names;
 mod recording;
 mod unwind;
 
@@ -15,8 +16,9 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 pub use device_tree::device_tree;
 pub use events::events;
 pub use jit::jit;
+pub use names::{script_tables, symbols};
 pub use recording::recording;
-pub use unwind::unwind;
+pub use unwind::{go_table, unwind};
 
 /// A regular file that never reaches the disk.
 struct MemoryFile(File);

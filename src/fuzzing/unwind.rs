@@ -1,6 +1,9 @@
 //! What the unwinder and the namer are given: registers, a copied stack and a binary.
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::sync::LazyLock;
+
+use object::{Object, ObjectSection};
 
 use super::MemoryFile;
 use crate::arch::Arch;
@@ -68,6 +71,23 @@ pub fn unwind(input: &[u8]) {
     let profile = build::load(vec![input], &options).unwrap();
     let kept: u64 = profile.buckets.iter().map(|bucket| bucket.cost.samples).sum();
     assert_eq!(kept, SAMPLES as u64, "no stack and no binary may cost a sample");
+}
+
+/// The input is the samples, and then changes to the table of the Go program that `seed.py` builds.
+pub fn go_table(input: &[u8]) {
+    static PROGRAM: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz/corpus/go-program")).unwrap()
+    });
+    let Some((samples, changes)) = input.split_at_checked(SAMPLES * SAMPLE_BYTES) else { return };
+    let file = object::File::parse(&**PROGRAM).unwrap();
+    let (start, length) = file.section_by_name(".gopclntab").unwrap().file_range().unwrap();
+    let mut changed = [&[0], samples, &PROGRAM].concat();
+    for &[a, b, c, byte] in changes.as_chunks().0 {
+        changed[1
+            + samples.len()
+            + (start + u64::from(u32::from_le_bytes([a, b, c, 0])) % length) as usize] = byte;
+    }
+    unwind(&changed);
 }
 
 fn encode_sample(out: &mut Encoder, arch: Arch, bytes: &[u8]) {

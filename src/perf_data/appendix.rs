@@ -13,7 +13,7 @@ use crate::sample::names::NamedBinary;
 use crate::sample::{CounterTime, Run};
 
 const MAGIC: &[u8; 7] = b"PERFMON";
-const VERSION: u8 = 2;
+const VERSION: u8 = 3;
 const COMPRESSION_LEVEL: i32 = 6;
 /// Most names compress about tenfold. Each byte can become tens in memory, so a small file is held to this.
 const MAX_COMPRESSION_RATIO: u64 = 200;

@@ -23,7 +23,7 @@ pub const CLOCK_RESOLUTION: u32 = 23;
 pub const DIRECTORY_FORMAT: u32 = 24;
 pub const COMPRESSED: u32 = 27;
 pub const CLOCK_DATA: u32 = 29;
-/// Where format version 1 has [`super::appendix`].
+/// Where format versions 1 and 2 have [`super::appendix`].
 pub const APPENDIX: u32 = 200;
 
 pub const COMPRESSION_ZSTD: u32 = 1;
@@ -43,7 +43,7 @@ pub struct Host {
     pub clock_resolution: u64,
 }
 
-/// One moment on two clocks, in nanoseconds. It is when the recording began, except in format version 1.
+/// One moment on two clocks, in nanoseconds. It is when the recording began, except in format versions 1 and 2.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Clocks {
     pub since_1970: u64,

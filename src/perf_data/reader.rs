@@ -268,7 +268,7 @@ impl Contents {
                 self.metadata.damage.push(Damage::BadFeature(feature, error.to_string()));
             }
         }
-        // Format version 1 took its clocks at the end, and unlike perf stated no resolution.
+        // Format versions 1 and 2 took their clocks at the end, and unlike perf stated no resolution.
         if !header.features.contains(&features::CLOCK_RESOLUTION) {
             self.metadata.ended = self.metadata.clocks.map(Clocks::moment);
         }

@@ -6,6 +6,8 @@ mod inspector;
 mod jit_files;
 mod processes;
 mod short_copies;
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
+mod tests;
 mod timeline;
 mod waits;
 

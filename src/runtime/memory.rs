@@ -14,6 +14,8 @@ const BLOCK_BYTES: usize = 512;
 /// A system call takes no more ranges.
 const MAX_BLOCKS_AT_ONCE: usize = 1024;
 const MAX_BLOCKS: usize = 1 << 16;
+/// For one stack, the text of its scripts included.
+const MAX_LONG_READ_BYTES: usize = 160 << 20;
 const MAX_C_STRING_BYTES: u64 = 256;
 
 #[derive(Default)]
@@ -23,12 +25,13 @@ pub struct Memory {
     blocks: HashMap<u64, (usize, bool)>,
     bytes: Vec<u8>,
     used: Vec<u64>,
+    long_read_bytes: usize,
 }
 
 impl Memory {
     /// Forgets what has been read.
     pub fn begin(&mut self, tid: Pid) {
-        self.tid = tid;
+        (self.tid, self.long_read_bytes) = (tid, 0);
         self.blocks.clear();
         self.bytes.clear();
         self.used.clear();
@@ -120,6 +123,10 @@ impl Memory {
         let (address, length) =
             (base.checked_add(offset)?, (length <= limit).then_some(length as usize)?);
         if length > 8 * BLOCK_BYTES {
+            self.long_read_bytes = self
+                .long_read_bytes
+                .checked_add(length)
+                .filter(|&all| all <= MAX_LONG_READ_BYTES)?;
             return Some(memory::read(self.tid, address, length))
                 .filter(|bytes| bytes.len() == length);
         }

@@ -154,3 +154,10 @@ impl Runtimes {
         self.sites.names(language, offsets, python::qualify_names)
     }
 }
+
+#[cfg(fuzzing)]
+pub fn decode_tables(bytes: &[u8]) {
+    [python::decode_tables, jvm::decode_tables, v8::decode_tables]
+        .iter()
+        .for_each(|decode| decode(bytes));
+}

@@ -15,9 +15,11 @@ use crate::unwind::Registers;
 const MAX_PROCESSES: usize = 256;
 const MAX_THREADS: usize = 4096;
 
+type Known = (Arc<dyn Runtime>, Box<dyn StackReader>);
+
 #[derive(Default)]
 pub struct ScriptReader {
-    processes: HashMap<Pid, (Arc<dyn Runtime>, Box<dyn StackReader>)>,
+    processes: HashMap<Pid, Known>,
     /// By thread, the addresses of its previous stack. Most of the next will be there too.
     previous: HashMap<Pid, Vec<u64>>,
     memory: Memory,

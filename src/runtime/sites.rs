@@ -3,12 +3,14 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::intern::Interner;
-use crate::sample::names::{NameTable, Site};
+use crate::sample::names::{Gap, NameTable, Site};
 use crate::sample::{Language, ScriptSite};
 use crate::symbols::{RawFrame, RawName, TableBuilder};
 
 /// Of a name or a path, in characters.
 pub const MAX_NAME_LENGTH: u64 = 4096;
+/// A program can make new functions without end.
+const MAX_BYTES: usize = 128 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Function {
@@ -30,6 +32,8 @@ struct Tables {
     functions: Interner<Function>,
     /// Functions and lines, innermost first. A site's number is one more than its index.
     sites: Interner<Vec<(FunctionId, u32)>>,
+    bytes: usize,
+    gaps: Vec<(Language, Gap)>,
 }
 
 impl Sites {
@@ -37,12 +41,28 @@ impl Sites {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn function(&self, function: Function) -> FunctionId {
-        self.tables().functions.intern(function)
+    /// `None` once there are too many.
+    pub fn function(&self, function: Function) -> Option<FunctionId> {
+        let Tables { functions, bytes, .. } = &mut *self.tables();
+        functions.find(&function).or_else(|| {
+            *bytes = bytes
+                .saturating_add(size_of::<Function>() + function.name.len() + function.file.len());
+            (*bytes < MAX_BYTES).then(|| functions.intern(function))
+        })
     }
 
     pub fn site(&self, language: Language, lines: Vec<(FunctionId, u32)>) -> ScriptSite {
-        ScriptSite { language, number: self.tables().sites.intern(lines) + 1 }
+        let Tables { sites, bytes, .. } = &mut *self.tables();
+        let index = sites.find(&lines).or_else(|| {
+            *bytes = bytes.saturating_add(size_of_val(&lines) + size_of_val(&*lines));
+            (*bytes < MAX_BYTES).then(|| sites.intern(lines))
+        });
+        ScriptSite { language, number: index.map_or(0, |index| index + 1) }
+    }
+
+    pub fn note_gap(&self, language: Language, gap: Gap) {
+        let gaps = &mut self.tables().gaps;
+        gaps.extend((!gaps.contains(&(language, gap))).then_some((language, gap)));
     }
 
     pub fn names(
@@ -77,7 +97,8 @@ impl Sites {
                 ),
             }
         }
-        builder.finish(None)
+        builder
+            .finish(self.tables().gaps.iter().find(|(of, _)| *of == language).map(|(_, gap)| *gap))
     }
 }
 

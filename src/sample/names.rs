@@ -59,13 +59,15 @@ pub enum Gap {
     NotElf,
     /// The recording has lost the names of a script's frames.
     NoScriptNames,
+    /// A JVM says what it has inlined only at its safepoints.
+    OnlySafepoints,
 }
 
 impl Gap {
     /// Higher for more that is missing.
     pub fn severity(self) -> u8 {
         match self {
-            Self::SplitDebugInfoMissing => 0,
+            Self::SplitDebugInfoMissing | Self::OnlySafepoints => 0,
             Self::NoDebugInfo => 1,
             Self::Stripped => 2,
             _ => 3,

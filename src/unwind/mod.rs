@@ -2,7 +2,7 @@
 //!
 //! Each frame is stepped by a [`rule::Rule`], which comes from the binary's call frame information
 //! and is cached by address. Code without any is stepped by simulating its [`epilogue`], or else by
-//! its frame pointer.
+//! its frame pointer. A JVM steps its own code, through [`JitFrames`].
 
 mod augmentation;
 mod code;

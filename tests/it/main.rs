@@ -3,6 +3,7 @@
 #[macro_use]
 mod harness;
 
+mod binaries;
 mod command_line;
 mod compare;
 mod completions;
@@ -29,6 +30,7 @@ mod region;
 mod repeats;
 mod report;
 mod scope;
+mod scripts;
 mod shares;
 mod stacks;
 mod stat;

@@ -333,7 +333,7 @@ fn jit_code_by_perf_map_and_by_jitdump() {
     need!(perf_events(), tool("node"));
     let lab = lab_with(&["hot.js"]);
     let grind = || {
-        let event = lab.report("").remove(0);
+        let event = lab.report("--interpreter-frames").remove(0);
         let row = event
             .rows
             .into_iter()
@@ -354,7 +354,11 @@ fn jit_code_by_perf_map_and_by_jitdump() {
     assert!(grind().file.is_none_or(|file| file.ends_with("hot.js")));
     assert!(lab.report("")[0].share("_start") > 80.0);
 
-    lab.perfmon("annotate --asm").arg(grind().symbol).run().exits(1).says("[jit] is in no file");
+    lab.perfmon("annotate --asm --interpreter-frames")
+        .arg(grind().symbol)
+        .run()
+        .exits(1)
+        .says("[jit] is in no file");
 }
 
 #[test]
@@ -363,13 +367,13 @@ fn a_perf_map_that_is_written_after_the_recording_is_used() {
     let lab = lab_with(&["hot.js"]);
     let mut record = lab.perfmon("record -e cpu-clock sh -c");
     let pid = record.arg("echo $$; exec node hot.js").run().succeeds().stdout;
-    lab.perfmon("report").run().succeeds().says("--perf-prof");
+    lab.perfmon("report --interpreter-frames").run().succeeds().says("--perf-prof");
 
     let map = format!("/tmp/perf-{}.map", pid.trim());
     fs::write(&map, "0 ffffffffffffff compiled\n").unwrap();
-    let late = lab.report("").remove(0);
+    let late = lab.report("--interpreter-frames").remove(0);
     lab.sh(&format!("touch -d '1 minute ago' {map}"));
-    let stale = lab.report("").remove(0);
+    let stale = lab.report("--interpreter-frames").remove(0);
     fs::remove_file(map).unwrap();
     assert!(late.share("compiled") > 30.0);
     assert!(stale.rows.iter().all(|row| row.symbol != "compiled"));
@@ -377,7 +381,7 @@ fn a_perf_map_that_is_written_after_the_recording_is_used() {
 
 #[test]
 fn a_perf_map_that_is_old_or_another_users_names_nothing() {
-    need!(perf_events(), needs::that(cfg!(target_arch = "x86_64"), "x86-64"));
+    need!(perf_events(), needs::x86_64());
     let lab = Lab::new();
     lab.build("generated", "");
     let changes = [("true", true), ("touch -d '1 hour ago'", false), ("chown 65534", false)];

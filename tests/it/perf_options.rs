@@ -49,6 +49,8 @@ fn each_is_taken_in_perfs_form_or_refused_with_advice() {
                 } else if command == "report" && ["-g", "--call-graph"].contains(&&**typed) {
                     // perf's help does not show that this value is optional.
                     !says("a value is required")
+                } else if (command, &**typed) == ("script", "-d") {
+                    says("--dsos")
                 } else {
                     says("a value is required") == (takes_value && *typed == flag)
                 };

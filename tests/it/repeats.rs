@@ -81,7 +81,7 @@ fn a_recording_gathers_every_run() {
 
 #[test]
 fn six_breakpoints_are_counted_exactly_with_four_debug_registers() {
-    need!(perf_events(), tool("nm"), needs::that(cfg!(target_arch = "x86_64"), "x86-64"));
+    need!(perf_events(), tool("nm"), needs::x86_64());
     let lab = prepared(Lab::new());
     let address = lab.sh("nm toucher | awk '$3 == \"cells\" { printf \"%s\", $1 }'").stdout;
     let address = u64::from_str_radix(&address, 16).unwrap();

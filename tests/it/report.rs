@@ -242,6 +242,17 @@ fn a_recording_of_format_version_2_opens_whole() {
 }
 
 #[test]
+fn a_recording_of_format_version_3_opens_whole() {
+    let lab = Lab::new();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/version-3.data");
+    std::fs::copy(fixture, lab.path("perfmon.data")).unwrap();
+    let event = lab.report("").remove(0);
+    assert_eq!((event.samples, event.period), (186, 186186186));
+    let row = event.row("Ledger.post");
+    assert_eq!((&*row.dso, row.line, row.total), ("[python]", Some(26), 84084084));
+}
+
+#[test]
 fn time_in_the_c_library_leads_to_the_line_that_called_it() {
     need!(perf_events());
     let lab = Lab::new();

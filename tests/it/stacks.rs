@@ -30,7 +30,7 @@ fn matches(stack: &[String], pattern: &[&str]) -> bool {
 
 /// Nearly every sample in the pattern's last function has that stack.
 #[track_caller]
-fn assert_stack(lab: &Lab, pattern: &str) {
+pub fn assert_stack(lab: &Lab, pattern: &str) {
     let pattern: Vec<_> = pattern.split(' ').collect();
     let share = share_of(lab, pattern[pattern.len() - 1], |stack| matches(stack, &pattern));
     assert!(share >= 98.0, "{share}% match {pattern:?} in {:?}", lab.stacks("--no-inline"));
@@ -84,15 +84,86 @@ fn x86_programs_of_32_bits() {
 }
 
 #[test]
-fn frame_pointers_serve_where_there_are_no_tables_and_that_is_said() {
+fn code_without_tables_is_stepped_by_its_instructions() {
     need!(perf_events());
     let lab = Lab::new();
-    let flags = "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer";
-    // split's functions are leaves, which get no frame even so.
-    lab.build("split", flags).record("./split 200").says("frame pointers were followed");
-    assert_stack(&lab, "_start * main heavy");
-    lab.build("shapes", flags).record("./shapes callback");
-    assert_stack(&lab, "_start * main with_callback * compare leaf");
+    for frames in ["-fomit-frame-pointer", "-fno-omit-frame-pointer"] {
+        let flags = format!("-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables {frames}");
+        lab.build("split", &flags).record("./split 200");
+        assert_stack(&lab, "_start * main heavy");
+        lab.build("shapes", &flags).record("./shapes callback");
+        assert_stack(&lab, "_start * main with_callback * compare leaf");
+    }
+}
+
+#[test]
+fn assembly_gets_its_true_caller_and_not_a_stale_one() {
+    need!(perf_events(), needs::x86_64());
+    let lab = Lab::new();
+    lab.source("kernels.s");
+    lab.sh("cc -shared -o libkernels.so kernels.s");
+    for routine in ["mul_kernel", "reduce_kernel", "square_many", "sloppy"] {
+        lab.build("kernel_caller", &format!("-DNAME={routine} $PWD/libkernels.so"))
+            .record("./kernel_caller");
+        assert_stack(&lab, &format!("_start * main caller {routine}"));
+    }
+}
+
+#[test]
+fn a_caller_that_only_the_red_zone_tells_is_found_or_said_to_be_missing() {
+    need!(perf_events(), needs::x86_64());
+    for lab in Lab::for_each_user() {
+        lab.source("kernels.s");
+        lab.build("kernel_caller", "-DNAME=mix_rounds kernels.s").record("./kernel_caller");
+        let ends = lab.report("").remove(0).stacks.unwrap();
+        assert!(
+            ends["whole"] > 50 && ends["not_copied"] > 0 && ends["beyond_copy"] == 0,
+            "{ends:?}"
+        );
+        let is_right = |stack: &[String]| {
+            matches(stack, &["*", "main", "caller", "mix_rounds"]) || stack.len() == 2
+        };
+        assert_eq!(share_of(&lab, "mix_rounds", is_right), 100.0);
+    }
+}
+
+#[test]
+fn musls_threads_have_roots() {
+    need!(perf_events(), tool("musl-gcc"));
+    let lab = Lab::new();
+    ["two_threads.c", "spin.h"].into_iter().for_each(|name| lab.source(name));
+    for linking in ["", "-static"] {
+        lab.sh(&format!("musl-gcc -O2 -g {linking} -o two_threads two_threads.c"));
+        lab.record("./two_threads");
+        assert!(share_of(&lab, "crunch", |stack| stack[0] != "[truncated]") >= 98.0, "{linking}");
+    }
+}
+
+#[test]
+fn a_chain_as_long_as_the_kernels_limit_is_cut_only_if_it_goes_on() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("deep", "-fno-omit-frame-pointer");
+    let deepest = |depth: usize| {
+        lab.record(&format!("--call-graph fp -e cpu-clock:u ./deep {depth} 1"));
+        let stacks =
+            lab.stacks("--no-inline --event cpu-clock:u").into_iter().map(|(stack, _)| stack);
+        stacks.filter(|stack| stack.last().unwrap() == "bottom").max_by_key(Vec::len).unwrap()
+    };
+    // Beneath the command's name.
+    let others = deepest(10).len() - 1 - 10;
+    assert_eq!(
+        [127, 130].map(|frames| deepest(frames - others)[1] == "[truncated]"),
+        [false, true]
+    );
+}
+
+#[test]
+fn code_that_has_moved_to_anonymous_pages_is_still_the_binarys() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("remap", "-fno-toplevel-reorder").record("./remap");
+    assert_stack(&lab, "_start * main serve hash_row");
 }
 
 #[test]
@@ -107,12 +178,7 @@ fn with_neither_tables_nor_frame_pointers_a_stack_is_marked_truncated() {
 
 #[test]
 fn plt_stubs_are_named_and_stepped_with_every_linker() {
-    need!(
-        perf_events(),
-        tool("ld.lld"),
-        tool("ld.mold"),
-        needs::that(cfg!(target_arch = "x86_64"), "x86-64")
-    );
+    need!(perf_events(), tool("ld.lld"), tool("ld.mold"), needs::x86_64());
     let lab = Lab::new();
     for flags in ["", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=lld", "-fuse-ld=mold"] {
         // On some CPUs a timer never lands on a stub's one jump, so a breakpoint takes the samples.
@@ -169,11 +235,30 @@ fn openmp_regions() {
 }
 
 #[test]
-fn a_stack_deeper_than_the_copy_is_marked() {
+fn a_stack_deeper_than_the_copy_is_marked_where_it_cannot_be_read() {
     need!(perf_events());
     for lab in Lab::for_each_user() {
-        lab.build("deep", "").record("./deep 100 2").says("KiB that was copied");
+        lab.build("deep", "").record("-F 10k ./deep 100 2").says("KiB that was copied");
         assert_stack(&lab, "[truncated] * descend bottom");
+    }
+}
+
+#[test]
+fn a_stack_deeper_than_the_copy_is_read_before_its_thread_goes_on() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        let truth = lab.build("two_callers", "-pthread").record("./two_callers").stdout;
+        let event = lab.report("").remove(0);
+        let ends = event.stacks.as_ref().unwrap();
+        assert!(ends["whole"] > event.samples / 2, "{ends:?}");
+        let cut = 100.0 - 100.0 * (ends["whole"] * 1_001_001) as f64 / event.period as f64;
+        for (caller, share) in ["load", "save"].into_iter().zip(truth.split_whitespace()) {
+            let missing = share.parse::<f64>().unwrap() - event.share(caller);
+            assert!(
+                (-4.0..cut + 4.0).contains(&missing),
+                "{caller} lacks {missing}, with {cut} cut"
+            );
+        }
     }
 }
 
@@ -193,10 +278,10 @@ fn a_cut_stack_never_gets_the_callers_of_another() {
 fn an_untouched_buffer_is_crossed_and_is_not_called_deep() {
     need!(perf_events());
     for lab in Lab::for_each_user() {
-        lab.build("buffer", "-pthread -fno-stack-clash-protection").record("./buffer untouched");
+        lab.build("buffer", "-pthread -fno-stack-clash-protection").record("./buffer");
         let ends = lab.report("").remove(0).stacks.unwrap();
         // The first samples are taken before the recorder has heard of any.
-        assert!(ends["absent_page"] > 0 && ends["whole"] > ends["absent_page"], "{ends:?}");
+        assert!(ends["absent_page"] > 0 && ends["whole"] > 150, "{ends:?}");
         assert_eq!(ends["beyond_copy"], 0);
     }
 }
@@ -223,14 +308,14 @@ fn cpython_and_rustc_are_unwound_as_far_as_their_copies_go() {
     };
     std::fs::write(lab.path("many.rs"), (0..300).map(item).collect::<String>()).unwrap();
     lab.record("rustc -O --crate-type lib many.rs");
-    // One frame of its main thread is larger than any copy.
+    // One frame of its main thread is larger than any copy, so those stacks depend on inspection.
     let (reached, too_deep) = (reached(), ending_in(&["beyond_copy"]));
     assert!(reached >= 30.0 && reached + too_deep >= 95.0, "rustc: {reached} and {too_deep}");
 }
 
 #[test]
 fn a_stack_passes_through_generated_code_that_only_wraps_a_call() {
-    need!(perf_events(), crate::harness::needs::that(cfg!(target_arch = "x86_64"), "x86-64"));
+    need!(perf_events(), needs::x86_64());
     for lab in Lab::for_each_user() {
         lab.build("wrapped", "").record("./wrapped");
         let event = lab.report("").remove(0);

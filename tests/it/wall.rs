@@ -1,6 +1,7 @@
 //! `record --wall` finds the time that is spent off the CPU.
 
 use std::fs;
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -51,12 +52,14 @@ fn short_waits_add_up_and_a_missing_stack_is_owned_up_to() {
 #[test]
 fn a_process_that_is_already_asleep_waits_only_while_it_is_measured() {
     need!(perf_events());
-    let lab = Lab::new();
+    let (lab, began) = (Lab::new(), Instant::now());
     lab.sh(&format!(
-        "sleep 30 & trap \"kill $!\" EXIT; sleep 0.2; {} record --wall -p $! -D 1000 --duration 0.5",
+        "sleep 300 & trap \"kill $!\" EXIT; sleep 0.2; {} record --wall -p $! -D 1000 --duration 0.5",
         lab.perfmon_path().display()
     ));
-    assert_near("the wait", milliseconds(&lab, &["[waiting]"]), 650.0, 300.0);
+    let after_delay = began.elapsed().as_millis() as f64 - 1200.0;
+    let waited = milliseconds(&lab, &["[waiting]"]);
+    assert!((490.0..after_delay).contains(&waited), "{waited} ms of at most {after_delay}");
 }
 
 #[test]

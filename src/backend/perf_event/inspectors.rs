@@ -8,6 +8,7 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::AsFd;
 use std::sync::{Arc, mpsc};
 use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
 
 use foldhash::HashMap;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -28,6 +29,8 @@ const PROMPT_NANOSECONDS: u64 = 50_000;
 /// On a slower machine, so many times the quickest that was seen.
 const PROMPT_FACTOR: u64 = 3;
 const LATEST_PROMPT_NANOSECONDS: u64 = 300_000;
+/// After working for longer than this, a thread rests as long, so that no program can make it hog its CPU.
+const LONG_NANOSECONDS: u64 = 2_000_000;
 /// An inspection that is this much older than a sample has lost its own.
 const KEPT_NANOSECONDS: u64 = 1_000_000_000;
 
@@ -139,6 +142,11 @@ fn serve(
                 let _ = found.send(((sample.stamp.tid, sample.stamp.time), inspection));
             }
             decoder.recycle(sample);
+        }
+        let worked = host::monotonic_time() - woken;
+        if worked > LONG_NANOSECONDS && always_preempts {
+            std::thread::sleep(Duration::from_nanos(worked));
+            observers.iter_mut().for_each(|observer| observer.peek(|_| {}));
         }
     }
     Ok(())

@@ -16,6 +16,7 @@ use crate::sample::{
     CallChain, EventDescription, Frame, Mapping, Progress, Record, Run, Sample, Sideband, Stamp,
 };
 use crate::scope::Scope;
+use crate::scope::Subject;
 
 const PERIOD: u64 = 1_000_000;
 /// Above any that the kernel gives out.
@@ -76,7 +77,8 @@ fn a_recording_and_a_live_profile_agree_on_samples_waits_and_unsampled_time() {
         follows_waits: true,
         samples_switches: true,
     };
-    let resolver = || Resolver::live(&events, Some(tracking.clone()), Search::default());
+    let resolver =
+        || Resolver::live(&events, Some(tracking.clone()), Search::default(), &Subject::Command);
     let options = LoadOptions {
         search: Search::default(),
         keeps_inferred_frames: true,

@@ -199,7 +199,7 @@ fn add_locations(
         let gap = match table.gap {
             _ if module.kind == ModuleKind::Other => None,
             gap if nameless_start.is_some() => gap.or(Some(Gap::Stripped)),
-            Some(Gap::SplitDebugInfoMissing) => table.gap,
+            Some(Gap::SplitDebugInfoMissing | Gap::OnlySafepoints) => table.gap,
             _ if module.kind == ModuleKind::File && stored.last().is_some_and(lacks_source) => {
                 Some(Gap::NoDebugInfo)
             }

@@ -11,6 +11,7 @@ use super::scopes::{Scope, Scopes};
 use super::structs::{Symbols, Vm};
 use crate::runtime::interface::Process;
 use crate::runtime::sites::FunctionId;
+use crate::sample::names::Gap;
 use crate::sample::{Language, Pid, ScriptSite};
 use crate::unwind::{Caller, Current, JitFrame, Registers, Stack};
 
@@ -158,7 +159,11 @@ impl Frames {
             instructions::start_of_loop(&blob.code, end)
                 .is_some_and(|start| (previous_end..=offset).contains(&start))
         };
-        if self.describes_all_instructions || end == offset || is_in_its_loop() {
+        if self.describes_all_instructions || end == offset {
+            return Some(next);
+        }
+        self.methods.sites.note_gap(Language::Java, Gap::OnlySafepoints);
+        if is_in_its_loop() {
             return Some(next);
         }
         // Only safepoints are described, so all that is sure is what those on both sides share.

@@ -85,7 +85,7 @@ impl Methods {
             first_line: lines.first().map_or(0, |entry| entry.1),
             lacks_scopes: false,
         };
-        Some(Method { function: self.sites.function(function), bytecode, lines })
+        Some(Method { function: self.sites.function(function)?, bytecode, lines })
     }
 }
 
@@ -114,7 +114,7 @@ fn without_address(class: &str) -> &str {
     &class[..end.or_else(|| class.find("+0x")).or_else(|| class.find("/0x")).unwrap_or(class.len())]
 }
 
-fn decode_lines(mut stream: Stream) -> Vec<(u32, u32)> {
+pub fn decode_lines(mut stream: Stream) -> Vec<(u32, u32)> {
     let (mut index, mut line) = (0u32, 0u32);
     let next = || {
         let steps = match stream.byte()? {

@@ -83,3 +83,16 @@ impl JitFrames for Jvm {
         self.with_frames(|frames| frames.step(frame, returns_to_native))
     }
 }
+
+#[cfg(fuzzing)]
+pub fn decode_tables(bytes: &[u8]) {
+    for version in [11, 21] {
+        methods::decode_lines(compressed::Stream::new(bytes, version));
+    }
+    for offset in 0..bytes.len().min(64) as u64 {
+        instructions::depth_in_prologue(bytes, offset);
+        instructions::depth_in_epilogue(bytes, offset);
+        instructions::start_of_loop(bytes, offset);
+        instructions::has_left_frame(bytes, offset);
+    }
+}

@@ -12,8 +12,8 @@ use crate::runtime::memory::Memory;
 use crate::runtime::sites::{Function, FunctionId, MAX_NAME_LENGTH, Sites};
 use crate::sample::{Language, ScriptSite};
 
-const MAX_LINE_TABLE_BYTES: u64 = 4 << 20;
-const MAX_CODES: usize = 1 << 16;
+const MAX_LINE_TABLE_BYTES: u64 = 1 << 20;
+const MAX_CACHED_BYTES: usize = 64 << 20;
 
 #[derive(Clone)]
 pub struct Types {
@@ -53,11 +53,12 @@ struct Code {
 pub struct Codes {
     types: Types,
     known: HashMap<u64, Code>,
+    bytes: usize,
 }
 
 impl Codes {
     pub fn new(types: Types) -> Self {
-        Self { types, known: HashMap::default() }
+        Self { types, known: HashMap::default(), bytes: 0 }
     }
 
     /// Reads the code objects that are new, or may have been replaced. `None` if one is no code.
@@ -66,9 +67,9 @@ impl Codes {
         addresses: impl Iterator<Item = u64>,
         memory: &mut Memory,
     ) -> Option<()> {
-        let Self { types, known } = self;
-        if known.len() > MAX_CODES {
-            known.clear();
+        let Self { types, known, bytes } = self;
+        if *bytes > MAX_CACHED_BYTES {
+            (*known, *bytes) = Default::default();
         }
         let now = Instant::now();
         let mut due = Vec::from_iter(
@@ -87,7 +88,13 @@ impl Codes {
             let header = types.header(address, memory)?;
             match known.get_mut(&address).filter(|code| code.header == header) {
                 Some(code) => code.expiry.renew(now),
-                None => _ = known.insert(address, types.code(header, now, memory)?),
+                None => {
+                    let code = types.code(header, now, memory)?;
+                    *bytes += size_of::<Code>()
+                        + size_of_val(&*code.lines)
+                        + code.header.function.file.len();
+                    known.insert(address, code);
+                }
             }
         }
         Some(())
@@ -148,7 +155,11 @@ impl Types {
         // Since 3.13 a frame of no source lies beneath each call of `__init__`.
         let is_shim = name == file && header.function.name == "__init__";
         Some(Code {
-            function: (!is_shim).then(|| self.sites.function(header.function.clone())),
+            function: if is_shim {
+                None
+            } else {
+                Some(self.sites.function(header.function.clone())?)
+            },
             lines: line_table::decode(minor, &table, header.function.first_line),
             expiry: Expiry::new(now),
             header,

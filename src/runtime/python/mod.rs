@@ -75,3 +75,11 @@ impl Runtime for Python {
         Some(Box::new(stack::Stacks::new(self.runtime, self.types.clone())))
     }
 }
+
+#[cfg(fuzzing)]
+pub fn decode_tables(bytes: &[u8]) {
+    (9..=11).for_each(|minor| {
+        assert!(line_table::decode(minor, bytes, 1).is_sorted_by_key(|run| run.0))
+    });
+    scopes::definitions(&String::from_utf8_lossy(bytes));
+}

@@ -22,7 +22,7 @@ pub fn qualify_names(functions: &mut [Function]) {
 }
 
 /// Qualified names, by the line at which each definition or its first decorator stands.
-fn definitions(source: &str) -> HashMap<u32, String> {
+pub fn definitions(source: &str) -> HashMap<u32, String> {
     // The scopes that are open, each with its indentation and what it puts before a name.
     let (mut open, mut names) = (Vec::<(usize, String)>::new(), HashMap::default());
     let (mut decorated_at, mut lexer) = (None, Lexer::default());

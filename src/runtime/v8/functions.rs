@@ -21,6 +21,7 @@ const HASHED_VARIABLES: u64 = 75;
 const MAX_SOURCE_LENGTH: u64 = 64 << 20;
 const MAX_FUNCTIONS: usize = 1 << 17;
 const MAX_SCRIPTS: usize = 1 << 14;
+const MAX_CACHED_LENGTH: u64 = 4 * MAX_SOURCE_LENGTH;
 
 /// By id, name and length, as each worker numbers its own.
 pub type Scripts = Mutex<HashMap<(u64, String, u64), Arc<Option<Source>>>>;
@@ -137,14 +138,17 @@ impl Functions {
         );
         let key = (identity.script_id, file.clone(), heap.length_of_string(text).unwrap_or(0));
         let known = self.scripts.lock().ok()?.get(&key).cloned();
-        let source = known.unwrap_or_else(|| {
-            Arc::new(heap.string(text, MAX_SOURCE_LENGTH).map(|text| Source::new(&text)))
-        });
-        let mut scripts = self.scripts.lock().ok()?;
-        if scripts.len() > MAX_SCRIPTS {
-            scripts.clear();
-        }
-        scripts.insert(key, source.clone());
+        let source = known.or_else(|| {
+            let source =
+                Arc::new(heap.string(text, MAX_SOURCE_LENGTH).map(|text| Source::new(&text)));
+            let mut scripts = self.scripts.lock().ok()?;
+            if scripts.len() > MAX_SCRIPTS
+                || scripts.keys().map(|key| key.2).sum::<u64>() > MAX_CACHED_LENGTH
+            {
+                scripts.clear();
+            }
+            Some(scripts.entry(key).or_insert(source).clone())
+        })?;
 
         let class = source
             .as_ref()
@@ -165,7 +169,7 @@ impl Functions {
         Some((
             identity,
             Function {
-                id: self.sites.function(function),
+                id: self.sites.function(function)?,
                 source,
                 first_line,
                 positions: Default::default(),

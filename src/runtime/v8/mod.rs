@@ -51,3 +51,10 @@ impl Runtime for V8 {
         Some(Box::new(stack::Stacks::new(self.layout, functions)))
     }
 }
+
+#[cfg(fuzzing)]
+pub fn decode_tables(bytes: &[u8]) {
+    positions::Positions::decode(bytes).at(9).map(positions::Position::in_script);
+    let source = source::Source::new(&Vec::from_iter(bytes.iter().map(|&byte| byte.into())));
+    source.class_of(source.line_of(bytes.len() as u32));
+}

@@ -72,7 +72,7 @@ impl Stacks {
         let (mut pc, mut lowest) = (registers.pc, registers.position);
         self.frames.clear();
         for _ in 0..MAX_FRAMES {
-            (base.wrapping_sub(lowest) < MAX_FRAME_BYTES && base % 8 == 0).then_some(())?;
+            (base.wrapping_sub(lowest) < MAX_FRAME_BYTES && base.is_multiple_of(8)).then_some(())?;
             let mut slot = |below: u64| {
                 heap.memory.u64(base.checked_sub(below).filter(|&it| it >= lowest)?, 0)
             };

@@ -2,8 +2,8 @@
 
 use super::{filter_notes, script_notes};
 use crate::profile::{Event, Profile, gaps, runtime};
-use crate::sample::StackEnd;
 use crate::sample::names::Gap;
+use crate::sample::{Language, StackEnd};
 use crate::view::notes::{self, NO_SAMPLES, NOTEWORTHY_PERCENT};
 use crate::view::number;
 use crate::view::text::listed;
@@ -91,8 +91,12 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
     let stack_copy = profile.events.iter().map(|event| event.stack_copy_bytes).max();
     all.extend(notes::of_stats(&stats, stack_copy.unwrap_or(0), user_only));
     let cut = stats.stack_ends.get(&StackEnd::NoUnwindInfo).copied().unwrap_or(0);
-    if 100.0 * cut as f64 > NOTEWORTHY_PERCENT * stats.samples as f64 && runs(profile, "jvm.so") {
-        all.push("Java's stacks are whole only with -XX:+PreserveFramePointer".into());
+    let lacks_java = runs(profile, "jvm.so") && !runs(profile, Language::Java.binary());
+    if 100.0 * cut as f64 > NOTEWORTHY_PERCENT * stats.samples as f64 && lacks_java {
+        all.push(
+            "without its own frames, Java's stacks are whole only with -XX:+PreserveFramePointer"
+                .into(),
+        );
     }
 
     let sampled = || profile.events.iter().filter(|event| event.stats.samples > 0);
@@ -160,6 +164,7 @@ fn of_gaps(profile: &Profile, shows_callers: bool) -> Vec<String> {
         let lacking = match gap {
             Gap::NoDebugInfo => "source lines and inlined functions",
             Gap::SplitDebugInfoMissing => "inlined functions",
+            Gap::OnlySafepoints => "some lines and inlined functions",
             _ => "names",
         };
         all.push(format!(
@@ -203,6 +208,9 @@ fn cause_and_remedy(gap: Gap, profile: &Profile) -> &'static str {
         }
         Gap::OtherKernel => {
             "the recorded kernel is not the one running here; report on the machine that recorded"
+        }
+        Gap::OnlySafepoints => {
+            "their cost is with their callers, as the JVM describes only its safepoints; let `perfmon record` start it, or give it -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"
         }
         Gap::NoScriptNames => {
             "they are stored when `record` ends, and this recording was cut short or rewritten"

@@ -9,6 +9,7 @@ use crate::view::number;
 
 /// With so few, the samples may all be of the runtime's start.
 const LEAST_SAMPLES: u64 = 100;
+const MOST_PERCENT: f64 = 50.0;
 
 /// Each language, the starts of names that only its runtime has, and the versions that we read.
 const RUNTIMES: [(Language, [&str; 2], &str); 3] = [
@@ -22,12 +23,12 @@ pub fn of(profile: &Profile) -> impl Iterator<Item = String> {
         let (name, samples) = (language.name(), profile.stats().samples);
         if profile.modules.iter().any(|module| module.path == language.binary().as_bytes()) {
             let share = Some(unknown_share(profile, language)).filter(|&it| it >= NOTEWORTHY_PERCENT)?;
-            return Some(format!(
-                "{} of stacks have [unknown {name} frames]: those are missed in a process's first \
-                 milliseconds, when the scheduler lets a thread run on before it is read (never for root), \
-                 at 10,000 samples a second or with -c, and where kernel.yama.ptrace_scope forbids reading",
-                number::percent(share)
-            ));
+            let cause = match language {
+                _ if share > MOST_PERCENT => "those cannot be read at 10,000 samples a second or more, with -c of an event that is no clock, or where kernel.yama.ptrace_scope forbids it",
+                Language::Java => "the thread was between two frames, or its JVM ended before the code could be read",
+                _ => "the process had only just started, or the thread ran on before they could be read, which root can prevent",
+            };
+            return Some(format!("{} of stacks have [unknown {name} frames]: {cause}", number::percent(share)));
         }
         let has_run = profile.strings.iter().any(|text| signs.iter().any(|sign| text.starts_with(sign)));
         (has_run && samples >= LEAST_SAMPLES).then(|| {

@@ -94,6 +94,10 @@ signal with_signal;interrupted;.*handler
 callback with_callback;.*compare
 realigned realigned;with_alloca
 SHAPES
+    for program in shapes-without-tables shapes-with-b-key; do
+        perfmon record -q $program callback
+        near "the whole stacks of $program" "$(stacks_matching leaf ";_start;.*;main;with_callback;.*compare;leaf")" 100 2
+    done
 }
 
 kernel_module() {

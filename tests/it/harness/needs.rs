@@ -34,6 +34,10 @@ pub fn tool(name: &str) -> Need {
     that(std::env::split_paths(&path).any(|folder| folder.join(name).is_file()), name)
 }
 
+pub fn x86_64() -> Need {
+    that(cfg!(target_arch = "x86_64"), "x86-64")
+}
+
 pub fn is_root() -> bool {
     nix::unistd::geteuid().is_root()
 }
