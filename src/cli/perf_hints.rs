@@ -122,7 +122,7 @@ pub const HINTS: &[Hint] = &[
     ("script", "--reltime --deltatime", "times are on the recording's clock; --time 1s..2s picks a part by the time since the first sample"),
     ("script", "--show-task-events --show-mmap-events --show-switch-events --show-lost-events --show-bpf-events --show-cgroup-events --show-namespace-events --show-round-events --show-text-poke-events", "only samples are printed; for the other records, use `perf script -i perfmon.data`"),
     ("script", "-s --script -g --gen-script -l --list --dlfilter --dlarg --list-dlfilters", "no scripts are run; pipe this text, or `perfmon report --json`, into your own"),
-    ("script", "-d --debug-mode", "leave it out: a note says if samples were lost; to keep some binaries, write --dsos"),
+    ("script", "--debug-mode", "leave it out: a note says if samples were lost"),
     ("script", "-a --all-cpus", "script only reads; record first, with `perfmon record -a`"),
     ("script", "--per-event-dump", "write one event at a time, with -e EVENT -o FILE"),
     ("script", "-L --Latency --addr-range --full-source-path --show-kernel-path --guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux", ONLY_PERF),

@@ -133,7 +133,6 @@ const REDIRECTED: &[(&str, &str)] = &[
     ("report --time 10%/2", "one range of times"),
     ("report -s overhead,sym", "ranked by cost anyway"),
     ("report -s +cpu", "without a +"),
-    ("script -dG", "write --dsos"),
     ("script -F +dsoff", "does not have the field dsoff"),
     ("report -k vmlinux", "leave it out"),
     ("report -t ,", "--format csv"),
