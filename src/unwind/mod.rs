@@ -25,7 +25,7 @@ use crate::arch::Arch;
 use crate::binary::Binaries;
 use crate::bytes::ByteOrder;
 use crate::host::memory;
-use crate::sample::{CallChain, Frame, MAX_FRAMES, RED_ZONE_BYTES, RegisterAbi, Sample, StackEnd};
+use crate::sample::{CallChain, Frame, MAX_FRAMES, RegisterAbi, Sample, StackEnd};
 use code::Code;
 use rule_cache::RuleCache;
 use walk::Walk;
@@ -152,11 +152,8 @@ impl Unwinder {
             frames.extend(callers.iter().map(|it| WalkedFrame::at(0, it.address())));
             return StackEnd::RootByFramePointers;
         }
-        let below =
-            stack.missed_address().and_then(|missed| registers.position.checked_sub(missed));
         let is_short = matches!(end, StackEnd::BeyondCopy | StackEnd::NoStack)
-            || (end == StackEnd::NotCopied
-                && below.is_some_and(|below| below <= RED_ZONE_BYTES as u64));
+            || (end.is_truncated() && stack.missed_red_zone());
         if is_short && let Some(read) = sample.inspection.as_ref().filter(|it| it.has_whole_stack())
         {
             let whole = Stack::new(&read.stack, registers, order).with_red_zone();
@@ -168,10 +165,11 @@ impl Unwinder {
         let ran_out = end == StackEnd::BeyondCopy
             || (end == StackEnd::NoStack && matches!(sample.chain.leaf(), Frame::User(_)));
         match stack.wanted_bytes().filter(|&wanted| ran_out && wanted <= sample.stack_room) {
-            // The kernel cannot take a page fault while it copies. Reading the frame maps its
+            // The kernel cannot take a page fault while it copies. Reading the stack maps its
             // untouched pages as zeros, so the copies of later samples get past them.
-            Some(wanted) => {
-                code.running.inspect(|&tid| _ = memory::read(tid, registers.position, wanted));
+            Some(_) => {
+                code.running
+                    .inspect(|&tid| _ = memory::read(tid, registers.position, sample.stack_room));
                 StackEnd::AbsentPage
             }
             None => {

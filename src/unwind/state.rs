@@ -67,12 +67,14 @@ pub struct Stack<'a> {
     order: ByteOrder,
     is_64_bit: bool,
     missed_address: Cell<Option<u64>>,
+    missed_red_zone: Cell<bool>,
 }
 
 impl<'a> Stack<'a> {
     pub fn new(bytes: &'a [u8], sampled: &Registers, order: ByteOrder) -> Self {
         let is_64_bit = sampled.arch.word_bytes() == 8;
-        Self { start: sampled.position, bytes, order, is_64_bit, missed_address: Cell::new(None) }
+        let (missed_address, missed_red_zone) = Default::default();
+        Self { start: sampled.position, bytes, order, is_64_bit, missed_address, missed_red_zone }
     }
 
     /// For `bytes` that begin with the red zone.
@@ -94,6 +96,10 @@ impl<'a> Stack<'a> {
         self.missed_address.get()
     }
 
+    pub fn missed_red_zone(&self) -> bool {
+        self.missed_red_zone.get()
+    }
+
     pub fn holds(&self, address: u64) -> bool {
         address.wrapping_sub(self.start) <= self.bytes.len() as u64
     }
@@ -104,6 +110,9 @@ impl<'a> Stack<'a> {
         let found = offset.and_then(|offset| self.bytes.get(offset..)?.first_chunk().copied());
         if found.is_none() {
             self.missed_address.set(Some(address));
+            let is_just_below =
+                (1..=RED_ZONE_BYTES as u64).contains(&self.start.wrapping_sub(address));
+            self.missed_red_zone.update(|missed| missed || is_just_below);
         }
         found
     }

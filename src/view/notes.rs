@@ -308,8 +308,8 @@ fn of_stack_ends(stats: &SampleStats, stack_copy: u32) -> Vec<String> {
             StackEnd::RootByFramePointers => {
                 if is_noteworthy(count) {
                     notes.push(format!(
-                        "{} of stacks pass through code without unwind tables, where frame pointers were \
-                         followed and a caller can be missed",
+                        "{} of stacks were partly followed by frame pointers, in code without unwind tables or from \
+                         one of Go's stacks to another, where a caller can be missed",
                         share(count)
                     ));
                 }
