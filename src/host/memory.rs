@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use procfs_core::FromRead;
 use procfs_core::process::{MemoryMap, MemoryMaps};
@@ -43,8 +42,6 @@ pub fn read(tid: Pid, address: u64, length: usize) -> Vec<u8> {
     bytes
 }
 
-/// Returns whether it was written.
-pub fn write(tid: Pid, address: u64, bytes: &[u8]) -> bool {
-    let file = fs::File::options().write(true).open(format!("/proc/{tid}/mem"));
-    file.and_then(|file| file.write_all_at(bytes, address)).is_ok()
+pub fn open_for_writing(pid: Pid) -> Option<fs::File> {
+    fs::File::options().write(true).open(format!("/proc/{pid}/mem")).ok()
 }

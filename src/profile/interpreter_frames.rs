@@ -28,7 +28,7 @@ pub(super) fn fold(profile: &mut Profile) {
     let is_script =
         |location| language_of(profile, location).is_some_and(|it| languages.contains(&it));
     let is_script = Vec::from_iter(profile.locations.iter().map(is_script));
-    let is_folded = interpreters_own(profile);
+    let is_folded = interpreters_own(profile, languages.iter().any(|&it| it != Language::Python));
 
     // What each stack is without those frames, and whether it has a script's.
     let mut became = Vec::<(Caller, bool)>::with_capacity(profile.stacks.len());
@@ -52,7 +52,7 @@ pub(super) fn fold(profile: &mut Profile) {
 }
 
 /// By location.
-fn interpreters_own(profile: &Profile) -> Vec<bool> {
+fn interpreters_own(profile: &Profile, compiles_scripts: bool) -> Vec<bool> {
     let function = |location: &Location| {
         profile.frames[location.frames.clone()]
             .last()
@@ -67,8 +67,12 @@ fn interpreters_own(profile: &Profile) -> Vec<bool> {
     });
     let nodes = binaries_with(&|it| function(it).starts_with("v8::"));
     let is_own = |location: &Location| match profile.module(location).map(|module| &module.kind) {
-        // A perf map names the same functions again, each in the way of its runtime.
-        Some(ModuleKind::Jit { .. }) => true,
+        // A perf map names the same functions again. Under Python it may also name those of Numba.
+        Some(ModuleKind::Jit { .. }) => {
+            compiles_scripts
+                || location.nameless_start.is_some()
+                || function(location).starts_with("py::")
+        }
         _ if nodes.contains(&location.binary) => {
             location.nameless_start.is_some()
                 || NODE_FUNCTIONS.iter().any(|start| function(location).starts_with(start))

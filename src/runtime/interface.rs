@@ -25,8 +25,9 @@ pub struct Process {
 pub trait Runtime: Send + Sync {
     fn language(&self) -> Language;
 
-    /// Whether native code at this address runs the script's functions. JIT code is in no file.
-    fn runs_scripts_at(&self, address: u64, is_jit: bool) -> bool;
+    /// Whether native code at this address runs the script's functions. Generated code is a JIT
+    /// compiler's, or else one of several frames in a row that have no unwind table.
+    fn runs_scripts_at(&self, address: u64, is_generated: bool) -> bool;
 
     /// Whether all its code keeps a frame pointer, which is a call's anchor.
     fn anchors_at_frame_pointers(&self) -> bool {

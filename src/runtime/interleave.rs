@@ -5,6 +5,9 @@ use crate::address_space::{ModuleKind, Spaces};
 use crate::sample::{Frame, MAX_FRAMES, Sample, ScriptCall, ScriptSite, StackEnd};
 use crate::unwind::WalkedFrame;
 
+/// V8 enters a function through two routines, which like its interpreter are in its binary.
+const LEAST_GENERATED_FRAMES: usize = 3;
+
 /// `native` are the frames that the sample's chain ends with.
 pub fn add_script_frames(
     sample: &mut Sample,
@@ -19,7 +22,12 @@ pub fn add_script_frames(
         let is_jit = maps.find(address).is_some_and(|place| {
             matches!(spaces.module(place.module).kind, ModuleKind::Jit { .. })
         });
-        runtime.runs_scripts_at(address, is_jit)
+        let lack_tables = native[index..]
+            .iter()
+            .take(LEAST_GENERATED_FRAMES)
+            .take_while(|frame| frame.lacks_table)
+            .count();
+        runtime.runs_scripts_at(address, is_jit || lack_tables >= LEAST_GENERATED_FRAMES)
     };
     let evaluators = || (0..native.len()).filter(runs_scripts);
     let calls = inspection.as_ref().map_or(&[][..], |inspection| &inspection.calls);

@@ -14,8 +14,10 @@ const BLOCK_BYTES: usize = 512;
 /// A system call takes no more ranges.
 const MAX_BLOCKS_AT_ONCE: usize = 1024;
 const MAX_BLOCKS: usize = 1 << 16;
-/// For one stack, the text of its scripts included.
-const MAX_LONG_READ_BYTES: usize = 160 << 20;
+/// For one stack. The longest real ones take a tenth of this.
+const MAX_READS: usize = 1 << 19;
+/// Whoever keeps what they read must start afresh once it comes to this.
+const MAX_KEPT_BYTES: usize = 160 << 20;
 const MAX_C_STRING_BYTES: u64 = 256;
 
 #[derive(Default)]
@@ -25,16 +27,33 @@ pub struct Memory {
     blocks: HashMap<u64, (usize, bool)>,
     bytes: Vec<u8>,
     used: Vec<u64>,
-    long_read_bytes: usize,
+    reads: usize,
+    system_calls: usize,
+    /// That [`Self::bytes`] has ever given.
+    given_bytes: usize,
 }
 
 impl Memory {
     /// Forgets what has been read.
     pub fn begin(&mut self, tid: Pid) {
-        (self.tid, self.long_read_bytes) = (tid, 0);
+        (self.tid, self.reads, self.system_calls) = (tid, 0, 0);
         self.blocks.clear();
         self.bytes.clear();
         self.used.clear();
+    }
+
+    /// Whether it has given so much that it gives no more. Caches go with it, which bounds them.
+    pub fn is_spent(&self) -> bool {
+        self.given_bytes > MAX_KEPT_BYTES
+    }
+
+    pub fn start_afresh(&mut self) {
+        self.given_bytes = 0;
+    }
+
+    /// Whether all that has been read since [`Self::begin`] is of one moment.
+    pub fn is_of_one_moment(&self) -> bool {
+        self.system_calls <= 1
     }
 
     /// Addresses near which there have been reads.
@@ -65,6 +84,7 @@ impl Memory {
             })
             .collect();
         let start = self.bytes.len();
+        self.system_calls += 1;
         self.bytes.resize(start + numbers.len() * BLOCK_BYTES, 0);
         let filled = memory::gather(self.tid, &ranges, &mut self.bytes[start..]) / BLOCK_BYTES;
         self.bytes.truncate(start + filled * BLOCK_BYTES);
@@ -73,7 +93,8 @@ impl Memory {
     }
 
     fn fill(&mut self, mut address: u64, mut bytes: &mut [u8]) -> Option<()> {
-        let end = address.checked_add(bytes.len() as u64)?;
+        self.reads += 1;
+        let end = address.checked_add(bytes.len() as u64).filter(|_| self.reads < MAX_READS)?;
         while !bytes.is_empty() {
             let (number, within) = (address / BLOCK_BYTES as u64, address as usize % BLOCK_BYTES);
             if !self.blocks.contains_key(&number) {
@@ -122,11 +143,11 @@ impl Memory {
     pub fn bytes(&mut self, base: u64, offset: u64, length: u64, limit: u64) -> Option<Vec<u8>> {
         let (address, length) =
             (base.checked_add(offset)?, (length <= limit).then_some(length as usize)?);
+        self.given_bytes = self.given_bytes.saturating_add(length);
+        if self.is_spent() {
+            return None;
+        }
         if length > 8 * BLOCK_BYTES {
-            self.long_read_bytes = self
-                .long_read_bytes
-                .checked_add(length)
-                .filter(|&all| all <= MAX_LONG_READ_BYTES)?;
             return Some(memory::read(self.tid, address, length))
                 .filter(|bytes| bytes.len() == length);
         }

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use super::interface::{Runtime, StackReader};
 use super::memory::Memory;
+use crate::host;
 use crate::sample::{Inspection, Pid, RED_ZONE_BYTES, ScriptCall, Stamp};
 use crate::unwind::Registers;
 
@@ -33,7 +34,10 @@ impl ScriptReader {
         Stamp { pid, tid, .. }: Stamp,
         registers: &Registers,
     ) -> Option<Vec<u8>> {
-        if self.processes.len() > MAX_PROCESSES || self.previous.len() > MAX_THREADS {
+        if self.processes.len() > MAX_PROCESSES
+            || self.previous.len() > MAX_THREADS
+            || self.memory.is_spent()
+        {
             *self = Self::default();
         }
         let Self { processes, previous, memory } = self;
@@ -50,7 +54,11 @@ impl ScriptReader {
             .prefetch([start, start.saturating_add(length)].into_iter().chain(previous.drain(..)));
         processes.get_mut(&pid)?.1.read_stack(tid, registers, memory)?;
         previous.extend(memory.used());
-        memory.bytes(start, 0, length, length)
+        // It is read last, to show that no other CPU has let the thread run meanwhile.
+        match memory.is_of_one_moment() {
+            true => memory.bytes(start, 0, length, length),
+            false => Some(host::memory::read(tid, start, length as usize)),
+        }
     }
 
     /// Those of the stack that was read last.

@@ -133,12 +133,13 @@ pub struct WalkedFrame {
     pub position: u64,
     /// Inside the instruction that it is executing.
     pub address: u64,
+    pub lacks_table: bool,
     /// Of the script's code that it runs, if its runtime has said.
     pub site: Option<ScriptSite>,
 }
 
 impl WalkedFrame {
     pub fn at(position: u64, address: u64) -> Self {
-        Self { position, address, site: None }
+        Self { position, address, lacks_table: false, site: None }
     }
 }

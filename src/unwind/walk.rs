@@ -75,7 +75,9 @@ impl<'a> Walk<'a> {
             return Some(StackEnd::BadFrame);
         }
         let made_no_call = interrupted || unwinding.is_some_and(Unwinding::is_entered_by_return);
-        self.frames.push(WalkedFrame::at(position, pc.wrapping_sub(u64::from(!made_no_call))));
+        let frame = WalkedFrame::at(position, pc.wrapping_sub(u64::from(!made_no_call)));
+        self.frames
+            .push(WalkedFrame { lacks_table: matches!(unwinding, Some(Unwinding::None)), ..frame });
 
         let (mut step, rule) = match unwinding {
             Some(Unwinding::Rule(rule)) => {

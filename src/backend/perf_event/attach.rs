@@ -96,9 +96,9 @@ impl Opener<'_, '_> {
         // An event that is sampled each time that it happens has no period to lose.
         let needs_guard = scope.follows_new_task(true) && first.period > 1;
         let swap_guard = needs_guard.then(|| SwapGuard::new(&first));
-        let fills_in =
+        let time_to_fill =
             self.plan.wakes_at_each_sample().then(|| self.plan.time_to_fill(self.ring_bytes));
-        Ok(Attachment { events, shown, switch_tracking, swap_guard, cgroup, caveats, fills_in })
+        Ok(Attachment { events, shown, switch_tracking, swap_guard, cgroup, caveats, time_to_fill })
     }
 
     /// `None` unless it is a command whose time is sampled, and we are privileged.

@@ -42,7 +42,7 @@ pub struct Attachment {
     pub cgroup: Option<CommandCgroup>,
     pub caveats: Vec<Caveat>,
     /// Set if each sample wakes its ring's reader: how long the ring can be left alone.
-    pub fills_in: Option<Duration>,
+    pub time_to_fill: Option<Duration>,
 }
 
 pub struct Drain<'k> {
@@ -211,12 +211,12 @@ impl Sampler for Drain<'_> {
             );
         }
         sink.accept(std::mem::take(&mut self.synthesized));
-        let fills_in = self.attachment.fills_in;
-        let inspector = sink.inspector().filter(|_| fills_in.is_some());
-        let longest_pause = fills_in.map_or(PASS_INTERVAL, |time| PASS_INTERVAL.min(time / 3));
+        let time_to_fill = self.attachment.time_to_fill;
+        let inspector = sink.inspector().filter(|_| time_to_fill.is_some());
+        let longest_pause = time_to_fill.map_or(PASS_INTERVAL, |time| PASS_INTERVAL.min(time / 3));
         let mut latest_news = Instant::now();
         let waking = self.merger.buffers.all.iter().filter(|buffer| match buffer.stream {
-            Stream::Samples => fills_in.is_none(),
+            Stream::Samples => time_to_fill.is_none(),
             stream => stream != Stream::SwitchStacks,
         });
         let owners: Vec<_> = waking.map(|buffer| buffer.owner.clone()).collect();

@@ -8,7 +8,6 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::AsFd;
 use std::sync::{Arc, mpsc};
 use std::thread::{Builder, JoinHandle};
-use std::time::Duration;
 
 use foldhash::HashMap;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -21,7 +20,7 @@ use super::ring::Observer;
 use crate::backend::Inspector;
 use crate::host;
 use crate::perf_data::decoder::Decoder;
-use crate::sample::{Inspection, Pid, Record, Sample};
+use crate::sample::{Frame, Inspection, Pid, Record, Sample};
 
 /// From a sample to our thread takes some 15 µs in a virtual machine. Had the scheduler let the
 /// sampled thread go on, it would be until the next tick.
@@ -29,8 +28,8 @@ const PROMPT_NANOSECONDS: u64 = 50_000;
 /// On a slower machine, so many times the quickest that was seen.
 const PROMPT_FACTOR: u64 = 3;
 const LATEST_PROMPT_NANOSECONDS: u64 = 300_000;
-/// After working for longer than this, a thread rests as long, so that no program can make it hog its CPU.
-const LONG_NANOSECONDS: u64 = 2_000_000;
+/// A thread may work this much longer than it has rested. So no program can make it hog its CPU.
+const MAX_OVERTIME_NANOSECONDS: u64 = 30_000_000;
 /// An inspection that is this much older than a sample has lost its own.
 const KEPT_NANOSECONDS: u64 = 1_000_000_000;
 
@@ -119,6 +118,7 @@ fn serve(
     let mut wakers = Vec::from_iter(wakers.map(|waker| PollFd::new(waker, PollFlags::POLLIN)));
     let (mut reader, mut quickest) = (inspector.begin(), u64::MAX);
     let mut samples = Vec::<Box<Sample>>::new();
+    let (mut idle_since, mut overtime) = (host::monotonic_time(), 0u64);
     while wakers[0].any() != Some(true) {
         let _ = poll(&mut wakers, PollTimeout::NONE);
         let (switches, woken) = (own_switches(), host::monotonic_time());
@@ -135,18 +135,22 @@ fn serve(
             let prompt = quickest
                 .saturating_mul(PROMPT_FACTOR)
                 .clamp(PROMPT_NANOSECONDS, LATEST_PROMPT_NANOSECONDS);
-            // A system call can keep the CPU for long, but then its thread has not gone on either.
-            if (delay <= prompt || always_preempts)
+            // A system call can keep the CPU for long, but its thread gets no further before we run.
+            let is_in_kernel = matches!(sample.chain.leaf(), Frame::Kernel(_));
+            let was_awaited = always_preempts && is_in_kernel && sample.stamp.time > idle_since;
+            if (delay <= prompt || was_awaited)
                 && let Some(inspection) = reader.inspect(&sample, &|| own_switches() == switches)
             {
                 let _ = found.send(((sample.stamp.tid, sample.stamp.time), inspection));
             }
             decoder.recycle(sample);
         }
-        let worked = host::monotonic_time() - woken;
-        if worked > LONG_NANOSECONDS && always_preempts {
-            std::thread::sleep(Duration::from_nanos(worked));
-            observers.iter_mut().for_each(|observer| observer.peek(|_| {}));
+        let now = host::monotonic_time();
+        overtime = overtime.saturating_sub(woken - idle_since) + (now - woken);
+        idle_since = now;
+        if overtime > MAX_OVERTIME_NANOSECONDS {
+            let _ = poll(&mut wakers[..1], (overtime / 1_000_000).min(1000) as u16);
+            (overtime, idle_since) = (0, host::monotonic_time());
         }
     }
     Ok(())

@@ -11,7 +11,6 @@ use crate::runtime::expiry::Expiry;
 
 const MAX_HEAPS: u64 = 16;
 const MAX_CODE_BYTES: u64 = 16 << 20;
-const MAX_CACHED_BYTES: usize = 256 << 20;
 const FREE_SEGMENT: u8 = 0xff;
 
 pub enum Kind {
@@ -42,7 +41,6 @@ struct Heap {
 pub struct CodeCache {
     heaps: Vec<Heap>,
     blobs: BTreeMap<u64, (Arc<Blob>, Expiry)>,
-    bytes: usize,
 }
 
 impl CodeCache {
@@ -71,10 +69,6 @@ impl CodeCache {
             }
         }
         let blob = Arc::new(read_blob(locate(&self.heaps, pc, vm)?, vm).filter(covers)?);
-        self.bytes += blob.code.len();
-        if self.bytes > MAX_CACHED_BYTES {
-            (self.blobs, self.bytes) = Default::default();
-        }
         self.blobs
             .extract_if(blob.start..blob.start.saturating_add(blob.code.len() as u64), |_, _| true)
             .for_each(drop);

@@ -9,6 +9,7 @@ use super::instructions::{self, Depth};
 use super::methods::Methods;
 use super::scopes::{Scope, Scopes};
 use super::structs::{Symbols, Vm};
+use crate::host;
 use crate::runtime::interface::Process;
 use crate::runtime::sites::FunctionId;
 use crate::sample::names::Gap;
@@ -41,10 +42,12 @@ impl Frames {
         symbols: &Symbols,
         &Process { pid, is_ours, ref sites, .. }: &Process,
     ) -> Option<Self> {
+        // Opened before anything is read, it cannot be that of a program which the process becomes later.
+        let writable = is_ours.then(|| host::memory::open_for_writing(pid)).flatten();
         let mut vm = Vm::open(pid, symbols)?;
         Some(Self {
             pid,
-            describes_all_instructions: vm.describes_all_instructions(pid, is_ours) == Some(true),
+            describes_all_instructions: vm.describes_all_instructions(writable) == Some(true),
             vm,
             code: CodeCache::default(),
             methods: Methods::new(sites.clone()),
@@ -58,6 +61,11 @@ impl Frames {
         Current { registers, stack, interrupted }: Current,
         returns_to_native: &mut dyn FnMut(u64) -> bool,
     ) -> Option<JitFrame> {
+        if self.vm.memory.is_spent() {
+            self.vm.memory.start_afresh();
+            (self.code, self.methods) =
+                (CodeCache::default(), Methods::new(self.methods.sites.clone()));
+        }
         self.vm.memory.begin(self.pid);
         self.now = Instant::now();
         if !self.code.holds(registers.pc, &mut self.vm) {
@@ -71,7 +79,8 @@ impl Frames {
             Kind::Interpreter => self.interpreted(&frame).unwrap_or_default(),
             Kind::Compiled(scopes) => {
                 let caller = frame.callers().find(|caller| self.is_return_address(caller.pc));
-                JitFrame { site: self.compiled_site(&frame, scopes), caller }
+                let site = self.compiled_site(&frame, scopes);
+                JitFrame { site: site.or(Some(ScriptSite::unknown(Language::Java))), caller }
             }
             Kind::Stub => {
                 let is_found = |caller: &Caller| {
@@ -137,9 +146,8 @@ impl Frames {
             let method = self.methods.get(method, self.now, &mut self.vm)?;
             Some((method.function, index.map_or(0, |index| method.line(index))))
         };
-        let mut lines = Vec::from_iter(found.into_iter().map_while(line));
-        lines.reverse();
-        (!lines.is_empty()).then(|| self.site(lines))
+        let lines: Option<Vec<_>> = found.into_iter().rev().map(line).collect();
+        Some(self.site(lines?))
     }
 
     fn scopes_at(

@@ -40,17 +40,17 @@ struct Jvm {
 #[derive(Default)]
 struct Attempts {
     frames: Option<Frames>,
-    failed: u32,
+    made: u32,
 }
 
 impl Jvm {
     const MAX_ATTEMPTS: u32 = 200;
 
     fn with_frames<T>(&self, read: impl FnOnce(&mut Frames) -> Option<T>) -> Option<T> {
-        let Attempts { frames, failed } = &mut *self.frames.lock().ok()?;
-        if frames.is_none() && *failed < Self::MAX_ATTEMPTS {
+        let Attempts { frames, made } = &mut *self.frames.lock().ok()?;
+        if frames.is_none() && *made < Self::MAX_ATTEMPTS {
             *frames = Frames::new(&self.symbols, &self.process);
-            *failed += 1;
+            *made += 1;
         }
         read(frames.as_mut()?)
     }
@@ -61,8 +61,8 @@ impl Runtime for Jvm {
         Language::Java
     }
 
-    fn runs_scripts_at(&self, _: u64, is_jit: bool) -> bool {
-        is_jit && self.frames.lock().is_ok_and(|attempts| attempts.frames.is_some())
+    fn runs_scripts_at(&self, _: u64, is_generated: bool) -> bool {
+        is_generated && self.frames.lock().is_ok_and(|attempts| attempts.frames.is_some())
     }
 
     fn follow_start_up(&self) {

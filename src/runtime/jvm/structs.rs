@@ -1,10 +1,11 @@
 //! The tables in which HotSpot describes its own structures to debuggers.
 
+use std::fs::File;
 use std::ops::RangeInclusive;
+use std::os::unix::fs::FileExt;
 
 use foldhash::HashMap;
 
-use crate::host;
 use crate::runtime::exports::Exports;
 use crate::runtime::memory::Memory;
 use crate::sample::Pid;
@@ -145,9 +146,9 @@ impl Vm {
     }
 
     /// Returns whether the compilers say where every instruction comes from, and not only those at
-    /// safepoints. That changes none of their code. With `may_ask` they are told to, unless the user
+    /// safepoints. That changes none of their code. Given the process's memory, they are told to, unless the user
     /// has set the flag.
-    pub fn describes_all_instructions(&mut self, pid: Pid, may_ask: bool) -> Option<bool> {
+    pub fn describes_all_instructions(&mut self, writable: Option<File>) -> Option<bool> {
         const ORIGIN: u64 = 15;
         let (flags, count, size) = (
             self.global("JVMFlag::flags")?,
@@ -165,7 +166,8 @@ impl Vm {
         let is_default = self.get(flag, "JVMFlag::_flags")? & ORIGIN == 0;
         Some(
             self.memory.u8(address, 0)? != 0
-                || (may_ask && is_default && host::memory::write(pid, address, &[1])),
+                || writable
+                    .is_some_and(|file| is_default && file.write_all_at(&[1], address).is_ok()),
         )
     }
 }

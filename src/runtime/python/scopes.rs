@@ -7,13 +7,16 @@ use foldhash::HashMap;
 use crate::binary::Bytes;
 use crate::runtime::sites::Function;
 
+const MAX_SOURCE_BYTES: usize = 16 << 20;
+
 /// A function whose source is gone or has changed keeps its own name.
 pub fn qualify_names(functions: &mut [Function]) {
     let mut files = HashMap::default();
     for Function { name, file, first_line, .. } in functions.iter_mut().filter(|it| it.lacks_scopes)
     {
         let names = files.entry(file.clone()).or_insert_with(|| {
-            let source = Bytes::read(Path::new(file));
+            let source =
+                Bytes::read(Path::new(file)).ok().filter(|source| source.len() <= MAX_SOURCE_BYTES);
             source.map(|source| definitions(&String::from_utf8_lossy(&source))).unwrap_or_default()
         });
         let found = names.get(first_line).filter(|found| found.rsplit('.').next() == Some(name));

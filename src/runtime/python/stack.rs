@@ -1,6 +1,6 @@
 //! Finds a thread's state, and follows its frames.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
@@ -16,6 +16,7 @@ use crate::unwind::Registers;
 const MAX_THREAD_STATES: usize = 16_384;
 /// A thread that runs no Python is looked for so seldom that this many times as long is left to it.
 const SEARCH_PAUSE_FACTOR: u32 = 50;
+const LONGEST_SEARCH_PAUSE: Duration = Duration::from_millis(50);
 /// From `FRAME_OWNED_BY_CSTACK` or `_INTERPRETER` up, a frame only marks where an evaluator began.
 const FIRST_ENTRY_OWNER: u8 = 3;
 /// Since 3.14 a frame's reference to its code has flags in these bits.
@@ -30,10 +31,11 @@ pub struct Stacks {
     codes: Codes,
 }
 
-#[derive(Clone, Copy)]
-enum Thread {
-    Found { state: u64, pthread: u64 },
-    NotBefore(Instant),
+#[derive(Clone, Copy, Default)]
+struct Thread {
+    /// Its `PyThreadState` and its `pthread_t`.
+    found: Option<(u64, u64)>,
+    next_search: Option<Instant>,
 }
 
 impl Stacks {
@@ -44,7 +46,7 @@ impl Stacks {
 
     /// Python's own record of the thread id is missing before 3.11 and stale after a fork. That in
     /// the C library's `struct pthread` is neither.
-    fn search(&mut self, tid: Pid, arch: Arch, memory: &mut Memory) -> Option<Thread> {
+    fn search(&mut self, tid: Pid, arch: Arch, memory: &mut Memory) -> Option<(u64, u64)> {
         let own_tid: u32 = Status::of(tid)?.field("NSpid:").unwrap_or(tid.cast_unsigned());
         // In glibc and in musl.
         let tid_offsets = if arch == Arch::Aarch64 { [0xd0, 0x20] } else { [0x2d0, 0x30] };
@@ -60,7 +62,7 @@ impl Stacks {
             let is_ours =
                 tid_offsets.iter().any(|&offset| memory.u32(pthread, offset) == Some(own_tid));
             if is_ours && self.follow_frames(state, memory).is_some() {
-                return Some(Thread::Found { state, pthread });
+                return Some((state, pthread));
             }
             state = memory.u64(state, at.thread_next)?;
         }
@@ -111,24 +113,18 @@ impl Stacks {
 
 impl StackReader for Stacks {
     fn read_stack(&mut self, tid: Pid, registers: &Registers, memory: &mut Memory) -> Option<()> {
-        match self.threads.get(&tid).copied() {
-            Some(Thread::Found { state, pthread })
-                if memory.u64(state, self.layout.at.thread_id) == Some(pthread)
-                    && self.follow_frames(state, memory).is_some() =>
-            {
-                return Some(());
-            }
-            Some(Thread::NotBefore(time)) if Instant::now() < time => return None,
-            _ => {}
+        let thread = self.threads.get(&tid).copied().unwrap_or_default();
+        if let Some((state, pthread)) = thread.found
+            && memory.u64(state, self.layout.at.thread_id) == Some(pthread)
+            && self.follow_frames(state, memory).is_some()
+        {
+            return Some(());
         }
-        let began = Instant::now();
+        let began = Some(Instant::now()).filter(|&now| Some(now) > thread.next_search)?;
         let found = self.search(tid, registers.arch, memory);
-        self.threads.insert(
-            tid,
-            found.unwrap_or_else(|| {
-                Thread::NotBefore(began + began.elapsed() * SEARCH_PAUSE_FACTOR)
-            }),
-        );
+        let next_search =
+            Some(began + (began.elapsed() * SEARCH_PAUSE_FACTOR).min(LONGEST_SEARCH_PAUSE));
+        self.threads.insert(tid, Thread { found: found.or(thread.found), next_search });
         // The other threads' states are not worth reading ahead next time.
         memory.forget_use();
         found.map(drop)

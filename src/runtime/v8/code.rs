@@ -14,6 +14,8 @@ use crate::sample::names::MAX_INLINE_DEPTH;
 const PAGE_BYTES: u64 = 256 << 10;
 const ALIGNMENT: u64 = 16;
 const SEARCHED_AT_ONCE: u64 = 8192;
+const CODE_START: u64 = 40;
+const KIND_MASK: u32 = 15;
 const MAX_PIECES: usize = 1 << 16;
 
 pub struct Code {
@@ -143,23 +145,24 @@ fn identity(stream: u64, heap: &mut Heap) -> Option<[u64; 3]> {
 
 fn read(stream: u64, heap: &mut Heap) -> Option<Code> {
     let identity @ [_, code, positions] = identity(stream, heap)?;
-    let (data, start) = (heap.field(code, heap.layout.code_data)?, heap.field(code, 40)?);
+    let (data, start) = (heap.field(code, heap.layout.code_data)?, heap.field(code, CODE_START)?);
     let (flags, size) =
         (heap.int(code, heap.layout.code_flags)?, heap.int(code, heap.layout.code_size)?);
-    let optimized = (flags & 15 > heap.layout.baseline_kind && heap::is_object(data)).then(|| {
-        let calls = heap
-            .element(data, heap.layout.inlining_positions)
-            .and_then(|it| heap.byte_array(it))
-            .unwrap_or_default();
-        let call = |bytes: &[u8; 16]| {
-            let both = u128::from_le_bytes(*bytes);
-            (Position(both as u64), (both >> 64) as i32)
-        };
-        Optimized {
-            positions: Positions::decode(&heap.byte_array(positions).unwrap_or_default()),
-            deoptimization_data: data,
-            calls: calls.as_chunks().0.iter().map(call).collect(),
-        }
-    });
+    let optimized =
+        (flags & KIND_MASK > heap.layout.baseline_kind && heap::is_object(data)).then(|| {
+            let calls = heap
+                .element(data, heap.layout.inlining_positions)
+                .and_then(|it| heap.byte_array(it))
+                .unwrap_or_default();
+            let call = |bytes: &[u8; 16]| {
+                let both = u128::from_le_bytes(*bytes);
+                (Position(both as u64), (both >> 64) as i32)
+            };
+            Optimized {
+                positions: Positions::decode(&heap.byte_array(positions).unwrap_or_default()),
+                deoptimization_data: data,
+                calls: calls.as_chunks().0.iter().map(call).collect(),
+            }
+        });
     Some(Code { start, end: start.checked_add(size.into())?, identity, optimized })
 }

@@ -16,6 +16,8 @@ const SCRIPT_SOURCE: u64 = 8;
 const SCRIPT_NAME: u64 = 16;
 const SCRIPT_FIRST_LINE: u64 = 24;
 const SCRIPT_ID: u64 = 64;
+const SCOPE_TYPE_MASK: u64 = 15;
+const MODULE_SCOPE: u64 = 5;
 /// A scope with this many variables keeps their names in one table.
 const HASHED_VARIABLES: u64 = 75;
 const MAX_SOURCE_LENGTH: u64 = 64 << 20;
@@ -196,7 +198,7 @@ fn identity(shared: u64, script: u64, heap: &mut Heap) -> Option<Identity> {
         heap.field(shared, layout.shared_name).filter(|&it| heap.is(it, layout.types.scope))?;
     let mut slot = |index: u64| heap.field(scope, 8 + 8 * index);
     let variables = u64::try_from(heap::smi(slot(2)?)?).ok()?;
-    let is_module = layout.major >= 13 && slot(0)? & 15 == 5;
+    let is_module = layout.major >= 13 && slot(0)? & SCOPE_TYPE_MASK == MODULE_SCOPE;
     let first = layout.first_scope_variable
         + u64::from(is_module)
         + variables

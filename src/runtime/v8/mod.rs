@@ -38,8 +38,8 @@ impl Runtime for V8 {
         Language::JavaScript
     }
 
-    fn runs_scripts_at(&self, _: u64, is_jit: bool) -> bool {
-        is_jit
+    fn runs_scripts_at(&self, _: u64, is_generated: bool) -> bool {
+        is_generated
     }
 
     fn anchors_at_frame_pointers(&self) -> bool {

@@ -39,8 +39,10 @@ struct Frame {
     base: u64,
     /// Inside the instruction that it is running.
     pc: u64,
-    /// The same, if the thread is in a stub that has no frame of its own.
+    /// For the innermost frame: the same, should the thread be in a stub that has no frame of its own.
     other_pc: Option<u64>,
+    /// Among those of functions.
+    is_innermost: bool,
     shared: u64,
     /// Its array and the offset in that, if the function is interpreted.
     bytecode: Option<(u64, u64)>,
@@ -93,17 +95,16 @@ impl Stacks {
                     kind.wrapping_sub(self.layout.types.first_function) < FUNCTION_TYPES
                 })
             {
-                let is_innermost = lowest == registers.position;
+                let is_running = lowest == registers.position;
                 // The interpreter stores its offset only when it calls.
-                let live =
-                    registers.get(R9).filter(|_| is_innermost && registers.get(R12) == array);
+                let live = registers.get(R9).filter(|_| is_running && registers.get(R12) == array);
                 let offset = live.or(offset.and_then(heap::smi).map(|offset| offset as u64));
                 self.frames.push(Frame {
                     base,
                     pc,
-                    other_pc: is_innermost
-                        .then(|| heap.memory.u64(lowest, 0)?.checked_sub(1))
-                        .flatten(),
+                    is_innermost: self.frames.is_empty(),
+                    other_pc: is_running
+                        .then(|| heap.memory.u64(lowest, 0).unwrap_or(0).wrapping_sub(1)),
                     shared: heap.field(function, self.layout.function_shared)?,
                     bytecode: array.zip(offset),
                 });
@@ -158,6 +159,10 @@ impl Stacks {
             None => {
                 let bytecode =
                     frame.bytecode.filter(|&(array, _)| heap.is(array, layout.types.bytecode));
+                // A caller's code that cannot be found may have inlined other callers.
+                if bytecode.is_none() && !frame.is_innermost {
+                    return None;
+                }
                 let function = functions.get(frame.shared, now, heap)??;
                 (
                     Vec::new(),

@@ -15,7 +15,7 @@ const MOST_PERCENT: f64 = 50.0;
 const RUNTIMES: [(Language, [&str; 2], &str); 3] = [
     (Language::Python, [PYTHON_EVALUATOR, "PyEval_EvalFrameEx"], "CPython 3.9 to 3.15"),
     (Language::Java, ["JavaCalls::", "jni_CallStatic"], "HotSpot 11 to 25 on x86-64"),
-    (Language::JavaScript, ["Builtins_JSEntry", "node::Start("], "Node.js 20 to 24 on x86-64"),
+    (Language::JavaScript, ["Builtins_JSEntry", "node::Start("], "Node.js 20, 22 and 24 on x86-64"),
 ];
 
 pub fn of(profile: &Profile) -> impl Iterator<Item = String> {
@@ -24,7 +24,7 @@ pub fn of(profile: &Profile) -> impl Iterator<Item = String> {
         if profile.modules.iter().any(|module| module.path == language.binary().as_bytes()) {
             let share = Some(unknown_share(profile, language)).filter(|&it| it >= NOTEWORTHY_PERCENT)?;
             let cause = match language {
-                _ if share > MOST_PERCENT => "those cannot be read at 10,000 samples a second or more, with -c of an event that is no clock, or where kernel.yama.ptrace_scope forbids it",
+                Language::Python | Language::JavaScript if share > MOST_PERCENT => "those cannot be read at 10,000 samples a second or more, with -c of an event that is no clock, or where kernel.yama.ptrace_scope forbids it",
                 Language::Java => "the thread was between two frames, or its JVM ended before the code could be read",
                 _ => "the process had only just started, or the thread ran on before they could be read, which root can prevent",
             };
