@@ -74,7 +74,7 @@ def with_plain_names(recording: bytes) -> bytes:
     section = recording[start : start + 8] + b"\x28\xb5\x2f\xfd\0\x58" + (len(names) << 3 | 1).to_bytes(3, "little") + names
     head = recording[:start]
     for layout in ["<Q", ">Q"]:
-        # The names' length is the last one before them, in the epilogue or in the table of features.
+        # The names' length is the last one before them, in the footer or in the table of features.
         before, found, after = head.rpartition(struct.pack(layout, len(recording) - start))
         if found:
             return before + struct.pack(layout, len(section)) + after + section

@@ -10,9 +10,10 @@ use procfs_core::process::{MMapPath, MemoryMap};
 
 use super::bytes::Bytes;
 use super::elf::{Elf, ElfAddress};
+use crate::address_space::Module;
 use crate::bytes::{ByteOrder, Encoder};
 use crate::host::memory;
-use crate::sample::Pid;
+use crate::sample::{Identity, Pid};
 
 const MAX_VDSO_BYTES: u64 = 1 << 20;
 const MAX_IMAGE_BYTES: u64 = 1 << 30;
@@ -33,10 +34,14 @@ pub fn vdso(pid: Pid, addresses: Range<u64>) -> Option<Elf> {
 
 /// The loaded parts of the file that is mapped at `address`, which hold its code, its unwind tables
 /// and its exported symbols.
-pub fn of_mapped_file(pid: Pid, address: u64, path: &Path) -> Option<Elf> {
+pub fn of_mapped_file(pid: Pid, address: u64, module: &Module) -> Option<Elf> {
     let maps = memory::maps(pid);
     let code = maps.iter().find(|map| map.address.0 == address && map.inode != 0)?;
-    let mut image = Vec::new();
+    // Another file may have taken the address by now.
+    if matches!(module.identity, Identity::Inode { number, .. } if number != code.inode) {
+        return None;
+    }
+    let (path, mut image) = (module.as_path(), Vec::new());
     for &MemoryMap { address: (start, end), offset, .. } in maps.iter().filter(|map| {
         (map.dev, map.inode) == (code.dev, code.inode) && !map.perms.as_str().starts_with('-')
     }) {

@@ -181,7 +181,9 @@ impl Binaries {
                 let program = (module.identity != Identity::Unknown).then(|| process.join("exe"));
                 // Only root may open a deleted library, but its owner may read the process.
                 let from_memory = |gap| {
-                    let image = image::of_mapped_file(pid, addresses.start, module.as_path());
+                    let image = (gap != Gap::NotElf)
+                        .then(|| image::of_mapped_file(pid, addresses.start, module))
+                        .flatten();
                     let image = image.filter(|elf| {
                         module.build_id().is_none() || has_build_id(elf, module.build_id())
                     });

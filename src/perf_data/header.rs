@@ -53,8 +53,8 @@ pub struct FileHeader {
     pub attr_entry_size: u64,
     pub attrs: Section,
     pub data: Section,
-    /// The offset of [`super::epilogue`], in a finished recording of ours.
-    pub epilogue: Option<u64>,
+    /// The offset of [`super::footer`], in a finished recording of ours.
+    pub footer: Option<u64>,
     /// The numbers of the feature sections that follow the data, ascending.
     pub features: Vec<u32>,
 }
@@ -66,7 +66,7 @@ impl FileHeader {
         let (attrs, data) = (Section::decode(&mut cursor)?, Section::decode(&mut cursor)?);
         // A real table of event types comes before the data.
         let event_types = Section::decode(&mut cursor)?;
-        let epilogue = Some(event_types.offset).filter(|&offset| offset > data.end());
+        let footer = Some(event_types.offset).filter(|&offset| offset > data.end());
         let mut bitmap: Vec<u64> = cursor.words(4)?.collect();
         // The bitmap is made of the writer's `long`s. If those had 32 bits and were big-endian, the
         // halves of each word are swapped, which shows in where the ever-present host name's bit is.
@@ -75,12 +75,12 @@ impl FileHeader {
         }
         let features =
             (0..256).filter(|bit| bitmap[*bit as usize / 64] >> (bit % 64) & 1 != 0).collect();
-        Ok(Self { attr_entry_size, attrs, data, epilogue, features })
+        Ok(Self { attr_entry_size, attrs, data, footer, features })
     }
 
     pub fn encode(&self, out: &mut Encoder, long_bits: u32) {
         out.u64(MAGIC).u64(SIZE as u64).u64(self.attr_entry_size);
-        let event_types = Section { offset: self.epilogue.unwrap_or(0), size: 0 };
+        let event_types = Section { offset: self.footer.unwrap_or(0), size: 0 };
         for section in [self.attrs, self.data, event_types] {
             section.encode(out);
         }

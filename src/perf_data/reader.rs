@@ -12,8 +12,8 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use super::appendix::Appendix;
 use super::decoder::Decoder;
 use super::deferred::Joiner;
-use super::epilogue::Epilogue;
 use super::features::{self, Clocks};
+use super::footer::Footer;
 use super::framing::{Framer, FramingError};
 use super::header::{self, FileHeader, Section};
 use super::off_cpu::OffCpu;
@@ -272,21 +272,21 @@ impl Contents {
         if !header.features.contains(&features::CLOCK_RESOLUTION) {
             self.metadata.ended = self.metadata.clocks.map(Clocks::moment);
         }
-        if let Some(Err(error)) = header.epilogue.map(|offset| self.read_epilogue(offset, read)) {
+        if let Some(Err(error)) = header.footer.map(|offset| self.read_footer(offset, read)) {
             self.metadata.damage.push(Damage::BadNames(error.to_string()));
         }
         Ok(header.data)
     }
 
-    fn read_epilogue(
+    fn read_footer(
         &mut self,
         offset: u64,
         read: impl Fn(Section) -> Result<Vec<u8>>,
     ) -> Result<()> {
-        let section = Section { offset, size: Epilogue::SIZE };
-        let epilogue = Epilogue::decode(Cursor::new(&read(section)?, self.order))?;
-        self.metadata.ended = Some(features::moment(epilogue.ended));
-        let appendix = read(Section { offset: section.end(), size: epilogue.appendix_bytes })?;
+        let section = Section { offset, size: Footer::SIZE };
+        let footer = Footer::decode(Cursor::new(&read(section)?, self.order))?;
+        self.metadata.ended = Some(features::moment(footer.ended));
+        let appendix = read(Section { offset: section.end(), size: footer.appendix_bytes })?;
         self.metadata.appendix = Appendix::decode(&appendix)?;
         ensure!(
             self.metadata.appendix.is_some() || appendix.is_empty(),

@@ -10,8 +10,8 @@ use std::os::unix::fs::FileExt;
 use zstd::bulk::Compressor;
 
 use super::appendix::Appendix;
-use super::epilogue::Epilogue;
 use super::features::{self, Clocks, Host};
+use super::footer::Footer;
 use super::framing::MAX_COMPRESSION_RATIO;
 use super::header::{self, FileHeader, Section};
 use super::record_header::{Mode, RecordHeader, kind};
@@ -218,9 +218,8 @@ impl Writer {
             out.raw(bytes);
             self.header.features.push(*feature);
         }
-        self.header.epilogue = Some(offset);
-        Epilogue { ended: ended.since_1970, appendix_bytes: appendix.len() as u64 }
-            .encode(&mut out);
+        self.header.footer = Some(offset);
+        Footer { ended: ended.since_1970, appendix_bytes: appendix.len() as u64 }.encode(&mut out);
         self.file.write_all_at(&out.raw(&appendix).bytes, self.header.data.end())?;
         self.write_header()?;
         Ok(self.header.data.end() + out.bytes.len() as u64)

@@ -13,18 +13,20 @@ use crate::sample::Frame;
 #[derive(Clone, Copy)]
 pub enum Switch {
     /// No goroutine has begun, or it is set aside: what runs from here on is the scheduler's.
-    ForGood,
+    ToScheduler,
     /// The goroutine waits, on its own stack, for the call to return.
     ForOneCall,
 }
 
-pub fn switch(function: &GoFunction) -> Option<Switch> {
+pub fn switch(arch: Arch, function: &GoFunction) -> Option<Switch> {
     match function.name().strip_prefix(b"runtime.")? {
         b"goexit" | b"rt0_go" | b"mstart" | b"mcall" | b"morestack" | b"sigtramp" => {
-            Some(Switch::ForGood)
+            Some(Switch::ToScheduler)
         }
         b"systemstack" | b"asmcgocall" | b"cgocallback" | b"nanotime1" | b"walltime"
         | b"walltime1" | b"vgetrandom1" => Some(Switch::ForOneCall),
+        // The signal handler has put the link register where the table does not tell.
+        b"asyncPreempt" if arch.link_register_slot().is_some() => Some(Switch::ForOneCall),
         _ => None,
     }
 }
@@ -40,8 +42,7 @@ pub fn rule(arch: Arch, function: &GoFunction, address: ElfAddress) -> Option<Ru
         _ => Rule::of_bare_frame(arch, bytes),
     };
     // A signal handler makes it look as if the interrupted instruction had called this function.
-    let is_signal_frame =
-        arch.link_register_slot().is_none() && function.name() == b"runtime.asyncPreempt";
+    let is_signal_frame = function.name() == b"runtime.asyncPreempt";
     Some(Rule { is_signal_frame, has_frame_record: bytes > 0, ..rule })
 }
 

@@ -125,7 +125,13 @@ impl Unwinder {
         let (maps, generation) =
             (spaces.maps(sample.stamp.pid), spaces.generation(sample.stamp.pid));
         let code = Code { maps, generation, spaces, binaries, running: None, jit: None };
-        let unwinding = self.rule_cache.unwinding(arch, last.address(), false, &code);
+        let is_narrow =
+            code.at(last.address()).is_some_and(|(binary, _)| binary.elf.word_bytes == 4);
+        // On PowerPC every frame is a link in the chain.
+        let arch =
+            if is_narrow { arch.as_32_bit() } else { Some(arch) }.filter(|&it| it != Arch::PowerPc);
+        let unwinding =
+            arch.and_then(|arch| self.rule_cache.unwinding(arch, last.address(), false, &code));
         unwinding.is_some_and(|unwinding| !unwinding.may_have_frame_record())
     }
 

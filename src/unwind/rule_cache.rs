@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::code::{self, Code};
-use super::epilogue::{self, Epilogue};
+use super::epilogue::{self, Epilogue, NoEpilogue};
 use super::go::{self, Switch};
 use super::rule::{Cfa, Rule, Saved};
 use super::tables::FrameTables;
@@ -20,21 +20,26 @@ pub enum Unwinding {
     Entry,
     /// Its caller is on a stack that was not copied.
     OtherStack,
-    /// A return address that no call pushed, as `makecontext` plants under a coroutine.
-    Planted,
+    /// A return address that no call pushed, as `makecontext` plants under a coroutine. Unless its code
+    /// exits at once, it cannot be told from a pointer to a function.
+    Planted {
+        exits: bool,
+    },
     None,
 }
 
 impl Unwinding {
     /// Whether the frame's address is the start of code to return into, with no call before it.
     pub fn is_entered_by_return(&self) -> bool {
-        matches!(self, Self::Planted | Self::Rule(Rule { is_signal_frame: true, .. }))
+        matches!(self, Self::Planted { .. } | Self::Rule(Rule { is_signal_frame: true, .. }))
     }
 
     pub fn is_root(&self) -> bool {
         matches!(
             self,
-            Self::Entry | Self::Planted | Self::Rule(Rule { return_address: Saved::Undefined, .. })
+            Self::Entry
+                | Self::Planted { .. }
+                | Self::Rule(Rule { return_address: Saved::Undefined, .. })
         )
     }
 
@@ -54,7 +59,7 @@ pub struct RuleCache {
     /// These two index `unwinding`, and go by whether the frame was interrupted as well.
     by_place: HashMap<(Place, bool), u32>,
     by_address: AddressCache<bool, u32>,
-    epilogues: HashMap<(Place, bool), Option<Epilogue>>,
+    epilogues: HashMap<(Place, bool), Result<Epilogue, NoEpilogue>>,
 }
 
 impl RuleCache {
@@ -96,11 +101,15 @@ impl RuleCache {
         pc: u64,
         interrupted: bool,
         code: &Code,
-    ) -> Option<&Epilogue> {
+    ) -> Option<&Result<Epilogue, NoEpilogue>> {
         let place = code.maps.find(pc)?;
         let elf = self.tables.get(&place.module)?.as_ref()?.elf();
-        let find = || Epilogue::at(arch, elf, elf.address_of(place.offset)?, interrupted);
-        self.epilogues.entry((place, interrupted)).or_insert_with(find).as_ref()
+        let address = elf.address_of(place.offset)?;
+        Some(
+            self.epilogues
+                .entry((place, interrupted))
+                .or_insert_with(|| Epilogue::at(arch, elf, address, interrupted)),
+        )
     }
 
     /// Whether a frame can return there. `None` for code that cannot be read, such as a JIT compiler's.
@@ -109,7 +118,7 @@ impl RuleCache {
             return Some(false);
         };
         if unwinding.is_entered_by_return() {
-            return Some(true);
+            return Some(!matches!(unwinding, Unwinding::Planted { exits: false }));
         }
         let (tables, before) = self.tables(pc.wrapping_sub(1), code)?;
         Some(code::follows_call(arch, tables.elf(), ElfAddress(before.0.wrapping_add(1))))
@@ -153,8 +162,8 @@ fn decide(arch: Arch, tables: &FrameTables, address: ElfAddress, interrupted: bo
         return Unwinding::Rule(rule);
     }
     let go_function = tables.go_function(address);
-    match go_function.as_ref().and_then(go::switch) {
-        Some(Switch::ForGood) => return Unwinding::Entry,
+    match go_function.as_ref().and_then(|function| go::switch(arch, function)) {
+        Some(Switch::ToScheduler) => return Unwinding::Entry,
         Some(Switch::ForOneCall) => return Unwinding::OtherStack,
         None => {}
     }
@@ -166,7 +175,7 @@ fn decide(arch: Arch, tables: &FrameTables, address: ElfAddress, interrupted: bo
         match code::follows_call(arch, elf, resumes_at) {
             true if exits() => return Unwinding::Entry,
             false if exits() || tables.function_start(resumes_at) == Some(resumes_at) => {
-                return Unwinding::Planted;
+                return Unwinding::Planted { exits: exits() };
             }
             _ => {}
         }

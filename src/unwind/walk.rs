@@ -1,6 +1,7 @@
 //! Steps from frame to frame until the root, or until something is missing.
 
 use super::code::Code;
+use super::epilogue::NoEpilogue;
 use super::frame_pointer::{self, MAX_FRAME_BYTES};
 use super::jit::{Caller, Current, JitFrame};
 use super::rule::Step;
@@ -83,7 +84,7 @@ impl<'a> Walk<'a> {
             Some(Unwinding::Rule(rule)) => {
                 (rule.apply(&mut self.registers, self.stack, interrupted), Some(rule))
             }
-            Some(Unwinding::Entry | Unwinding::Planted) => (Step::Root, None),
+            Some(Unwinding::Entry | Unwinding::Planted { .. }) => (Step::Root, None),
             Some(Unwinding::OtherStack) => return Some(StackEnd::NotCopied),
             Some(Unwinding::None) | None => (Step::Unknown, None),
         };
@@ -182,7 +183,11 @@ impl<'a> Walk<'a> {
     /// `None` if the code has no way to return.
     fn step_by_epilogue(&mut self) -> Option<Step> {
         let Registers { arch, pc, .. } = self.registers;
-        let epilogue = self.rule_cache.epilogue(arch, pc, self.interrupted, self.code)?;
+        let epilogue = match self.rule_cache.epilogue(arch, pc, self.interrupted, self.code)? {
+            Ok(epilogue) => epilogue,
+            Err(NoEpilogue::NeverReturns) => return None,
+            Err(NoEpilogue::GaveUp) => return Some(Step::Unknown),
+        };
         let mut caller = match epilogue.apply(&self.registers, self.stack) {
             Ok(caller) if caller.pc == 0 => return Some(Step::Zero),
             Ok(caller) => caller,

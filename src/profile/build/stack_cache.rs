@@ -13,7 +13,7 @@ use crate::sample::Frame;
 const MAX_KNOWN: usize = 900_000;
 
 /// Stands for a chain of callers, its root, and the mappings that give its addresses their meaning.
-/// It has 128 bits and a random seed, so that no two chains will ever share one.
+/// It has 128 bits and a random seed, so two chains are most unlikely to share one.
 pub type Fingerprint = [u64; 2];
 
 #[derive(Default)]

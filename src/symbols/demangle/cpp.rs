@@ -29,6 +29,7 @@ fn parse(symbol: &str, options: DemangleOptions) -> Option<String> {
 
 /// Drops the names of modules, and makes each concept the type of a parameter, which is not printed.
 /// Both change the numbering of back references, so the later ones among those become unknown.
+/// `_ZW5codec4packv` becomes `_Z4packv`.
 fn without_cpp20(symbol: &str) -> Option<String> {
     // Digits that are not the length of a name belong to one of these.
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {

@@ -25,6 +25,9 @@ pub fn readable(symbol: &str) -> String {
     let symbol = without_suffixes(symbol);
     // glibc's name for a function when it is called from inside the library.
     let symbol = symbol.strip_prefix("__GI_").unwrap_or(symbol);
+    if symbol.len() > cpp::MAX_NAME_BYTES {
+        return symbol.to_owned();
+    }
     let demangled = match rustc_demangle::try_demangle(symbol) {
         Ok(rust) => Some(format!("{rust:#}")),
         Err(_) => cpp::demangle(symbol)

@@ -35,16 +35,28 @@ pub struct Epilogue {
     changed: Vec<(usize, Value)>,
 }
 
+pub enum NoEpilogue {
+    NeverReturns,
+    /// The code is too long, or its frame's size depends on the data.
+    GaveUp,
+}
+
 impl Epilogue {
     /// `address` is the next instruction to run, and unless `interrupted` a call lies before it.
-    pub fn at(arch: Arch, elf: &Elf, address: ElfAddress, interrupted: bool) -> Option<Self> {
+    pub fn at(
+        arch: Arch,
+        elf: &Elf,
+        address: ElfAddress,
+        interrupted: bool,
+    ) -> Result<Self, NoEpilogue> {
         let machine = Machine::new(arch);
         let callee = code::direct_call_distance(arch, elf, address)
             .map(|it| address.0.wrapping_add_signed(it));
         let calls = Vec::from_iter((!interrupted).then_some((machine.stack_pointer(), callee)));
         let mut search =
             Search { elf, budget: MAX_INSTRUCTIONS, effects: InstructionInfoFactory::new() };
-        search.run(address.0, Path { machine, calls, doubt: 0 }, false)
+        let found = search.run(address.0, Path { machine, calls, doubt: 0 }, false);
+        found.ok_or(if search.budget == 0 { NoEpilogue::GaveUp } else { NoEpilogue::NeverReturns })
     }
 
     /// The caller's registers.
@@ -71,7 +83,7 @@ pub fn exits(arch: Arch, code: &[u8]) -> bool {
 #[derive(Clone)]
 struct Path {
     machine: Machine,
-    /// The stack pointer and the target of each call on the path, or just before it.
+    /// The stack pointer and the target of each call or indirect jump on the path, or just before it.
     calls: Vec<(Value, Option<u64>)>,
     doubt: u32,
 }
@@ -95,10 +107,11 @@ impl Search<'_> {
                 if stack_pointers.insert(address, path.machine.stack_pointer()).is_some() {
                     break;
                 }
-                self.budget = self
-                    .budget
-                    .checked_sub(1)
-                    .filter(|_| !path.machine.is_overfull() && path.calls.len() < MAX_CALLS)?;
+                let is_too_long = path.machine.is_overfull() || path.calls.len() >= MAX_CALLS;
+                self.budget = if is_too_long { 0 } else { self.budget.saturating_sub(1) };
+                if self.budget == 0 {
+                    return None;
+                }
                 let (flow, after) = self.execute(&mut path.machine, address);
                 let top = path.machine.stack_pointer();
                 let (one, other) = match flow {
@@ -115,6 +128,7 @@ impl Search<'_> {
                         (None, Some(after))
                     }
                     Flow::IndirectJump => {
+                        path.calls.push((top, None));
                         path.doubt += DOUBT_OF_INDIRECT_JUMP;
                         (None, Some(after))
                     }
@@ -128,6 +142,7 @@ impl Search<'_> {
                 // Where a loop moves the stack pointer, the frame's size depends on the data.
                 let seen = other.and_then(|other| stack_pointers.get(&other));
                 if path.doubt == 0 && seen.is_some_and(|seen| seen.differs_by_a_constant(top)) {
+                    self.budget = 0;
                     return None;
                 }
                 if let Some(other) = other.filter(|_| seen.is_none() && open.len() < MAX_OPEN_PATHS)
@@ -157,8 +172,8 @@ impl Search<'_> {
         is_callee: bool,
     ) -> Option<Epilogue> {
         let arch = machine.arch;
-        // A compiler makes a frame before it calls. So a return with no frame to undo is that of the
-        // next function, which follows a call that never returns, unless the callee is seen to.
+        // In `call abort` followed by `ret`, the return undoes no frame, and so is the next function's.
+        // Such a return counts only if the callee is seen to come back.
         for &(_, callee) in calls.iter().filter(|(top, _)| *top == machine.stack_pointer()) {
             let path = Path { machine: Machine::new(arch), calls: Vec::new(), doubt: 0 };
             self.run(callee.filter(|_| !is_callee)?, path, true)?;

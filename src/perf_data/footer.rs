@@ -9,13 +9,13 @@ use crate::bytes::{Cursor, Encoder};
 
 const MAGIC: &[u8; 8] = b"PERFMEND";
 
-pub struct Epilogue {
+pub struct Footer {
     /// Nanoseconds since 1970.
     pub ended: u64,
     pub appendix_bytes: u64,
 }
 
-impl Epilogue {
+impl Footer {
     pub const SIZE: u64 = 24;
 
     pub fn decode(mut cursor: Cursor) -> Result<Self> {
