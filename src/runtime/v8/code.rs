@@ -13,7 +13,8 @@ use crate::sample::names::MAX_INLINE_DEPTH;
 /// No piece of code begins in one of V8's pages and goes on in another, unless it is larger than that.
 const PAGE_BYTES: u64 = 256 << 10;
 const ALIGNMENT: u64 = 16;
-const SEARCHED_AT_ONCE: u64 = 8192;
+/// A page of the kernel's, since a guard page lies before the first piece.
+const SEARCHED_AT_ONCE: u64 = 4096;
 const CODE_START: u64 = 40;
 const KIND_MASK: u32 = 15;
 const MAX_PIECES: usize = 1 << 16;
@@ -116,7 +117,7 @@ impl CodeSpace {
     fn search(&mut self, pc: u64, heap: &mut Heap) -> Option<u64> {
         let (page, mut end) = (pc - pc % PAGE_BYTES, pc - pc % ALIGNMENT);
         while end > page {
-            let start = end.saturating_sub(SEARCHED_AT_ONCE).max(page);
+            let start = (end - 1) / SEARCHED_AT_ONCE * SEARCHED_AT_ONCE;
             let bytes = heap.memory.bytes(start, 0, end - start, SEARCHED_AT_ONCE)?;
             for (index, header) in bytes.chunks_exact(ALIGNMENT as usize).enumerate().rev() {
                 let (object, word) = (

@@ -1,6 +1,6 @@
 use super::{assert_line, runtimes, split, weight};
 use crate::harness::needs::{perf_events, tool, x86_64};
-use crate::harness::{Lab, assert_near};
+use crate::harness::{Lab, Run, assert_near};
 
 #[test]
 fn each_version_has_callers_inlined_functions_lines_and_native_callees() {
@@ -21,6 +21,15 @@ fn each_version_has_callers_inlined_functions_lines_and_native_callees() {
         let stacks = lab.stacks("");
         let whole = weight(&stacks, &["(top level)", "compress", "zlibBufferSync", "deflate"]);
         assert!(whole > 0.5 * weight(&stacks, &["deflate"]), "{node}: {stacks:?}");
+    }
+    // Thousands of functions in every tier, and in every part of V8's pages of code.
+    let many = "const f = [x => x]; for (let i = 0; i < 3000; i++) f.push(eval(`(function f${i}(x) { return f[${i % 9 ? i : 0}](x) + Math.sqrt(x) })`));
+        for (const end = Date.now() + 1500; Date.now() < end;) f.forEach(g => g(2))";
+    for node in runtimes("node") {
+        lab.perfmon(&format!("record -e cpu-clock {node} -e")).arg(many).run().succeeds();
+        let stacks = lab.stacks("");
+        let unknown = weight(&stacks, &["[unknown JavaScript frames]"]);
+        assert!(unknown < 0.15 * weight(&stacks, &["(top level)"]), "{node}: {unknown}");
     }
     assert_eq!(lab.sh("ls").stdout, "ledger.js\nperfmon.data\nperfmon.data.old\n");
 }
