@@ -4,6 +4,7 @@ use crate::runtime;
 use crate::sample::names::Site;
 use crate::symbols::{RawFrame, RawName, TableBuilder};
 
+/// The input is one symbol.
 pub fn symbols(input: &[u8]) {
     let mut builder = TableBuilder::default();
     builder.push(Site::at(0), [RawFrame::without_source(RawName::Symbol(input))]);

@@ -2,7 +2,7 @@
 
 use super::interface::Runtime;
 use crate::address_space::{ModuleKind, Spaces};
-use crate::sample::{Frame, MAX_FRAMES, Sample, ScriptCall, ScriptSite, StackEnd};
+use crate::sample::{Frame, Language, MAX_FRAMES, Sample, ScriptCall, ScriptSite, StackEnd};
 use crate::unwind::WalkedFrame;
 
 /// V8 enters a function through two routines, which like its interpreter are in its binary.
@@ -53,6 +53,14 @@ pub fn add_script_frames(
         Some(hosts) => hosts.into_iter().zip(calls.iter().map(|call| call.site)).collect(),
         None => (0..).zip(native).filter_map(|(host, frame)| Some((host, frame.site?))).collect(),
     };
+    // A greenlet runs on top of the evaluators of the one that started it.
+    if let Some(&(last, _)) = placed.last().filter(|_| runtime.language() == Language::Python) {
+        placed.extend(
+            evaluators()
+                .find(|&host| host > last)
+                .map(|host| (host, ScriptSite::unknown(Language::Python))),
+        );
+    }
     // A whole stack has every frame that the unwinder can tell of.
     if placed.is_empty() && (runtime.needs_inspection() || !is_whole) {
         placed.extend(
@@ -109,7 +117,6 @@ fn in_order(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sample::Language;
 
     #[test]
     fn a_call_goes_with_the_frame_that_holds_its_anchor() {

@@ -308,8 +308,7 @@ fn of_stack_ends(stats: &SampleStats, stack_copy: u32) -> Vec<String> {
             StackEnd::RootByFramePointers => {
                 if is_noteworthy(count) {
                     notes.push(format!(
-                        "{} of stacks were partly followed by frame pointers, in code without unwind tables or from \
-                         one of Go's stacks to another, where a caller can be missed",
+                        "{} of stacks were partly followed by frame pointers, by which a caller can be missed",
                         share(count)
                     ));
                 }

@@ -41,7 +41,21 @@ public class Ledger {
         deflater.end();
     }
 
-    public static void main(String[] arguments) {
+    static void resume() {
+        Thread.yield();
+        spin(5_000_000);
+    }
+
+    static void serve() {
+        for (int i = 0; i < 100; i++) resume();
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        if (arguments[0].equals("virtual")) {
+            Runnable task = Ledger::serve;
+            ((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task)).join();
+            return;
+        }
         long end = System.nanoTime() + (long) (1e9 * Double.parseDouble(arguments[1]));
         while (System.nanoTime() < end) {
             if (arguments[0].equals("native")) {

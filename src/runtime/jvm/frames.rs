@@ -86,7 +86,11 @@ impl Frames {
                 let is_found = |caller: &Caller| {
                     self.is_return_address(caller.pc) || returns_to_native(caller.pc)
                 };
-                JitFrame { site: None, caller: frame.callers().find(is_found) }
+                let caller = frame.callers().find(is_found);
+                // A virtual thread returns to a barrier while its outer frames are still in the heap.
+                let is_barrier =
+                    !interrupted && !instructions::follows_call(&blob.code, frame.offset());
+                JitFrame { site: is_barrier.then_some(ScriptSite::unknown(Language::Java)), caller }
             }
         })
     }

@@ -137,7 +137,14 @@ pub fn of_single_event(profile: &Profile) -> Option<String> {
 fn of_gaps(profile: &Profile, shows_callers: bool) -> Vec<String> {
     let mut all = Vec::new();
     for (gap, mut binaries) in gaps::by_kind(profile) {
+        // What is left of it is the runtime's own.
+        let reads_jit_code =
+            [Language::Java, Language::JavaScript].iter().any(|it| runs(profile, it.binary()));
+        if gap == Gap::NoJitMap && reads_jit_code && !profile.filter.keeps_interpreter_frames {
+            continue;
+        }
         if gap == Gap::NoDebugInfo {
+            binaries.retain(|&(binary, _)| !is_interpreter(profile.string(binary)));
             binaries.retain(|&(binary, share)| {
                 share >= RUNTIME_PERCENT || !runtime::is_runtime_binary(profile, binary)
             });
@@ -173,6 +180,14 @@ fn of_gaps(profile: &Profile, shows_callers: bool) -> Vec<String> {
         ));
     }
     all
+}
+
+/// Nobody who profiles a script builds one of these.
+fn is_interpreter(binary: &str) -> bool {
+    binary == "node"
+        || ["libjvm.so", "libnode.so", "libpython", "python3"]
+            .iter()
+            .any(|start| binary.starts_with(start))
 }
 
 fn runs(profile: &Profile, runtime: &str) -> bool {

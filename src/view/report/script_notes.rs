@@ -25,8 +25,9 @@ pub fn of(profile: &Profile) -> impl Iterator<Item = String> {
             let share = Some(unknown_share(profile, language)).filter(|&it| it >= NOTEWORTHY_PERCENT)?;
             let cause = match language {
                 Language::Python | Language::JavaScript if share > MOST_PERCENT => "those cannot be read at 10,000 samples a second or more, with -c of an event that is no clock, or where kernel.yama.ptrace_scope forbids it",
-                Language::Java => "the thread was between two frames, or its JVM ended before the code could be read",
-                _ => "the process had only just started, or the thread ran on before they could be read, which root can prevent",
+                Language::Python if profile.modules.iter().any(|it| it.name().starts_with("_greenlet")) => "a greenlet's stack lies on that of the one that started it, whose frames are set aside",
+                Language::Java => "the thread was between two frames or is a virtual one that has waited, or the JVM ended before they could be read",
+                _ => "the process had only just started, or the thread was between two frames or ran on before they could be read",
             };
             return Some(format!("{} of stacks have [unknown {name} frames]: {cause}", number::percent(share)));
         }

@@ -1,5 +1,5 @@
 use super::{assert_line, runtimes, split, weight};
-use crate::harness::needs::{perf_events, tool, x86_64};
+use crate::harness::needs::{self, perf_events, tool, x86_64};
 use crate::harness::{Lab, Run, assert_near};
 
 fn compile(lab: &Lab) {
@@ -52,4 +52,21 @@ fn a_running_vm_is_read_and_what_it_does_not_describe_is_said() {
     lab.sh(&format!("java Ledger shares 300 & trap \"kill $!\" EXIT; sleep 2; {perfmon} record -p $! --duration 1"));
     assert!(weight(&lab.stacks(""), &["Ledger.main", "Ledger.left", "Ledger.both"]) > 0.0);
     lab.perfmon("report").run().succeeds().says("-XX:+DebugNonSafepoints");
+}
+
+#[test]
+fn a_virtual_threads_callers_are_there_or_marked() {
+    need!(perf_events(), x86_64(), tool("javac"));
+    let lab = Lab::new();
+    compile(&lab);
+    let has_them =
+        |java: &String| lab.command(java).args(["Ledger", "virtual"]).run().code == Some(0);
+    let java = runtimes("java").into_iter().find(has_them);
+    need!(needs::that(java.is_some(), "Java 21 or later"));
+    lab.record(&format!("{} Ledger virtual", java.unwrap()));
+    let mut stacks = lab.stacks("");
+    assert!(weight(&stacks, &["Ledger.resume", "Ledger.spin"]) > 1e8);
+    let outer = ["Ledger.serve", "[unknown Java frames]", "[truncated]"];
+    stacks.retain(|(stack, _)| !stack.iter().any(|frame| outer.contains(&&**frame)));
+    assert_eq!(weight(&stacks, &["Ledger.resume"]), 0.0, "{stacks:?}");
 }
