@@ -37,6 +37,7 @@ mod progress;
 mod quantity;
 mod region;
 mod resolve;
+mod runtime;
 mod statistics;
 mod symbols;
 mod thread_pool;
@@ -54,7 +55,6 @@ mod host;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod perf_data;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-mod runtime;
 mod sample;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod scope;

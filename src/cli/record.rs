@@ -17,12 +17,16 @@ use super::values::repeat_count;
 /// command. Stacks are unwound while recording, and the names of their functions are stored at the
 /// end, so the recording does not depend on the binaries. Without -e the event is cycles, or
 /// cpu-clock on a machine that has no hardware counters.
+///
+/// The functions of Python, Java and JavaScript are shown among the native ones, with no flag. Those
+/// of Python and JavaScript need a rate below 10,000 samples a second.
 #[derive(Debug, Args)]
 #[command(args = perf_defaults::flags(perf_defaults::RECORD))]
 #[command(after_long_help = "\
 Examples:
   perfmon record ./prog
-  perfmon record -F 10k -o fast.data -- python3 script.py
+  perfmon record python3 script.py
+  perfmon record -F 10k -o fast.data -- ./prog --quick
   perfmon record -e page-faults -c 100 ./prog
   perfmon record -e '{cycles,cache-misses}:S' -c 10000 ./prog
   perfmon record --wall ./prog

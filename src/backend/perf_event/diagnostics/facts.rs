@@ -28,6 +28,7 @@ pub struct Facts {
     pub tracefs: Result<(), ErrorKind>,
     pub shows_kernel_symbols: bool,
     pub kptr_restrict: Option<u64>,
+    pub ptrace_scope: Option<u64>,
     pub has_watchdog: bool,
     /// Whether counters may be read from user mode, and the command that allows it.
     pub direct_reads: Option<(bool, &'static str)>,
@@ -65,6 +66,7 @@ impl Facts {
             tracefs: sysfs.tracefs().map(drop).map_err(|error| error.kind()),
             shows_kernel_symbols,
             kptr_restrict: setting("kptr_restrict"),
+            ptrace_scope: setting("yama/ptrace_scope"),
             has_watchdog: setting("nmi_watchdog").is_some_and(|level| level > 0),
             direct_reads: on_x86.or(on_arm),
         }

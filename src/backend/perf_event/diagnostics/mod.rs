@@ -32,6 +32,7 @@ fn judge(facts: &Facts) -> Vec<Finding> {
         locked_memory,
         kernel_symbols,
         tracepoints,
+        process_memory,
     ]
     .map(|check| check(facts))
     .into()
@@ -213,6 +214,37 @@ fn kernel_symbols(facts: &Facts) -> Finding {
     };
     let detail = "/proc/kallsyms gives no addresses, so kernel functions have no names";
     Finding::missing(NAME, detail, remedy)
+}
+
+fn process_memory(facts: &Facts) -> Finding {
+    const NAME: &str = "process-memory";
+    const PTRACE: Capability = Capability("SYS_PTRACE", 1 << 19);
+    const NEEDED: &str = "the frames of Python, Java and JavaScript are";
+    let remedy = |level| {
+        format!("{}, or set `sysctl kernel.yama.ptrace_scope={level}`", facts.rights.way_to(PTRACE))
+    };
+    match (facts.ptrace_scope.unwrap_or(0), facts.rights.has(PTRACE)) {
+        (0, _) | (1 | 2, true) => {
+            Finding::ok(NAME, format!("Yama does not forbid it, so {NEEDED} read"))
+        }
+        (1, _) => Finding::limited(
+            NAME,
+            format!(
+                "kernel.yama.ptrace_scope is 1, so {NEEDED} read only from a command, and not with -p"
+            ),
+            remedy(0),
+        ),
+        (2, _) => Finding::missing(
+            NAME,
+            format!("kernel.yama.ptrace_scope is 2, so {NEEDED} unknown"),
+            remedy(1),
+        ),
+        _ => Finding::missing(
+            NAME,
+            format!("kernel.yama.ptrace_scope is 3, so {NEEDED} unknown"),
+            "boot with a lower kernel.yama.ptrace_scope",
+        ),
+    }
 }
 
 fn tracepoints(facts: &Facts) -> Finding {

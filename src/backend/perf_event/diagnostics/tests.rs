@@ -17,6 +17,7 @@ fn workstation() -> Facts {
         tracefs: Ok(()),
         shows_kernel_symbols: true,
         kptr_restrict: Some(0),
+        ptrace_scope: None,
         has_watchdog: false,
         direct_reads: Some((true, "allow")),
     }
@@ -45,6 +46,11 @@ fn a_healthy_machine_needs_nothing() {
 
 #[test]
 fn each_lack_gets_the_least_setting_that_mends_it() {
+    assert_remedies(
+        Facts { ptrace_scope: Some(1), ..workstation() },
+        &[("process-memory", "ptrace_scope=0")],
+    );
+    assert_remedies(Facts { ptrace_scope: Some(2), rights: root(u64::MAX), ..workstation() }, &[]);
     let forbidden = || Availability::Refused(Refusal::AllForbidden(4));
     assert_remedies(
         Facts { paranoid: Some(4), software: forbidden(), hardware: forbidden(), ..workstation() },
