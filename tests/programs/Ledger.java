@@ -1,4 +1,4 @@
-/** Spends its time in known shares, and prints them as it measured them. Usage: Ledger MODE SECONDS */
+/** Does three times the work in left as in right. Usage: Ledger MODE SECONDS */
 public class Ledger {
     static long sink = 1;
 
@@ -19,16 +19,16 @@ public class Ledger {
         return x;
     }
 
-    static void spin(long nanoseconds) {
-        for (long end = System.nanoTime() + nanoseconds; System.nanoTime() < end; ) sink = both(sink);
+    static void spin(int rounds) {
+        while (rounds-- > 0) sink = both(sink);
     }
 
     static void left() {
-        spin(2_100_000 * 3); // left's call
+        spin(3 * 70); // left's call
     }
 
     static void right() {
-        spin(2_100_000);
+        spin(70);
     }
 
     static void compress() {
@@ -43,7 +43,7 @@ public class Ledger {
 
     static void resume() {
         Thread.yield();
-        spin(5_000_000);
+        spin(200);
     }
 
     static void serve() {

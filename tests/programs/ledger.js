@@ -1,4 +1,4 @@
-// Spends its time in known shares. Usage: ledger.js MODE SECONDS
+// Does three times the work in post as in audit. Usage: ledger.js MODE SECONDS
 const zlib = require("node:zlib");
 const crypto = require("node:crypto");
 
@@ -6,22 +6,23 @@ function mix(x) {
   return Math.imul(x ^ (x >>> 7), 0x2545f491);
 }
 
-function spin(milliseconds) {
-  const end = performance.now() + milliseconds;
-  let x = 1;
-  while (performance.now() < end) {
+let sink = 1;
+
+function spin(rounds) {
+  let x = sink;
+  for (let round = 0; round < rounds; round++) {
     for (let i = 0; i < 5000; i++) x = mix(mix(mix(mix(x))));
   }
-  return x;
+  sink = x;
 }
 
 class Ledger {
   post() {
-    spin(6.3); // post's call
+    spin(3 * 60); // post's call
   }
 
   audit() {
-    spin(2.1);
+    spin(60);
   }
 }
 
