@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashSet};
 
 pub use address_cache::{AddressCache, Generation};
 pub use maps::{Maps, Place};
-pub use module::{Module, ModuleId, ModuleKind, OTHER};
+pub use module::{Module, ModuleId, ModuleKind, OTHER, file_name};
 
 use crate::intern::Interner;
 use crate::sample::{Frame, Language, Mapping, Marker, Pid, Sideband, Stamp, UNKNOWN_PID};

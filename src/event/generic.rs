@@ -114,14 +114,9 @@ pub fn with_encoding(kind: u32, config: u64) -> Option<Generic> {
     all().find(|event| event.kind == kind && event.config == config & u64::from(u32::MAX))
 }
 
-/// Whether an event counts nanoseconds.
-pub fn is_clock(kind: u32, config: u64) -> bool {
-    kind == kind::SOFTWARE && config <= 1
-}
-
 /// Whether an event's samples should add up to the CPU time, or with `:u` to the user time.
 pub fn is_cpu_time(attr: &Attr) -> bool {
-    is_clock(attr.kind, attr.config) && attr.period > 0 && !attr.has(flag::EXCLUDE_USER)
+    attr.is_clock() && attr.period > 0 && !attr.has(flag::EXCLUDE_USER)
 }
 
 #[cfg(test)]

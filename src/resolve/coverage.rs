@@ -6,7 +6,6 @@
 
 use std::collections::VecDeque;
 
-use crate::event::generic;
 use crate::sample::attr::field;
 use crate::sample::{
     EventDescription, Growth, Marker, Pid, Progress, Record, Sample, Sideband, Stamp, UNKNOWN_PID,
@@ -61,7 +60,7 @@ impl Coverage {
         let mut leader = 0;
         let events = described.iter().enumerate().map(|(index, event)| {
             leader = if event.follows_leader { leader } else { index };
-            let is_clock = generic::is_clock(event.attr.kind, event.attr.config);
+            let is_clock = event.attr.is_clock();
             Event {
                 read_at: event.attr.samples(field::READ).then_some(leader),
                 is_clock,

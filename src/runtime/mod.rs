@@ -19,7 +19,7 @@ use foldhash::HashMap;
 
 pub use reader::ScriptReader;
 
-use crate::address_space::{ModuleId, ModuleKind, Place, Spaces};
+use crate::address_space::{ModuleId, ModuleKind, Place, Spaces, file_name};
 use crate::binary::Binaries;
 use crate::sample::names::NameTable;
 use crate::sample::{Language, Mapping, Pid, Sample, Sideband, Stamp};
@@ -62,7 +62,7 @@ impl Runtimes {
     pub fn awaits(&self, stamp: &Stamp, sideband: &Sideband) -> bool {
         match sideband {
             Sideband::Mapping(Mapping { path, .. }) => {
-                let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+                let name = file_name(path);
                 let name = name.strip_prefix(b"lib").unwrap_or(name);
                 USUAL_NAMES.iter().any(|usual| name.starts_with(usual.as_bytes()))
             }

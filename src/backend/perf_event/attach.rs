@@ -21,7 +21,6 @@ use super::sampling::{Group, Plan};
 use super::syscall::Target;
 use super::targets;
 use crate::backend::{Caveat, Refusal, SwitchTracking};
-use crate::event::generic;
 use crate::host::{self, tasks};
 use crate::sample::attr::{Attr, field, flag, kind};
 use crate::sample::{EventDescription, Pid, WALL_CLOCK};
@@ -77,7 +76,7 @@ impl Opener<'_, '_> {
         let is_per_thread = cgroup.is_none() && targets.iter().all(|target| target.is_task());
         let has_clock_per_thread = is_per_thread
             && events[0].has_comparable_total
-            && generic::is_clock(first.kind, first.config)
+            && first.is_clock()
             && !first.samples(field::READ);
         let switch_tracking = (has_clock_per_thread || *follows_waits).then(|| SwitchTracking {
             scope: scope.clone(),

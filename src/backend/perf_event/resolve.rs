@@ -55,7 +55,7 @@ impl CoreType {
 impl Event {
     fn new(spec: &EventSpec, kind: u32, config: u64) -> Self {
         let attr = Attr { flags: flags_of(spec.modifiers), ..Attr::new(kind, config) };
-        let unit = if generic::is_clock(kind, config) { NANOSECONDS } else { "" };
+        let unit = if attr.is_clock() { NANOSECONDS } else { "" };
         Self {
             spec: spec.clone(),
             attr,
@@ -91,7 +91,7 @@ impl Event {
 
     /// Whether it names a privilege level, by which its count cannot be divided.
     pub fn ignores_its_mode(&self) -> bool {
-        let is_clock = generic::is_clock(self.attr.kind, self.attr.config);
+        let is_clock = self.attr.is_clock();
         (is_clock && self.attr.has(flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL))
             || (self.is_kernel_only() && self.attr.has(flag::EXCLUDE_KERNEL))
     }

@@ -13,7 +13,7 @@ use crate::arch::{Arch, VECTOR_GRANULE};
 use crate::backend::{
     CallGraph, Caveat, Programming, Rate, Sampler, SamplingPlan, SamplingRequest,
 };
-use crate::event::{self, Selector, generic};
+use crate::event::{self, Selector};
 use crate::host;
 use crate::perf_data::tracing_data::Formats;
 use crate::sample::Pid;
@@ -107,11 +107,7 @@ impl<'b> Plan<'b> {
         });
         let rate = |event: &Event| match event.rate {
             Some(Rate::Frequency(hertz)) => hertz,
-            Some(Rate::Period(nanoseconds))
-                if generic::is_clock(event.attr.kind, event.attr.config) =>
-            {
-                1_000_000_000 / nanoseconds
-            }
+            Some(Rate::Period(nanoseconds)) if event.attr.is_clock() => 1_000_000_000 / nanoseconds,
             _ => RATE_OF_UNKNOWN,
         };
         sampled.map(rate).fold(0, u64::saturating_add)
@@ -194,7 +190,7 @@ impl<'b> Plan<'b> {
         if self.call_graph != CallGraph::None {
             attr.sample_type |= field::CALLCHAIN;
             // The kernel's frames at a switch would all end in the scheduler.
-            let is_of_switch = self.follows_waits && !generic::is_clock(attr.kind, attr.config);
+            let is_of_switch = self.follows_waits && !attr.is_clock();
             attr.flags |= if attr.has(flag::EXCLUDE_KERNEL) || is_of_switch {
                 flag::EXCLUDE_CALLCHAIN_KERNEL
             } else {
@@ -243,7 +239,7 @@ fn within_limits(backend: &PerfEvent, attr: &Attr, rate: Rate, caveats: &mut Vec
     /// The kernel's timer goes no faster, but would still report the period that it was asked for.
     const LEAST_CLOCK_PERIOD: u64 = 10_000;
     match (rate, backend.sysfs.max_sample_rate()) {
-        (Rate::Period(..LEAST_CLOCK_PERIOD), _) if generic::is_clock(attr.kind, attr.config) => {
+        (Rate::Period(..LEAST_CLOCK_PERIOD), _) if attr.is_clock() => {
             caveats.push(Caveat::PeriodRaised { least: LEAST_CLOCK_PERIOD });
             Rate::Period(LEAST_CLOCK_PERIOD)
         }

@@ -7,7 +7,6 @@ use nix::time::clock_getcpuclockid;
 
 use super::open_event::OpenEvent;
 use crate::child::Outcome;
-use crate::event::generic;
 use crate::host::tasks;
 use crate::scope::{Scope, Subject};
 
@@ -75,7 +74,7 @@ impl Totals {
             return Ok(None);
         }
         let count = event.count(events)?;
-        if !generic::is_clock(attr.kind, attr.config) {
+        if !attr.is_clock() {
             return Ok(Some(count));
         }
         // Unlike the count, the command's usage leaves out what a hypervisor has stolen. But it can
