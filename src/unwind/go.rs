@@ -3,7 +3,7 @@
 //! The runtime moves between a goroutine's stack and its thread's, and the table does not say so.
 //! The copy holds only one of the two, but the frame pointers that the kernel follows join them.
 
-use super::code::{self, Code};
+use super::code::Code;
 use super::rule::{Cfa, Rule, Saved, SavedRegisters};
 use super::state::WalkedFrame;
 use crate::arch::Arch;
@@ -46,22 +46,22 @@ pub fn rule(arch: Arch, function: &GoFunction, address: ElfAddress) -> Option<Ru
     Some(Rule { is_signal_frame, has_frame_record: bytes > 0, ..rule })
 }
 
-/// The callers that `by_frame_pointers` has beyond `frames`, if it ends as a goroutine's stack does:
-/// at a return address that the runtime planted.
+/// The callers that `by_frame_pointers` has beyond `frames`, if it reaches a root of Go's. The chain
+/// may go on from there, into a goroutine that was set aside or the thread that started this one.
 pub fn outer_callers<'c>(
-    arch: Arch,
     frames: &[WalkedFrame],
     by_frame_pointers: &'c [Frame],
     code: &Code,
+    mut is_root: impl FnMut(u64) -> bool,
 ) -> Option<&'c [Frame]> {
     // Frame pointers skip callers, but add none. They take a signal's trampoline for a call.
     let (mut walked, callers) = (frames.get(1..)?.iter(), by_frame_pointers.get(1..)?);
     let is_walked =
         |caller: &&Frame| walked.any(|frame| frame.address.wrapping_sub(caller.address()) <= 1);
     let outer = &callers[callers.iter().take_while(is_walked).count()..];
-    let (binary, root) = code.at(outer.last()?.address().wrapping_add(1))?;
-    let is_whole = binary.elf.is_go
-        && !code::follows_call(arch, &binary.elf, root)
-        && outer.iter().all(|caller| code.maps.find(caller.address()).is_some());
-    is_whole.then_some(outer)
+    let is_in_go = |address| code.at(address).is_some_and(|(binary, _)| binary.elf.is_go);
+    let root = (outer.iter().map(|caller| caller.address()))
+        .take_while(|&address| code.maps.find(address).is_some())
+        .position(|address| is_in_go(address) && is_root(address))?;
+    Some(&outer[..=root])
 }

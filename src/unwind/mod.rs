@@ -144,15 +144,20 @@ impl Unwinder {
     ) -> StackEnd {
         let Self { rule_cache, frames } = self;
         let stack = Stack::new(&sample.stack, registers, order);
-        let mut walk = |stack, frames: &mut Vec<_>| {
+        let walk = |stack, rule_cache: &mut _, frames: &mut Vec<_>| {
             frames.clear();
             Walk::new(registers.clone(), stack, code, rule_cache, frames)
                 .run(sample.chain.user_part())
         };
-        let end = walk(&stack, frames);
+        let end = walk(&stack, rule_cache, frames);
+        let is_root = |address| {
+            rule_cache
+                .unwinding(registers.arch, address, false, code)
+                .is_some_and(|it| it.is_root())
+        };
         if end.is_truncated()
             && let Some(callers) =
-                go::outer_callers(registers.arch, frames, sample.chain.user_part(), code)
+                go::outer_callers(frames, sample.chain.user_part(), code, is_root)
             && frames.len() + callers.len() <= MAX_FRAMES
         {
             frames.extend(callers.iter().map(|it| WalkedFrame::at(0, it.address())));
@@ -163,7 +168,7 @@ impl Unwinder {
         if is_short && let Some(read) = sample.inspection.as_ref().filter(|it| it.has_whole_stack())
         {
             let whole = Stack::new(&read.stack, registers, order).with_red_zone();
-            let end = walk(&whole, frames);
+            let end = walk(&whole, rule_cache, frames);
             let highest = frames.iter().map(|frame| frame.position).max();
             sample.wants_stack_to = highest.filter(|_| !end.is_truncated());
             return end;

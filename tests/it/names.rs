@@ -320,8 +320,9 @@ fn go_stacks_lead_from_the_threads_stack_back_to_the_goroutines() {
     lab.record("-F 5000 ./garbage");
     assert!(share_of_switches_under("runtime.goexit") > 60, "{:?}", lab.stacks(""));
     for (stack, _) in lab.stacks("") {
-        let begins_a_thread = |name: &String| name.starts_with("runtime.mstart.");
-        assert!(!stack[2..].iter().any(begins_a_thread), "{stack:?}");
+        let is_root =
+            |name: &String| name.starts_with("runtime.mstart.") || name == "runtime.mcall";
+        assert!(!stack[2..].iter().any(is_root), "{stack:?}");
     }
 
     lab.record("-F 5000 env ./garbage");

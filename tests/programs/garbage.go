@@ -1,5 +1,10 @@
-// Allocates, so that much of its work is done on the threads' own stacks.
+// Allocates and yields, so that much of its work is done on the threads' own stacks.
 package main
+
+import (
+	"runtime"
+	"time"
+)
 
 var kept [64][]*int
 
@@ -10,4 +15,15 @@ func churn() {
 	}
 }
 
-func main() { churn() }
+// With a timer pending, the scheduler reads the clock at each turn.
+func yield() {
+	defer time.NewTimer(time.Hour).Stop()
+	for i := 0; i < 100000; i++ {
+		runtime.Gosched()
+	}
+}
+
+func main() {
+	churn()
+	yield()
+}
