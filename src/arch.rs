@@ -60,6 +60,15 @@ impl Arch {
         }
     }
 
+    /// Those that unwinding can need where a function begins, which the callers' frames rely on.
+    pub fn registers_at_entry(self) -> u64 {
+        let is_needed = |&number: &u32| {
+            let slot = self.slot_of_perf_register(number);
+            slot == self.link_register_slot() || !self.volatile_slots().any(|it| Some(it) == slot)
+        };
+        self.sampled_registers() & (0..64).filter(is_needed).map(|number| 1 << number).sum::<u64>()
+    }
+
     /// The stack pointer and the program counter alone, which come in that order.
     pub fn least_registers(self) -> u64 {
         let is_needed = |&number: &u32| {
@@ -139,6 +148,15 @@ impl Arch {
             Self::PowerPc => 0x1_0000_1ff9,
         };
         (0..SLOTS).filter(move |slot| mask >> slot & 1 != 0)
+    }
+
+    /// Where Go code keeps the address of its goroutine.
+    pub fn goroutine_slot(self) -> Option<usize> {
+        match self {
+            Self::X86_64 => Some(14),
+            Self::Aarch64 => Some(28),
+            Self::I386 | Self::PowerPc => None,
+        }
     }
 
     /// Where a call leaves its return address, if not on the stack.

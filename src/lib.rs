@@ -55,6 +55,8 @@ mod host;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod perf_data;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod probe;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod sample;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod scope;

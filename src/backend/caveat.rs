@@ -153,6 +153,8 @@ pub enum Caveat {
     ThreadsMissed(usize),
     /// These descendants of an attached process belong to another user.
     ChildrenLeftOut(Vec<Pid>),
+    /// The kernel does not let this set-uid program change its user while we trace it.
+    PrivilegeWithheld(String),
     /// The run ended before the events were ever switched on.
     NeverEnabled,
     /// The schedule ended the command, rather than the command itself.

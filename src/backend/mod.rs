@@ -14,6 +14,7 @@ mod meter;
 #[cfg(target_os = "linux")]
 mod perf_event;
 mod powerquicc;
+pub mod probing;
 mod rights;
 mod select;
 
@@ -69,6 +70,11 @@ pub trait Backend {
         bad_usage!(
             "--wall needs the scheduler's records of switches, which only --backend perf-event has"
         )
+    }
+
+    /// Reads `groups` at each entry to a function and at each exit. Call it before the command is forked.
+    fn plan_probes(&self, _groups: &[EventGroup]) -> Result<Box<dyn probing::ProbePlan + '_>> {
+        bad_usage!("calls needs uprobes or breakpoints, which only --backend perf-event has")
     }
 
     /// Opens counters for spans of our own code.

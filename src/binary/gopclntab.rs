@@ -151,6 +151,10 @@ impl<'a> GoTable<'a> {
         self.nth(low).filter(|it| it.extent.contains(&address) && it.frame_bytes(address).is_some())
     }
 
+    pub fn functions(self) -> impl Iterator<Item = GoFunction<'a>> {
+        (0..self.layout.function_count).map_while(move |index| self.nth(index))
+    }
+
     fn start_of(self, index: u64) -> Option<ElfAddress> {
         Some(ElfAddress(self.layout.text.wrapping_add(u32_at(
             self.elf,
@@ -237,6 +241,18 @@ impl<'a> GoFunction<'a> {
         frames
     }
 
+    /// The names of the functions that were inlined into it.
+    pub fn inlined(&self) -> impl Iterator<Item = &'a [u8]> {
+        let layout = self.table.layout;
+        let has_calls = self.field(TABLE_COUNT) > Some(INLINED_CALL_TABLE);
+        let steps = has_calls.then(|| self.steps(self.tail() + INLINED_CALL_TABLE));
+        let steps = steps.into_iter().flatten().take_while(|&(_, end)| end <= self.extent.end.0);
+        steps.filter_map(move |(index, _)| {
+            let (name, _) = self.inlined_call(layout.function_data?, index.try_into().ok()?)?;
+            Some(self.table.text_at(layout.names, name))
+        })
+    }
+
     /// The offset of their list in the functions' data.
     fn inlined_calls(&self) -> Option<u64> {
         let count = bytes_at(self.table.elf, self.record, 4 * self.tail() - 1).read_u8().ok()?;
@@ -252,21 +268,25 @@ impl<'a> GoFunction<'a> {
         Some((field(name)?, ElfAddress(self.extent.start.0.wrapping_add(field(name + 1)?))))
     }
 
-    /// From the table that a field names: steps of the value, each with the stretch of code that it
-    /// holds for. `None` for a negative value, which stands for none.
+    /// From the table that a field names. `None` for a negative value, which stands for none.
     fn value(&self, field: u64, address: ElfAddress) -> Option<u32> {
-        let GoTable { elf, layout } = self.table;
-        let mut steps = bytes_at(elf, layout.tables, self.field(field).filter(|&it| it != 0)?);
-        let (mut value, mut end) = (-1i32, self.extent.start.0);
-        while end <= address.0 {
-            let step = steps
-                .read_uleb128_u32()
-                .ok()
-                .filter(|&it| it != 0 || end == self.extent.start.0)?;
+        let mut steps = self.steps(field).filter(|_| address >= self.extent.start);
+        steps.find(|&(_, end)| address.0 < end)?.0.try_into().ok()
+    }
+
+    /// Each value of a table, with the end of the stretch of code that it holds for.
+    fn steps(&self, field: u64) -> impl Iterator<Item = (i32, u64)> {
+        let (GoTable { elf, layout }, start) = (self.table, self.extent.start.0);
+        let table = self.field(field).filter(|&it| it != 0);
+        let mut bytes = table.map(|offset| bytes_at(elf, layout.tables, offset));
+        let (mut value, mut end) = (-1i32, start);
+        std::iter::from_fn(move || {
+            let bytes = bytes.as_mut()?;
+            let step = bytes.read_uleb128_u32().ok().filter(|&it| it != 0 || end == start)?;
             value = value.wrapping_add((step >> 1).cast_signed() ^ -(step & 1).cast_signed());
-            let length = steps.read_uleb128_u32().ok().filter(|&length| length > 0)?;
+            let length = bytes.read_uleb128_u32().ok().filter(|&length| length > 0)?;
             end = end.checked_add(u64::from(length) * layout.instruction_bytes)?;
-        }
-        value.try_into().ok()
+            Some((value, end))
+        })
     }
 }

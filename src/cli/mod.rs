@@ -6,6 +6,7 @@
 
 mod annotate;
 mod backend;
+mod calls;
 mod command_text;
 mod compare;
 mod completions;
@@ -40,6 +41,7 @@ use clap::error::ErrorKind;
 use clap::{ColorChoice, CommandFactory, Error, FromArgMatches, Parser, Subcommand};
 
 pub use annotate::AnnotateArgs;
+pub use calls::CallsArgs;
 pub use compare::{CompareArgs, CompareFormat};
 pub use completions::{CompletionsArgs, Shell};
 pub use diff::{DiffArgs, DiffFormat};
@@ -63,7 +65,7 @@ pub const EARLIER_RECORDING: &str = "perfmon.data.old";
 ///
 /// `stat` counts events and `compare` tells commands apart by them. `record` samples an event with
 /// whole call stacks, and `report`, `annotate`, `diff` and `script` read what it wrote, or what
-/// Linux perf did. `doctor` says what works on this machine.
+/// Linux perf did. `calls` times every call of a function. `doctor` says what works on this machine.
 #[derive(Debug, Parser)]
 #[command(
     name = "perfmon",
@@ -85,9 +87,9 @@ Environment:
   servers for --debuginfod.
 
 Exit status:
-  0 on success, 1 on failure, 2 for bad usage, and 3 for a broken limit. stat, record and top pass
-  on the status of the command that they run, and use 125 for a failure of their own. compare
-  exits with 128 + n if signal n cut it short."
+  0 on success, 1 on failure, 2 for bad usage, and 3 for a broken limit. stat, record, top and
+  calls pass on the status of the command that they run, and use 125 for a failure of their own.
+  compare exits with 128 + n if signal n cut it short."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -139,6 +141,7 @@ pub enum Command {
     Compare(CompareArgs),
     Record(RecordArgs),
     Top(TopArgs),
+    Calls(CallsArgs),
     Report(ReportArgs),
     Annotate(AnnotateArgs),
     Diff(DiffArgs),

@@ -8,7 +8,7 @@ use crate::binary::Search;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Symbols and stacks")]
-pub struct SearchArgs {
+pub struct DebugDataArgs {
     /// Look for debug files in DIR as well as in /usr/lib/debug
     ///
     /// DIR may hold them by name or under .build-id. The option can be repeated.
@@ -18,6 +18,21 @@ pub struct SearchArgs {
     /// Download missing debug files from the servers in DEBUGINFOD_URLS
     #[arg(long, hide_short_help = true)]
     debuginfod: bool,
+}
+
+impl DebugDataArgs {
+    pub fn search(&self, root: Option<PathBuf>) -> anyhow::Result<Search> {
+        let search =
+            Search { root, debug_folders: self.debug_dir.clone(), debuginfod: self.debuginfod };
+        search.check().map(|()| search)
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Symbols and stacks")]
+pub struct SearchArgs {
+    #[command(flatten)]
+    debug_data: DebugDataArgs,
 
     /// Leave out the callers that perfmon 0.1 inferred for stacks deeper than their copy
     ///
@@ -28,8 +43,6 @@ pub struct SearchArgs {
 
 impl SearchArgs {
     pub fn search(&self, root: Option<PathBuf>) -> anyhow::Result<Search> {
-        let search =
-            Search { root, debug_folders: self.debug_dir.clone(), debuginfod: self.debuginfod };
-        search.check().map(|()| search)
+        self.debug_data.search(root)
     }
 }

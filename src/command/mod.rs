@@ -3,6 +3,7 @@
 mod annotate;
 #[cfg(feature = "tui")]
 mod browse;
+mod calls;
 mod candidates;
 mod compare;
 mod completions;
@@ -62,6 +63,7 @@ pub fn run() -> ExitCode {
         Command::Compare(args) => (compare::run(&args), FAILURE),
         Command::Record(args) => (record::run(&args), OWN_FAILURE),
         Command::Top(args) => (top::run(&args), OWN_FAILURE),
+        Command::Calls(args) => (calls::run(&args), OWN_FAILURE),
         Command::Report(args) => (report::run(&args).map(|()| 0), FAILURE),
         Command::Annotate(args) => (annotate::run(&args).map(|()| 0), FAILURE),
         Command::Diff(args) => (diff::run(&args), FAILURE),

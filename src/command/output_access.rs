@@ -7,7 +7,7 @@ use crate::output_file::Access;
 pub fn of(command: &Command) -> Access {
     let holds_arguments = match command {
         Command::Stat(args) => args.separator().is_none(),
-        Command::Compare(_) | Command::Record(_) | Command::Top(_) => true,
+        Command::Compare(_) | Command::Record(_) | Command::Top(_) | Command::Calls(_) => true,
         Command::Report(args) => match output::format(args.format(), args.output.as_deref()) {
             Ok(Some(Format::Csv | Format::Folded)) => false,
             Ok(Some(Format::Svg | Format::Html | Format::Pprof)) => args.show_arguments,

@@ -30,6 +30,7 @@ pub fn check(command: &Command, path: &Path) -> Result<(), UsageError> {
     let (inputs, programs): (Vec<&PathBuf>, _) = match command {
         Command::Stat(args) => (args.baseline.iter().collect(), vec![args.measure.command.clone()]),
         Command::Record(args) => (Vec::new(), vec![args.measure.command.clone()]),
+        Command::Calls(args) => (Vec::new(), vec![args.command.clone()]),
         // `compare` itself refuses commands that cannot be split.
         Command::Compare(args) => (Vec::new(), args.programs().unwrap_or_default()),
         Command::Report(args) => (args.inputs.input.iter().collect(), Vec::new()),

@@ -22,6 +22,7 @@ pub fn check(command: &Command) -> Result<(), UsageError> {
         Command::Stat(args) if args.json() || args.separator().is_some() => (&args.output, None),
         Command::Stat(args) if args.is_latency() => (&args.output, Some(&["txt", "json"])),
         Command::Stat(args) => (&args.output, Some(&["txt", "json", "csv"])),
+        Command::Calls(args) => (&args.output, (!args.json()).then_some(&["txt", "json"])),
         Command::List(args) => (&args.output, (!args.json()).then_some(&["txt", "json"])),
         Command::Doctor(args) => (&args.output, (!args.json()).then_some(&["txt", "json"])),
         Command::Annotate(args) => (&args.output, Some(&["txt"])),

@@ -6,9 +6,9 @@ mod perf_terms;
 mod suggest;
 mod syntax;
 
-pub use suggest::unknown_name;
 #[cfg(target_os = "linux")]
 pub use suggest::unknown_term;
+pub use suggest::{guess, unknown_name};
 pub use syntax::{names_tracepoint, parse};
 
 /// Events that are to be on the hardware at the same time. Most groups have one member.

@@ -25,7 +25,7 @@ pub fn unknown_term(typed: &str, terms: &[String], events: &[String]) -> UsageEr
     UsageError(format!("unknown term '{typed}'; {advice}"))
 }
 
-fn guess<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
+pub fn guess<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
     match nearest(typed, known).as_slice() {
         [] => None,
         [only] => Some(format!("did you mean {only}?")),

@@ -1,5 +1,6 @@
 //! What each measuring command does.
 
+pub mod calls;
 pub mod compare;
 mod queue;
 pub mod record;

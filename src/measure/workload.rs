@@ -55,7 +55,7 @@ impl Launch<'_> {
         self.held.as_ref().map(HeldChild::pid)
     }
 
-    fn run<T>(self, follow: impl FnOnce(&mut Watch) -> Result<T>) -> Result<T> {
+    pub fn run<T>(self, follow: impl FnOnce(&mut Watch) -> Result<T>) -> Result<T> {
         let Workload { scope, schedule, .. } = self.workload;
         let mut child = self.held.map(HeldChild::release).transpose()?;
         follow(&mut Watch::new(child.as_mut(), self.signals, scope, schedule))

@@ -15,7 +15,7 @@ mod header;
 mod off_cpu;
 pub mod reader;
 pub mod record_header;
-mod sample;
+pub mod sample;
 mod sideband;
 pub mod sorter;
 mod totals;

@@ -14,7 +14,7 @@ pub mod kind {
 
 /// The software event that counts nothing, and serves to receive mappings and forks.
 pub const DUMMY_CONFIG: u64 = 9;
-const TASK_CLOCK_CONFIG: u64 = 1;
+pub const TASK_CLOCK_CONFIG: u64 = 1;
 const BPF_OUTPUT_CONFIG: u64 = 10;
 
 /// Bits of [`Attr::flags`], numbered in the order that the C bit field declares them.

@@ -10,9 +10,11 @@ mod distance;
 mod dwarf;
 mod elf;
 pub mod function_start;
+pub mod functions;
 pub mod jit;
 mod job;
 mod kernel;
+pub mod name_parts;
 mod plt;
 mod symbol_table;
 
@@ -20,8 +22,9 @@ use std::sync::OnceLock;
 
 pub use builder::{RawFrame, RawName, TableBuilder, plain_name};
 pub use distance::Distance;
+pub use dwarf::{InlinedCall, inlined_calls};
 pub use job::{Job, Source};
-pub use plt::is_stub;
+pub use plt::{Callee, Stubs, is_stub};
 
 use crate::progress::Step;
 use crate::sample::names::NameTable;

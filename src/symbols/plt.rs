@@ -5,7 +5,10 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use object::{Architecture, Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
+use object::{
+    Architecture, Object, ObjectSymbol, ObjectSymbolTable, Relocation, RelocationFlags,
+    RelocationTarget, elf,
+};
 
 use super::builder::{RawName, STUB_SUFFIX};
 use crate::binary::{Elf, ElfAddress};
@@ -14,6 +17,15 @@ const UNNAMED: &str = "[plt]";
 
 pub fn is_stub(name: &str) -> bool {
     name.ends_with(STUB_SUFFIX) || name == UNNAMED
+}
+
+/// What the loader fills a slot of the global offset table with.
+#[derive(Clone, Copy)]
+pub enum Callee<'a> {
+    Imported(&'a [u8]),
+    Own(ElfAddress),
+    /// What the IFUNC there chooses.
+    ChosenBy(ElfAddress),
 }
 
 pub struct Stubs<'a, 'f> {
@@ -33,11 +45,44 @@ impl<'a, 'f> Stubs<'a, 'f> {
 
     /// `None` outside the stubs.
     pub fn name(&self, address: ElfAddress) -> Option<RawName<'a>> {
-        let section = self.sections.iter().find(|section| section.contains(&address))?;
-        let target = self
-            .slot(section.start, address)
-            .and_then(|slot| self.slots.get_or_init(|| self.read_slots()).get(&slot));
+        let slot = self.slot_of(address)?;
+        let target = slot.and_then(|slot| self.slots.get_or_init(|| self.read_slots()).get(&slot));
         Some(target.map_or(RawName::Verbatim(UNNAMED.as_bytes()), |symbol| RawName::Stub(symbol)))
+    }
+
+    /// `None` outside the stubs, and `Some(None)` for a stub that is not understood.
+    pub fn slot_of(&self, address: ElfAddress) -> Option<Option<u64>> {
+        let section = self.sections.iter().find(|section| section.contains(&address))?;
+        Some(self.slot(section.start, address))
+    }
+
+    /// The slots of the global offset table. Any other pointer can change while the program runs.
+    pub fn callees(&self) -> HashMap<u64, Callee<'a>> {
+        let tables = [".got", ".got.plt"].map(|name| self.elf.section_addresses(name));
+        let is_in_table = |slot| tables.iter().flatten().any(|it| it.contains(&ElfAddress(slot)));
+        let relocations = self.file.dynamic_relocations().into_iter().flatten();
+        let callee = |(slot, relocation): (u64, Relocation)| {
+            let own = ElfAddress(relocation.addend().cast_unsigned());
+            let callee = match (relocation.target(), relocation.flags()) {
+                (RelocationTarget::Symbol(index), _) => Callee::Imported(
+                    self.file
+                        .dynamic_symbol_table()?
+                        .symbol_by_index(index)
+                        .ok()?
+                        .name_bytes()
+                        .ok()?,
+                ),
+                (
+                    _,
+                    RelocationFlags::Elf {
+                        r_type: elf::R_X86_64_IRELATIVE | elf::R_AARCH64_IRELATIVE,
+                    },
+                ) => Callee::ChosenBy(own),
+                _ => Callee::Own(own),
+            };
+            Some((slot, callee))
+        };
+        relocations.filter(|(slot, _)| is_in_table(*slot)).filter_map(callee).collect()
     }
 
     fn slot(&self, section: ElfAddress, address: ElfAddress) -> Option<u64> {
@@ -94,26 +139,14 @@ impl<'a, 'f> Stubs<'a, 'f> {
     }
 
     fn read_slots(&self) -> HashMap<u64, &'a [u8]> {
-        let (Some(table), Some(relocations)) =
-            (self.file.dynamic_symbol_table(), self.file.dynamic_relocations())
-        else {
-            return HashMap::default();
-        };
         // A slot for an indirect function names its resolver by address.
-        let exported: HashMap<u64, &[u8]> = table
-            .symbols()
+        let exported: HashMap<u64, &[u8]> = (self.file.dynamic_symbols())
             .filter_map(|symbol| Some((symbol.address(), symbol.name_bytes().ok()?)))
             .collect();
-        let named = relocations.filter_map(|(slot, relocation)| {
-            let name = match relocation.target() {
-                RelocationTarget::Symbol(index) => {
-                    table.symbol_by_index(index).ok()?.name_bytes().ok()?
-                }
-                _ => exported
-                    .get(&relocation.addend().cast_unsigned())
-                    .filter(|_| relocation.addend() != 0)?,
-            };
-            Some((slot, name))
+        let named = self.callees().into_iter().filter_map(|(slot, callee)| match callee {
+            Callee::Imported(name) => Some((slot, name)),
+            Callee::Own(ElfAddress(0)) => None,
+            Callee::Own(at) | Callee::ChosenBy(at) => Some((slot, *exported.get(&at.0)?)),
         });
         named.collect()
     }

@@ -10,9 +10,9 @@ pub struct Symbol<'a> {
     pub name: &'a [u8],
     pub start: ElfAddress,
     /// For a symbol without a size, the end of its section.
-    end: u64,
-    has_size: bool,
-    is_local: bool,
+    pub end: u64,
+    pub has_size: bool,
+    pub is_local: bool,
     /// Whether other names start there too, as those of aliases and of folded functions do.
     pub is_shared: bool,
 }
@@ -39,6 +39,12 @@ impl Symbol<'_> {
     }
 }
 
+pub fn files_with_symbols(binary: &Binary) -> Option<Vec<object::File<'_>>> {
+    let mut files = vec![binary.elf.object()?];
+    files.extend(binary.debug_file().or_else(|| binary.mini_debug_info()).and_then(Elf::object));
+    Some(files)
+}
+
 /// The symbol of each address, from the binary or from its debug data. One without a size ends
 /// where `tables` start another function.
 pub fn of_each<'a>(
@@ -46,8 +52,7 @@ pub fn of_each<'a>(
     tables: &FrameTables,
     addresses: &[ElfAddress],
 ) -> Option<Vec<Option<Symbol<'a>>>> {
-    let mut files = vec![binary.elf.object()?];
-    files.extend(binary.debug_file().or_else(|| binary.mini_debug_info()).and_then(Elf::object));
+    let files = files_with_symbols(binary)?;
     let mut ascending = addresses.to_vec();
     ascending.sort_unstable();
     let symbols = find(&files, &ascending);
@@ -110,7 +115,7 @@ fn find<'a>(files: &[object::File<'a>], addresses: &[ElfAddress]) -> Vec<Option<
     covering
 }
 
-fn code_symbol<'a>(
+pub fn code_symbol<'a>(
     file: &object::File<'a>,
     symbol: &object::Symbol<'a, '_>,
     start: u64,

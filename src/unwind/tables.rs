@@ -85,6 +85,18 @@ impl FrameTables {
         Some(ElfAddress(entry.initial_address())..ElfAddress(entry.end_address()))
     }
 
+    /// Whether the stack pointer is where it was when the function was entered. `None` without a table.
+    pub fn is_frameless(&self, arch: Arch, address: ElfAddress) -> Option<bool> {
+        if let Some(function) = self.go_function(address) {
+            return Some(function.frame_bytes(address)? == 0);
+        }
+        let pushed = if arch.link_register_slot().is_some() { 0 } else { arch.word_bytes() as i64 };
+        let cfa = self.rule(arch, address)?.cfa;
+        Some(
+            matches!(cfa, Cfa::Offset { slot, offset } if (slot, offset) == (arch.stack_pointer_slot(), pushed)),
+        )
+    }
+
     pub(super) fn rule(&self, arch: Arch, address: ElfAddress) -> Option<Rule> {
         match self.in_eh_frame(address) {
             Some((section, entry)) => self.rule_from(arch, &section, &entry, address),

@@ -88,7 +88,7 @@ pub fn write_histogram(
             percent(bucket.share()),
             percent(bucket.cumulative_share()),
             (bucket.share().filter(|&share| share > 0.0))
-                .map(|share| bar(share / tallest * bar_width as f64, terminal)),
+                .map(|share| terminal.bar(share / tallest * bar_width as f64)),
         ];
         cells.map(|text| Cell::from(text.unwrap_or_default())).to_vec()
     };
@@ -118,15 +118,6 @@ fn range(bucket: &Bucket, show: impl Fn(u64) -> Option<String>) -> Option<String
         Some(to) => format!("{} to {}", show(bucket.from)?, show(to)?),
         None => format!("over {}", show(bucket.from)?),
     })
-}
-
-/// However short, it can be seen.
-fn bar(length: f64, terminal: Terminal) -> String {
-    if !terminal.unicode {
-        return "#".repeat((length.round() as usize).max(1));
-    }
-    let eighths = ((8.0 * length).round() as usize).max(1);
-    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }
 
 #[derive(Serialize)]

@@ -3,6 +3,7 @@
 pub mod annotate;
 #[cfg(feature = "tui")]
 pub mod browser;
+pub mod calls;
 pub mod compare;
 mod device_notes;
 pub mod diff;

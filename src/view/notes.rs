@@ -81,6 +81,9 @@ pub fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
                 let more = if pids.len() > MOST_NAMED { ",..." } else { "" };
                 format!("descendants that belong to another user are left out ({}{more}); run perfmon as root to include them", named.join(","))
             }
+            Caveat::PrivilegeWithheld(program) => {
+                format!("{program} is set-uid or set-gid, and ran without that privilege because it was traced; run perfmon as root")
+            }
             Caveat::NeverEnabled => "nothing was measured: the run ended before the delay (-D) had passed or an enable had come".into(),
             Caveat::CommandStopped => "the command was still running when the measurement ended, and was sent SIGTERM".into(),
             Caveat::UnknownRequest(text) => format!("the control request '{text}' was ignored; there are enable, disable, stop and ping"),

@@ -75,6 +75,15 @@ impl Terminal {
         if self.unicode { "…" } else { ".." }
     }
 
+    /// So many columns long. However short, it can be seen.
+    pub fn bar(self, length: f64) -> String {
+        if !self.unicode {
+            return "#".repeat((length.round() as usize).max(1));
+        }
+        let eighths = ((8.0 * length).round() as usize).max(1);
+        "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+    }
+
     /// Do this last: painted text can no longer be measured or cut.
     pub fn paint(self, tint: Tint, text: &str) -> String {
         match tint.code().filter(|_| self.has_colour && !text.trim().is_empty()) {

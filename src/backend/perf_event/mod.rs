@@ -18,6 +18,7 @@ mod meter;
 mod open;
 mod open_event;
 mod priority;
+mod probes;
 mod resolve;
 mod ring;
 mod run_time;
@@ -37,6 +38,7 @@ mod tests;
 
 use anyhow::Result;
 
+use super::probing::ProbePlan;
 use super::{Backend, CountingPlan, Kind, ListedEvent, SamplingPlan, SamplingRequest};
 use crate::event::{EventGroup, pattern};
 
@@ -78,6 +80,10 @@ impl Backend for PerfEvent {
 
     fn plan_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>> {
         Ok(Box::new(sampling::Plan::new(self, request)?))
+    }
+
+    fn plan_probes(&self, groups: &[EventGroup]) -> Result<Box<dyn ProbePlan + '_>> {
+        Ok(Box::new(probes::Plan::new(self, groups)?))
     }
 
     fn plan_wall_sampling(&self, request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>> {

@@ -89,7 +89,7 @@ impl OpenEvent {
 }
 
 /// What reading an event gives, if its group has no more than so many `events`.
-fn values(mut file: &File, events: usize) -> io::Result<Vec<u64>> {
+pub fn values(mut file: &File, events: usize) -> io::Result<Vec<u64>> {
     let mut bytes = vec![0; 8 * (3 + 3 * events)];
     let length = file.read(&mut bytes)?;
     Ok(bytes[..length].as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect())

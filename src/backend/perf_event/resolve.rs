@@ -371,13 +371,17 @@ fn tracepoint(sysfs: &Sysfs, spec: &EventSpec, subsystem: &str, name: &str) -> R
 
 fn breakpoint(spec: &EventSpec, address: u64, length: Option<u64>, access: Access) -> Event {
     let mut event = Event::new(spec, kind::BREAKPOINT, 0);
-    event.attr.breakpoint_type =
+    set_breakpoint(&mut event.attr, address, length, access);
+    event
+}
+
+pub fn set_breakpoint(attr: &mut Attr, address: u64, length: Option<u64>, access: Access) {
+    attr.breakpoint_type =
         u32::from(access.read) | u32::from(access.write) << 1 | u32::from(access.execute) << 2;
     // x86 wants the size of a `long` for an instruction breakpoint, and the others an instruction's.
     let on_x86 = cfg!(any(target_arch = "x86", target_arch = "x86_64"));
     let usual_length = if access.execute && on_x86 { size_of::<usize>() as u64 } else { 4 };
-    (event.attr.config1, event.attr.config2) = (address, length.unwrap_or(usual_length));
-    event
+    (attr.config1, attr.config2) = (address, length.unwrap_or(usual_length));
 }
 
 fn flags_of(modifiers: Modifiers) -> u64 {

@@ -74,6 +74,14 @@ impl Ring {
 
     /// Hands over each record that is in the ring now, and frees its room.
     pub fn drain(&mut self, mut consume: impl FnMut(&[u8])) {
+        self.drain_while(|record| {
+            consume(record);
+            true
+        });
+    }
+
+    /// The record for which `consume` returns false stays in the ring, with those after it.
+    pub fn drain_while(&mut self, mut consume: impl FnMut(&[u8]) -> bool) {
         let head = self.position(HEAD_OFFSET).load(Ordering::Acquire);
         let mut tail = self.position(TAIL_OFFSET).load(Ordering::Relaxed);
         while tail != head {
@@ -86,12 +94,15 @@ impl Ring {
             if !(RecordHeader::SIZE..=available).contains(&size) {
                 tail = head;
             } else {
-                if size <= first.len() {
-                    consume(&first[..size]);
+                let record = if size <= first.len() {
+                    &first[..size]
                 } else {
                     first.clone_into(&mut self.joined);
                     self.joined.extend_from_slice(&second[..size - first.len()]);
-                    consume(&self.joined);
+                    &self.joined
+                };
+                if !consume(record) {
+                    return;
                 }
                 tail = tail.wrapping_add(size);
             }

@@ -126,6 +126,21 @@ pub fn pause_ring(owner: &File, is_paused: bool) -> io::Result<()> {
     Ok(())
 }
 
+/// Has each of the event's samples raise `signal` in the thread.
+pub fn signal_at_each_sample(event: &File, tid: Pid, signal: i32) -> io::Result<()> {
+    const F_SETSIG: i32 = 10;
+    const F_SETOWN_EX: i32 = 15;
+    const F_OWNER_TID: i32 = 0;
+    let (fd, owner) = (event.as_raw_fd(), [F_OWNER_TID, tid]);
+    // SAFETY: `owner` is laid out as `struct f_owner_ex`, and the other requests take numbers.
+    unsafe {
+        Errno::result(libc::fcntl(fd, F_SETOWN_EX, &raw const owner))?;
+        Errno::result(libc::fcntl(fd, F_SETSIG, signal))?;
+        Errno::result(libc::fcntl(fd, libc::F_SETFL, libc::O_ASYNC))?;
+    }
+    Ok(())
+}
+
 /// The id that the event's records carry.
 pub fn id(event: &File) -> io::Result<u64> {
     let mut id = 0;

@@ -19,6 +19,8 @@ use linux as system;
 use nix::sys::signal::{Signal, raise};
 pub use system::Inspector;
 pub(super) use system::pass_on_early_signal;
+#[cfg(target_os = "linux")]
+pub use system::{STOP_SIGNAL, Stop};
 
 use super::{Outcome, RunningChild, Usage};
 use crate::arch::Arch;
@@ -72,9 +74,12 @@ pub struct Tracer {
 impl Tracer {
     /// `pid` is a child of ours that has not yet run its command.
     pub fn attach(pid: Pid) -> io::Result<Self> {
-        let tracees = system::Tracees::attach(pid)?;
+        system::Tracees::attach(pid).map(Self::of)
+    }
+
+    fn of(tracees: system::Tracees) -> Self {
         let reaped = Usage::of_children();
-        Ok(Self { tracees, news: News::default(), reaped, random: fastrand::Rng::new() })
+        Self { tracees, news: News::default(), reaped, random: fastrand::Rng::new() }
     }
 
     /// Takes the place of [`RunningChild::wait`], which would swallow the command's stops.
@@ -86,7 +91,7 @@ impl Tracer {
     ) -> io::Result<Option<Outcome>> {
         if self.news.end.is_none() {
             child.sleep(sources, Some(timeout))?;
-            self.serve(None, child)?;
+            self.serve(None, Some(child))?;
         }
         Ok(match self.news.end {
             Some((status, usage)) => Some(child.ended(status, usage, child.started().elapsed())),
@@ -119,7 +124,7 @@ impl Tracer {
     fn await_halt(&mut self, thread: Thread, child: &mut RunningChild) -> io::Result<Halt> {
         let deadline = Instant::now() + HALT_PATIENCE;
         loop {
-            self.serve(Some(thread), child)?;
+            self.serve(Some(thread), Some(child))?;
             if self.tracees.is_holding() {
                 return Ok(Halt::Held(thread));
             }
@@ -132,7 +137,11 @@ impl Tracer {
     }
 
     /// Lets stopped threads go on, except for `hold`.
-    fn serve(&mut self, hold: Option<Thread>, child: &mut RunningChild) -> io::Result<()> {
+    fn serve(
+        &mut self,
+        hold: Option<Thread>,
+        mut child: Option<&mut RunningChild>,
+    ) -> io::Result<()> {
         for _ in 0..STOPS_SERVED_AT_ONCE {
             if !self.tracees.serve_one(hold, &mut self.news)? {
                 return Ok(());
@@ -140,12 +149,38 @@ impl Tracer {
             // A tracer hears of every end. Only that of an orphan adds to what we have reaped.
             if let Some((pid, usage)) = self.news.ended.take()
                 && std::mem::replace(&mut self.reaped, Usage::of_children()) != self.reaped
-                && pid != child.pid
+                && let Some(child) = child.as_mut().filter(|child| pid != child.pid)
             {
                 child.descendants.add_orphan(pid, usage);
+            }
+            if hold.is_none() && self.tracees.is_holding() {
+                break;
             }
         }
         // The signals for the remaining stops are spent, and the next sleep must not outlast them.
         Ok(raise(Signal::SIGCHLD)?)
+    }
+}
+
+/// For those who must prepare each thread before it runs. Waiting then ends at each [`Stop`], which
+/// lasts until [`Self::resume`].
+#[cfg(target_os = "linux")]
+impl Tracer {
+    /// `command` is the held child, if there is one.
+    pub fn supervising(command: Option<Pid>) -> Self {
+        Self::of(system::Tracees::supervising(command))
+    }
+
+    pub fn seize(&mut self, thread: Thread) -> io::Result<()> {
+        self.tracees.seize(thread)
+    }
+
+    /// Takes the place of [`Self::wait`] where there is no command, and never sleeps.
+    pub fn serve_stops(&mut self) -> io::Result<()> {
+        self.serve(None, None)
+    }
+
+    pub fn held(&self) -> Option<(Thread, Stop)> {
+        self.tracees.held()
     }
 }

@@ -48,6 +48,30 @@ impl Relation {
             Self::Above => ">",
         }
     }
+
+    pub fn holds(self, value: f64, limit: f64) -> bool {
+        match self {
+            Self::AtMost => value <= limit,
+            Self::Below => value < limit,
+            Self::AtLeast => value >= limit,
+            Self::Above => value > limit,
+        }
+    }
+
+    /// Splits a budget into its name and its limit. Only the name can hold another `<` or `>`.
+    pub fn split<'t>(text: &'t str, example: &str) -> Result<(&'t str, Self, &'t str), String> {
+        let Some(position) = text.rfind(['<', '>']) else {
+            return Err(format!(
+                "a budget needs <=, <, >= or >, and quotes against the shell, as in '{example}'"
+            ));
+        };
+        let (name, rest) = text.split_at(position);
+        let relation = [Self::AtMost, Self::AtLeast, Self::Below]
+            .into_iter()
+            .find(|relation| rest.starts_with(relation.symbol()))
+            .unwrap_or(Self::Above);
+        Ok((name.trim(), relation, rest[relation.symbol().len()..].trim()))
+    }
 }
 
 /// A figure held against its limit.
@@ -78,12 +102,7 @@ impl Check {
         }
         let least = if self.may_be_less { 0.0 } else { value };
         let most = if self.may_be_more { f64::INFINITY } else { value };
-        let [for_least, for_most] = [least, most].map(|value| match self.relation {
-            Relation::AtMost => value <= self.limit,
-            Relation::Below => value < self.limit,
-            Relation::AtLeast => value >= self.limit,
-            Relation::Above => value > self.limit,
-        });
+        let [for_least, for_most] = [least, most].map(|it| self.relation.holds(it, self.limit));
         (for_least == for_most).then_some(for_least)
     }
 }
@@ -92,18 +111,9 @@ impl FromStr for Budget {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let Some(position) = text.find(['<', '>']) else {
-            return Err("a budget needs <=, <, >= or >, and quotes against the shell, as in \
-                        'instructions<=1.2G'"
-                .into());
-        };
-        let (name, rest) = (text[..position].trim(), &text[position..]);
-        let relation = [Relation::AtMost, Relation::AtLeast, Relation::Below]
-            .into_iter()
-            .find(|relation| rest.starts_with(relation.symbol()))
-            .unwrap_or(Relation::Above);
+        let (name, relation, limit) = Relation::split(text, "instructions<=1.2G")?;
         let figure = Figure::named(name)?;
-        let limit = figure.amount(&rest[relation.symbol().len()..])?;
+        let limit = figure.amount(limit)?;
         Ok(Self { name: name.to_owned(), figure, relation, limit })
     }
 }

@@ -9,7 +9,7 @@ use crate::profile::breakdown::Code;
 use crate::profile::function_tree::FunctionTree;
 use crate::profile::hot_lines::HotLines;
 use crate::profile::{Cost, Profile, Unit, off_cpu};
-use crate::view::names;
+use crate::symbols::name_parts;
 use crate::view::report::{TRUNCATED, short_line};
 use crate::view::text::printable;
 
@@ -130,7 +130,7 @@ fn function(profile: &Profile, lines: &HotLines, code: Option<Code>) -> Function
     let line = code.and_then(|code| lines.of(&code));
     let name = text(code.and_then(|code| code.function)).unwrap_or(TRUNCATED.into());
     Function {
-        bare: Some(names::bare(&name)).filter(|bare| *bare != name),
+        bare: Some(name_parts::bare(&name)).filter(|bare| *bare != name),
         name,
         binary: text(binary).unwrap_or_default(),
         source: line.map(|line| printable(&short_line(profile, line)).into()).unwrap_or_default(),

@@ -88,7 +88,7 @@ struct ThreadEntry<'a> {
 }
 
 #[derive(Serialize)]
-struct BudgetEntry<'a> {
+pub struct BudgetEntry<'a> {
     name: &'a str,
     value: Option<f64>,
     unit: &'a str,

@@ -8,7 +8,7 @@ mod table;
 use std::time::Duration;
 
 pub use budgets::write_verdicts;
-pub use json::{write_document, write_line};
+pub use json::{BudgetEntry, write_document, write_line};
 pub use separated::write_separated;
 pub use table::{write_interval, write_table};
 

@@ -16,17 +16,54 @@ use crate::host::tasks;
 use crate::sample::{Pid, Sideband};
 use ptrace::Resumption;
 
+/// A descriptor that raises this in a supervised thread stops it. Should we be gone, the signal does
+/// nothing by default, and programs that handle it expect spurious ones.
+pub const STOP_SIGNAL: i32 = libc::SIGURG;
+
+/// Why a supervised thread is held.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    /// No thread runs a new program, or runs at all, before the changes that say so have been taken.
+    AfterChanges,
+    /// By [`STOP_SIGNAL`].
+    Requested,
+    BeforeExit,
+}
+
 pub struct Tracees {
-    command: Pid,
+    command: Option<Pid>,
     /// The process of each thread.
     threads: BTreeMap<Pid, Pid>,
     held: Option<(Pid, Resumption)>,
+    /// Whether each [`Stop`] is held.
+    supervises: bool,
+    stop: Option<Stop>,
 }
 
 impl Tracees {
     pub fn attach(pid: Pid) -> io::Result<Self> {
-        ptrace::seize(pid)?;
-        Ok(Self { command: pid, threads: BTreeMap::from([(pid, pid)]), held: None })
+        ptrace::seize(pid, false)?;
+        let threads = BTreeMap::from([(pid, pid)]);
+        Ok(Self { command: Some(pid), threads, held: None, supervises: false, stop: None })
+    }
+
+    /// Holds each thread at each [`Stop`]. `command` is a child of ours, which need not be traced.
+    pub fn supervising(command: Option<Pid>) -> Self {
+        Self { command, threads: BTreeMap::new(), held: None, supervises: true, stop: None }
+    }
+
+    /// Adds a thread, which may be traced already for having been started by one that is.
+    pub fn seize(&mut self, Thread { pid, tid }: Thread) -> io::Result<()> {
+        // A launcher whose exec fails must be able to exit before anything serves its stops.
+        let seized = ptrace::seize(tid, self.command != Some(tid));
+        seized.or_else(|error| if procfs::is_our_tracee(tid) { Ok(()) } else { Err(error) })?;
+        self.threads.insert(tid, pid);
+        Ok(())
+    }
+
+    pub fn held(&self) -> Option<(Thread, Stop)> {
+        let (tid, _) = self.held?;
+        Some((Thread { pid: *self.threads.get(&tid)?, tid }, self.stop?))
     }
 
     pub fn threads(&self) -> Vec<Thread> {
@@ -60,7 +97,10 @@ impl Tracees {
     pub(super) fn serve_one(&mut self, hold: Option<Thread>, news: &mut News) -> io::Result<bool> {
         let Some((tid, status, usage)) = next_change()? else { return Ok(false) };
         match self.take_note(tid, status, usage, news) {
-            Some(resumption) if hold.is_some_and(|thread| thread.tid == tid) => {
+            Some(resumption)
+                if hold.is_some_and(|thread| thread.tid == tid)
+                    || (self.supervises && self.stop.is_some()) =>
+            {
                 self.held = Some((tid, resumption));
             }
             Some(resumption) => ptrace::resume(tid, resumption),
@@ -80,7 +120,7 @@ impl Tracees {
         if !libc::WIFSTOPPED(status) {
             self.forget(tid, news);
             news.ended = Some((tid, usage));
-            if tid == self.command {
+            if Some(tid) == self.command {
                 news.end = Some((status, usage));
             }
             return None;
@@ -88,9 +128,18 @@ impl Tracees {
         // A new thread's first stop can arrive before its parent's report of it.
         self.adopt(tid, news);
         let signal = libc::WSTOPSIG(status);
+        // Among the news may be this thread's start, whichever of the two told of it.
+        self.stop = (!news.changes.is_empty()).then_some(Stop::AfterChanges);
         match status >> 16 {
             0 => {
                 registers::restart_interrupted_call(tid);
+                if self.supervises
+                    && signal == STOP_SIGNAL
+                    && ptrace::signal_is_from_descriptor(tid)
+                {
+                    self.stop = Some(Stop::Requested);
+                    return Some(Resumption::Continue);
+                }
                 return Some(Resumption::Deliver(signal));
             }
             ptrace::EVENT_STOP if signal != libc::SIGTRAP => return Some(Resumption::StayStopped),
@@ -102,7 +151,12 @@ impl Tracees {
                 }
                 let name = tasks::name(tid).unwrap_or_default();
                 news.changes.push((Thread { pid: tid, tid }, Sideband::Comm { name, exec: true }));
+                self.stop = Some(Stop::AfterChanges);
+                if self.supervises {
+                    ptrace::stop_at_exit(tid);
+                }
             }
+            libc::PTRACE_EVENT_EXIT => self.stop = Some(Stop::BeforeExit),
             _ => self.adopt(ptrace::event_thread(tid).unwrap_or(tid), news),
         }
         Some(Resumption::Continue)

@@ -18,6 +18,11 @@ pub fn origin_of_tracee(tid: Pid) -> Option<(Pid, Pid)> {
     (field("TracerPid:")? != 0).then_some((pid, parent))
 }
 
+/// The tracer is our first thread.
+pub fn is_our_tracee(tid: Pid) -> bool {
+    Status::of(tid).and_then(|status| status.field("TracerPid:")) == Some(std::process::id())
+}
+
 /// Reads a halted thread.
 pub struct Inspector {
     tid: Pid,

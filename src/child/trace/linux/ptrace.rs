@@ -41,13 +41,33 @@ fn command(command: c_long, tid: Pid, value: usize) -> io::Result<()> {
     unsafe { request(command, tid, 0, without_provenance_mut(value)) }
 }
 
-/// Traces the process, and all that it starts, without stopping it.
-pub fn seize(pid: Pid) -> io::Result<()> {
-    let options = libc::PTRACE_O_TRACECLONE
+fn options(stops_at_exit: bool) -> usize {
+    let starts = libc::PTRACE_O_TRACECLONE
         | libc::PTRACE_O_TRACEFORK
         | libc::PTRACE_O_TRACEVFORK
         | libc::PTRACE_O_TRACEEXEC;
-    command(libc::PTRACE_SEIZE as _, pid, options as usize)
+    (starts | if stops_at_exit { libc::PTRACE_O_TRACEEXIT } else { 0 }) as usize
+}
+
+/// Traces the thread, and all that it starts, without stopping it.
+pub fn seize(tid: Pid, stops_at_exit: bool) -> io::Result<()> {
+    command(libc::PTRACE_SEIZE as _, tid, options(stops_at_exit))
+}
+
+/// For a thread that is stopped.
+pub fn stop_at_exit(tid: Pid) {
+    let _ = command(libc::PTRACE_SETOPTIONS as _, tid, options(true));
+}
+
+/// Whether the signal that has stopped the thread was raised by a descriptor, under `F_SETSIG`.
+pub fn signal_is_from_descriptor(tid: Pid) -> bool {
+    const POLL_IN_TO_POLL_HUP: std::ops::RangeInclusive<i32> = 1..=6;
+    // SAFETY: zero is a valid `siginfo_t`, and the request writes one.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        request(libc::PTRACE_GETSIGINFO as _, tid, 0, (&raw mut info).cast()).is_ok()
+            && POLL_IN_TO_POLL_HUP.contains(&info.si_code)
+    }
 }
 
 pub fn interrupt(tid: Pid) -> io::Result<()> {

@@ -1,0 +1,16 @@
+//! Decides where to probe a process in order to see each call of some functions begin and end.
+
+mod body;
+mod image;
+mod instructions;
+mod module;
+mod placement;
+mod planner;
+mod remarks;
+mod selector;
+
+pub use image::{FunctionId, Image, Probe, Role};
+pub use placement::Obstacle;
+pub use planner::{Function, Planner};
+pub use remarks::{FunctionRemarks, InlinedEverywhere};
+pub use selector::Selector;
