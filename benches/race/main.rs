@@ -3,6 +3,7 @@
 //! `cargo bench` runs the usual jobs, and `cargo bench -- JOB...` those that are named.
 //! docs/performance.md has the method and the results.
 
+mod calls;
 mod contest;
 mod cpython;
 mod process;
@@ -44,6 +45,10 @@ enum Job {
     Build,
     /// A binary with several hundred megabytes of DWARF
     Dwarf,
+    /// What `calls` costs a call, and bpftrace if that is installed
+    Calls,
+    /// Up to 100 million calls. It takes a quarter of an hour, and runs only if named
+    ManyCalls,
     /// Up to ten million samples. It takes minutes, and runs only if named
     Scale,
 }
@@ -62,7 +67,9 @@ struct Arguments {
 fn main() -> Result<()> {
     let Arguments { mut jobs, perfmon, .. } = Arguments::parse();
     if jobs.is_empty() {
-        jobs.extend(Job::value_variants().iter().filter(|&&job| job != Job::Scale));
+        jobs.extend(
+            Job::value_variants().iter().filter(|job| ![Job::Scale, Job::ManyCalls].contains(job)),
+        );
     }
     let track = Track::new(&perfmon)?;
     println!("{}", track.describe()?);
@@ -78,6 +85,8 @@ fn main() -> Result<()> {
         Job::Loss => cpython::loss(&track),
         Job::Build => toolchain::build(&track),
         Job::Dwarf => toolchain::large_dwarf(&track),
+        Job::Calls => calls::race(&track),
+        Job::ManyCalls => calls::memory(&track),
         Job::Scale => scale::race(&track),
     })
 }

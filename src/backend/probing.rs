@@ -68,7 +68,9 @@ pub struct Metric {
 
 pub const WALL_TIME: &str = "wall-time";
 pub const CPU_TIME: &str = "cpu-time";
-pub const COST_CLASSES: usize = 4;
+pub const COST_CLASSES: usize = 5;
+/// The class of reading the count of one more of the thread's probes, which a hit does for each.
+pub const OTHER_PROBE: usize = 4;
 
 /// An entry copies some of the stack, and what is not emulated is single-stepped.
 pub fn cost_class(probe: &Probe) -> usize {

@@ -15,7 +15,7 @@ const TUNING: &str = "this tunes how perf itself works; leave it out";
 
 #[rustfmt::skip]
 pub const HINTS: &[Hint] = &[
-    ("", "probe", "define the probe with `perf probe`; then `perfmon record -e probe:NAME` samples it"),
+    ("", "probe", "`perfmon calls -f FUNCTION COMMAND` counts and times a function; define any other probe with `perf probe`, and `perfmon record -e probe:NAME` samples it"),
     ("", "trace", "`perfmon stat -e 'syscalls:sys_enter_*' COMMAND` counts system calls; to list them, use strace"),
     ("", "ftrace", "function tracing is left to trace-cmd and `perf ftrace`; `perfmon record` samples kernel stacks"),
     ("", "sched timechart", "`perfmon record --wall COMMAND` shows where threads wait, and `perfmon report -o out.html` when"),

@@ -18,18 +18,8 @@ use crate::symbols::{self, Callee, Job, Source, Stubs, plain_name};
 use crate::unwind::FrameTables;
 
 /// The starts of the names of the C library's functions that bring in further code.
-const LOADING: [&str; 10] = [
-    "dlopen",
-    "dlmopen",
-    "exec",
-    "fexecve",
-    "posix_spawn",
-    "system",
-    "popen",
-    "wordexp",
-    "syscall",
-    "dlsym",
-];
+const LOADING: [&str; 8] =
+    ["dlopen", "dlmopen", "exec", "fexecve", "posix_spawn", "system", "popen", "wordexp"];
 
 const LOADER_HOOK: &str = "_dl_debug_state";
 const LOADER_STATE: &str = "_r_debug";

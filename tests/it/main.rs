@@ -4,6 +4,7 @@
 mod harness;
 
 mod binaries;
+mod calls;
 mod command_line;
 mod compare;
 mod completions;

@@ -53,6 +53,7 @@ static void touches(void) {
     long size = sysconf(_SC_PAGESIZE);
     for (int i = 0; i < 40; i++) {
         char *pages = mmap(0, 25 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        madvise(pages, 25 * size, MADV_NOHUGEPAGE);
         touch(pages, size);
         munmap(pages, 25 * size);
     }
@@ -189,12 +190,12 @@ CALLED void loaded_later(void) { sink++; }
 __attribute__((constructor)) static void at_load(void) { loaded_later(); }
 #endif
 
-// Makes the calls that each line asks for, in a new thread too, and answers it.
+// Makes the calls that each line asks for, and answers it. A positive number starts a thread too.
 static void obey(void) {
     for (int count; scanf("%d", &count) == 1; fflush(stdout)) {
         pthread_t other;
-        for (int i = 0; i < count; i++) tiny();
-        if (count && (pthread_create(&other, 0, thread, 0) || pthread_join(other, 0))) exit(1);
+        for (int i = 0; i < abs(count); i++) tiny();
+        if (count > 0 && (pthread_create(&other, 0, thread, 0) || pthread_join(other, 0))) exit(1);
         printf("%d\n", sink);
     }
 }

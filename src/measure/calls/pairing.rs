@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::stack_reader::{StackCopy, StackReader};
 use super::totals::{SlowCall, Totals, Values};
 use crate::arch::Arch;
-use crate::backend::probing::{COST_CLASSES, Change, HitSink, Metric, cost_class};
+use crate::backend::probing::{COST_CLASSES, Change, HitSink, Metric, OTHER_PROBE, cost_class};
 use crate::host;
 use crate::probe::{FunctionId, Image, Role};
 use crate::sample::{Pid, Sample, Stamp};
@@ -183,7 +183,9 @@ impl Pairing {
             true => {
                 hits = std::array::from_fn(|class| position.hits[class] - call.position.hits[class])
             }
-            false => hits[call.class] = 1,
+            false => {
+                (hits[call.class], hits[OTHER_PROBE]) = (1, call.image.probes.len() as u64 - 1)
+            }
         }
         let counts = hit.readings.iter().zip(&call.entry.readings).filter(|_| has_thread);
         let amounts = [end - time]
@@ -249,6 +251,7 @@ impl HitSink for Pairing {
             hits: *hits,
         };
         hits[class] += 1;
+        hits[OTHER_PROBE] += image.probes.len() as u64 - 1;
         for &(role, function) in &probe.roles {
             self.totals.resize_with(self.totals.len().max(function + 1), Totals::default);
             let in_stack =

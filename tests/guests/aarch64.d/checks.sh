@@ -144,6 +144,25 @@ short_tasks() {
     near "the share of cycles in short threads" "$(column cycles brief total_percent)" "100 - $truth" 8
 }
 
+# With uprobes and with breakpoints.
+calls() {
+    echo 2 >/proc/sys/kernel/perf_event_paranoid
+    cp /usr/lib/libcalled.so .
+    for shell in "sh -c" as_nobody; do
+        # shellcheck disable=SC2086
+        shows() { says "$1" $shell "perfmon calls $2"; }
+        shows "1,400 calls" "-f tiny /usr/bin/called family"
+        shows "100 calls, 25 unfinished" "-f may_jump called jumps"
+        shows "42 calls" "-f loaded_later called load"
+        shows "40 calls, 8 unfinished" "-f main.handle goroutines"
+        shows "ok: into_library.min" "--budget 'into_library.min>1900us' called tails"
+        shows "ok: touch.page-faults.p50 is 25," "--budget 'touch.page-faults.p50<=25' called touch"
+        # Its loop has four or five instructions.
+        instructions=$($shell "perfmon calls -j -o - -f touch -e instructions:u called touch" | awk -F '[ ,]+' '/"p50"/ { last = $3 } END { print last }')
+        near "the instructions of a call" "$instructions" 115 20
+    done
+}
+
 privileges() {
     rm -f perfmon.data perfmon.data.old
     echo 2 >/proc/sys/kernel/perf_event_paranoid
@@ -167,6 +186,7 @@ pmu)
     whole_machine
     library
     short_tasks
+    calls
     privileges
     ;;
 no-pmu)

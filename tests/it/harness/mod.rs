@@ -61,7 +61,11 @@ impl Lab {
 
     /// Whether perfmon may see the kernel here.
     pub fn is_privileged(&self) -> bool {
-        (self.user.is_none() && needs::is_root()) || needs::paranoid() < 2
+        self.is_root() || needs::paranoid() < 2
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.user.is_none() && needs::is_root()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

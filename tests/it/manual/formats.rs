@@ -18,10 +18,13 @@ fn documented(heading: &str) -> BTreeSet<String> {
     let code = section
         .take_while(|line| !line.starts_with('#'))
         .flat_map(|line| line.split('`').skip(1).step_by(2));
-    code.filter(|word| word.chars().all(|letter| letter.is_ascii_lowercase() || letter == '_'))
-        .filter(|word| !COMMON.contains(word))
-        .map(String::from)
-        .collect()
+    code.filter(|word| {
+        word.chars()
+            .all(|letter| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '_')
+    })
+    .filter(|word| !COMMON.contains(word))
+    .map(String::from)
+    .collect()
 }
 
 fn gather(value: &Value, fields: &mut BTreeSet<String>) {
@@ -69,6 +72,14 @@ fn stat() {
     sleeper.kill().unwrap();
     sleeper.wait().unwrap();
     assert_eq!(fields_in(&documents.concat()), documented("## stat"));
+}
+
+#[test]
+fn calls() {
+    need!(needs::perf_events());
+    let lab = Lab::new();
+    let document = printed(lab.build("prog", ""), "calls -j -o - --budget parse.max<1min ./prog");
+    assert_eq!(fields_in(&document), documented("## calls"));
 }
 
 #[test]

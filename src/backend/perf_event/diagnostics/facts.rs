@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::path::Path;
 
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 
@@ -29,6 +30,8 @@ pub struct Facts {
     pub shows_kernel_symbols: bool,
     pub kptr_restrict: Option<u64>,
     pub ptrace_scope: Option<u64>,
+    pub has_uprobes: bool,
+    pub has_breakpoints: bool,
     pub has_watchdog: bool,
     /// Whether counters may be read from user mode, and the command that allows it.
     pub direct_reads: Option<(bool, &'static str)>,
@@ -48,6 +51,7 @@ impl Facts {
                 false => std::ops::ControlFlow::Continue(()),
             }
         });
+        let has_pmu = |name| Path::new("/sys/bus/event_source/devices").join(name).exists();
         let on_x86 = number("/sys/bus/event_source/devices/cpu/rdpmc")
             .map(|level| (level > 0, "echo 1 > /sys/bus/event_source/devices/cpu/rdpmc"));
         let on_arm = setting("perf_user_access")
@@ -67,6 +71,8 @@ impl Facts {
             shows_kernel_symbols,
             kptr_restrict: setting("kptr_restrict"),
             ptrace_scope: setting("yama/ptrace_scope"),
+            has_uprobes: has_pmu("uprobe"),
+            has_breakpoints: has_pmu("breakpoint"),
             has_watchdog: setting("nmi_watchdog").is_some_and(|level| level > 0),
             direct_reads: on_x86.or(on_arm),
         }

@@ -32,6 +32,7 @@ fn judge(facts: &Facts) -> Vec<Finding> {
         locked_memory,
         kernel_symbols,
         tracepoints,
+        probes,
         process_memory,
     ]
     .map(|check| check(facts))
@@ -214,6 +215,31 @@ fn kernel_symbols(facts: &Facts) -> Finding {
     };
     let detail = "/proc/kallsyms gives no addresses, so kernel functions have no names";
     Finding::missing(NAME, detail, remedy)
+}
+
+fn probes(facts: &Facts) -> Finding {
+    const NAME: &str = "probes";
+    match (
+        facts.has_uprobes,
+        facts.rights.is_root && facts.rights.has(SYS_ADMIN),
+        facts.has_breakpoints,
+    ) {
+        (true, true, _) => Finding::ok(NAME, "calls uses uprobes"),
+        (_, _, true) => Finding::ok(
+            NAME,
+            "calls uses hardware breakpoints, which are enough for a function or two",
+        ),
+        (true, ..) => Finding::missing(
+            NAME,
+            "there are no hardware breakpoints for calls",
+            "run as root, who can use uprobes",
+        ),
+        _ => Finding::missing(
+            NAME,
+            "this kernel has neither uprobes nor hardware breakpoints, which calls needs",
+            "run on one that was built with CONFIG_UPROBE_EVENTS",
+        ),
+    }
 }
 
 fn process_memory(facts: &Facts) -> Finding {

@@ -18,6 +18,8 @@ fn workstation() -> Facts {
         shows_kernel_symbols: true,
         kptr_restrict: Some(0),
         ptrace_scope: None,
+        has_uprobes: true,
+        has_breakpoints: true,
         has_watchdog: false,
         direct_reads: Some((true, "allow")),
     }

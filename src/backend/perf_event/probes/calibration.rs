@@ -5,12 +5,15 @@ use super::group::Group;
 use super::opener::Opener;
 use super::reader;
 use crate::backend::Refusal;
-use crate::backend::probing::{Metric, ProbeRefusal, cost_class};
+use crate::backend::perf_event::ring::Ring;
+use crate::backend::probing::{Metric, OTHER_PROBE, ProbeRefusal, cost_class};
 use crate::child::trace::{Inspector, Thread};
 use crate::probe::{Image, Probe, Role};
 use crate::sample::Sample;
+use crate::sample::attr::Attr;
 
 const HITS: usize = 400;
+const OTHER_MEMBERS: u64 = 64;
 const RING_BYTES: usize = 4 << 20;
 
 std::cfg_select! {
@@ -52,6 +55,8 @@ pub fn measure(opener: &Opener, metrics: &mut [Metric]) -> Result<(), ProbeRefus
     let (mut group, ring) = Group::open(opener, tid, RING_BYTES)?;
     let (mut ring, _) = ring.ok_or(ProbeRefusal::LockedMemory)?;
     group.switch(opener, true);
+    let (attr, count) = (opener.hit_attr(0, false), metrics.len());
+    let mut costs = Vec::new();
     for (is_emulated, role) in
         [false, true].into_iter().flat_map(|it| [(it, Role::Entry), (it, Role::Return)])
     {
@@ -59,26 +64,34 @@ pub fn measure(opener: &Opener, metrics: &mut [Metric]) -> Result<(), ProbeRefus
         let class = cost_class(&probe);
         image.probes = [(start + OFFSETS[usize::from(is_emulated)], probe)].into();
         group.arm(opener, &image)?;
-        (0..HITS).for_each(|_| std::hint::black_box(do_nothing as extern "C" fn())());
+        costs = median_steps(&mut ring, &attr, count)?;
+        metrics.iter_mut().zip(&costs).for_each(|(metric, &cost)| metric.costs[class] = cost);
+    }
 
-        let (mut hits, mut hit, attr) = (Vec::new(), Sample::default(), opener.hit_attr(0, false));
-        ring.drain(|record| {
-            if reader::Head::of(record)
-                .and_then(|_| reader::decode(record, &attr, &mut hit))
-                .is_some()
-            {
-                hits.push(Vec::from_iter(
-                    [hit.stamp.time].into_iter().chain(hit.readings.iter().map(|it| it.total)),
-                ));
-            }
-        });
-        for (index, metric) in metrics.iter_mut().enumerate() {
-            let mut steps = Vec::from_iter(
-                hits.windows(2).map(|pair| pair[1][index].saturating_sub(pair[0][index])),
-            );
-            steps.sort_unstable();
-            metric.costs[class] = *steps.get(steps.len() / 2).ok_or(ProbeRefusal::Silent)?;
-        }
+    let _others = group.pad(opener, OTHER_MEMBERS)?;
+    for ((metric, alone), padded) in
+        metrics.iter_mut().zip(costs).zip(median_steps(&mut ring, &attr, count)?)
+    {
+        metric.costs[OTHER_PROBE] = padded.saturating_sub(alone) / OTHER_MEMBERS;
     }
     Ok(())
+}
+
+/// By metric.
+fn median_steps(ring: &mut Ring, attr: &Attr, metrics: usize) -> Result<Vec<u64>, ProbeRefusal> {
+    (0..HITS).for_each(|_| std::hint::black_box(do_nothing as extern "C" fn())());
+    let (mut hits, mut hit) = (Vec::<Vec<u64>>::new(), Sample::default());
+    ring.drain(|record| {
+        if reader::Head::of(record).and_then(|_| reader::decode(record, attr, &mut hit)).is_some() {
+            let counts = hit.readings.iter().map(|reading| reading.total);
+            hits.push([hit.stamp.time].into_iter().chain(counts).collect());
+        }
+    });
+    let median = |metric: usize| {
+        let step = |pair: &[Vec<u64>]| pair[1][metric].saturating_sub(pair[0][metric]);
+        let mut steps = Vec::from_iter(hits.windows(2).map(step));
+        steps.sort_unstable();
+        steps.get(steps.len() / 2).copied().ok_or(ProbeRefusal::Silent)
+    };
+    (0..metrics).map(median).collect()
 }

@@ -89,12 +89,26 @@ impl Group {
                 }
             }),
         };
-        // Since Linux 6.12, a group that is running takes in a member of another PMU only when its own
-        // PMU is next rescheduled. Switching it off and on would miss hits, and a new event does not.
+        self.reschedule(opener);
+        armed.inspect_err(|_| self.probes.clear())
+    }
+
+    /// Since Linux 6.12, a group that is running takes in a member of another PMU only when its own
+    /// PMU is next rescheduled. Switching it off and on would miss hits, and a new event does not.
+    fn reschedule(&self, opener: &Opener) {
         if let Ok(clock) = opener.open_leader(self.tid) {
             let _ = opener.backend.kernel.switch(&clock, true);
         }
-        armed.inspect_err(|_| self.probes.clear())
+    }
+
+    /// Members that cost each hit as much as further probes would, while they are open.
+    pub fn pad(&self, opener: &Opener, members: u64) -> Result<Vec<File>, Refusal> {
+        let all: Vec<_> = (0..members)
+            .map(|_| opener.open_dummy(self.tid, &self.leader))
+            .collect::<Result<_, _>>()?;
+        all.iter().for_each(|member| _ = opener.backend.kernel.switch(member, true));
+        self.reschedule(opener);
+        Ok(all)
     }
 
     fn add(

@@ -16,7 +16,7 @@ use crate::backend::perf_event::resolve::{self, Event};
 use crate::backend::perf_event::syscall::Target;
 use crate::backend::probing::ProbeRefusal;
 use crate::event::Access;
-use crate::sample::attr::{Attr, TASK_CLOCK_CONFIG, field, flag, kind, read};
+use crate::sample::attr::{Attr, DUMMY_CONFIG, TASK_CLOCK_CONFIG, field, flag, kind, read};
 use crate::sample::{Mapping, Pid};
 
 pub struct Counter {
@@ -53,6 +53,11 @@ impl Opener<'_> {
     /// It counts time in the kernel too, whoever opens it.
     pub fn open_leader(&self, tid: Pid) -> Result<File, Refusal> {
         self.open(in_group(Attr::new(kind::SOFTWARE, TASK_CLOCK_CONFIG)), tid, None)
+    }
+
+    /// It counts nothing.
+    pub fn open_dummy(&self, tid: Pid, leader: &File) -> Result<File, Refusal> {
+        self.open(in_group(Attr::new(kind::SOFTWARE, DUMMY_CONFIG)), tid, Some(leader))
     }
 
     pub fn open_counters(&self, tid: Pid, leader: &File) -> Result<Vec<File>, ProbeRefusal> {
@@ -123,7 +128,8 @@ impl Opener<'_> {
         if definition.kept.is_none() {
             definition.kept = self.open_on_ended_thread(Attr::new(kind::TRACEPOINT, definition.id));
         }
-        match self.open(Attr { kind: kind::TRACEPOINT, config: definition.id, ..attr }, tid, leader) {
+        match self.open(Attr { kind: kind::TRACEPOINT, config: definition.id, ..attr }, tid, leader)
+        {
             Err(Refusal::Invalid | Refusal::CannotSample | Refusal::Other(_)) => Err(refused()),
             opened => Ok(opened?),
         }
