@@ -150,6 +150,15 @@ impl Arch {
         (0..SLOTS).filter(move |slot| mask >> slot & 1 != 0)
     }
 
+    /// The first arguments of a system call, which stay as they are while it lasts.
+    pub fn system_call_slots(self) -> Option<[usize; 3]> {
+        match self {
+            Self::X86_64 => Some([5, 4, 1]),
+            Self::Aarch64 => Some([0, 1, 2]),
+            Self::I386 | Self::PowerPc => None,
+        }
+    }
+
     /// Where Go code keeps the address of its goroutine.
     pub fn goroutine_slot(self) -> Option<usize> {
         match self {

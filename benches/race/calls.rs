@@ -20,7 +20,7 @@ pub fn race(track: &Track) -> Result<()> {
         let last = u64::from_str_radix(size.context("there is no work")?, 16)? - 1;
         let timed_to = |exit: &str| {
             format!(
-                "bpftrace -c './calls 200000' -e 'uprobe:./calls:work {{ @start[tid] = nsecs; }} \
+                "bpftrace --unsafe -c './calls 200000' -e 'uprobe:./calls:work {{ @start[tid] = nsecs; }} \
                  {exit} /@start[tid]/ {{ @ns = hist(nsecs - @start[tid]); delete(@start[tid]); }}'"
             )
         };

@@ -37,7 +37,7 @@ enum Job {
     Slowdown,
     /// The frames of Python, Java and JavaScript, and py-spy if that is installed
     Scripts,
-    /// How much slower PostgreSQL runs under `record --wall`
+    /// The causes that `record --wall` finds, and how much it slows PostgreSQL and Redis
     Wall,
     /// Losses with CPython on every core, as root and as an ordinary user
     Loss,

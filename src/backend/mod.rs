@@ -243,6 +243,8 @@ pub struct SwitchTracking {
     pub follows_waits: bool,
     /// Whether two more events take stacks at switches: at each that there is room for, and at some.
     pub samples_switches: bool,
+    /// If wake-ups are sampled too, where the woken thread's id is among their fields.
+    pub woken_thread_offset: Option<usize>,
 }
 
 impl SwitchTracking {
@@ -283,4 +285,10 @@ pub trait Inspector: Send + Sync {
 pub trait Inspect {
     /// `has_not_run` says whether the sampled thread has been kept from running until now.
     fn inspect(&mut self, sample: &Sample, has_not_run: &dyn Fn() -> bool) -> Option<Inspection>;
+
+    /// For a sample of a switch, which has only just happened.
+    fn notice_switch(&mut self, sample: &Sample);
+
+    /// What the thread is blocked in, with so much of its stack. `None` if it is not.
+    fn examine(&mut self, thread: Stamp, stack_bytes: usize) -> Option<Sample>;
 }

@@ -8,13 +8,9 @@ use anyhow::Result;
 
 use super::caveat::{Caveat, Refusal};
 use crate::child::Outcome;
-use crate::probe::{FunctionId, Image, Planner, Probe};
+use crate::probe::{FunctionId, Image, MAX_PROBES, Planner, Probe};
 use crate::sample::{Pid, Sample};
 use crate::scope::{Scope, Watch};
-
-/// Each hit is a record that holds the counts of all of a thread's probes, and the kernel takes some
-/// 40 ms to remove each uprobe.
-pub const MAX_PROBES: usize = 256;
 
 pub trait ProbePlan {
     fn setup(&self) -> &Setup;
@@ -119,6 +115,8 @@ pub enum Missed {
     Multiplexed,
     /// New threads and processes could only be looked for from time to time.
     Untraced,
+    /// These processes were closed to us.
+    LeftOut(Vec<Pid>),
     Refused(ProbeRefusal),
 }
 
@@ -129,8 +127,8 @@ pub enum ProbeRefusal {
          has {free} free; name fewer functions, or run perfmon as root, whose uprobes have no such limit"
     )]
     Breakpoints { needed: usize, free: usize },
-    #[error("that takes {0} probes, and {MAX_PROBES} is the most; name fewer functions")]
-    TooMany(usize),
+    #[error("that takes more than {MAX_PROBES} probes, which is the most; name fewer functions")]
+    TooMany,
     #[error(
         "the kernel refuses a uprobe on the instruction at {0}; an ordinary user's breakpoints can be anywhere"
     )]

@@ -55,6 +55,10 @@ pub struct CodeArgs {
     /// Take functions that match out of the stacks, leaving their cost with their callers
     #[arg(long, value_name = "REGEX", value_parser = pattern, help_heading = FILTERS)]
     hide: Option<Pattern>,
+
+    /// Keep only the waits whose cause matches, as in '^lock'
+    #[arg(long, value_name = "REGEX", value_parser = pattern, help_heading = FILTERS, hide_short_help = true)]
+    wait: Option<Pattern>,
 }
 
 impl CodeArgs {
@@ -72,6 +76,7 @@ impl CodeArgs {
             focus: self.focus.clone(),
             ignore: self.ignore.clone(),
             hide: self.hide.clone(),
+            wait: self.wait.clone(),
             keeps_interpreter_frames: self.interpreter_frames,
             ..Filter::default()
         }
@@ -138,6 +143,7 @@ impl ProfileArgs {
         }
         let search = self.search.search(self.symfs.clone())?;
         Ok(LoadOptions {
+            weighs_by_parallelism: false,
             search,
             keeps_inferred_frames: !self.search.no_stack_completion,
             filter,

@@ -4,7 +4,7 @@ use clap::{Arg, ArgAction};
 
 pub const STAT: &str = "-B,--big-num --scale --hybrid-merge";
 pub const RECORD: &str = "-T,--timestamp -P,--period -z,--compression-level -N,--no-buildid-cache \
-    --no-bpf-event --buildid-mmap --sample-cpu --sample-identifier";
+    --no-bpf-event --buildid-mmap --sample-cpu --sample-identifier --latency";
 pub const READING: &str = "-f,--force --demangle";
 pub const ANNOTATE: &str = "--source";
 

@@ -10,6 +10,7 @@ use super::filter::{InputArgs, ProfileArgs};
 use super::values::{Offering, source_map};
 use crate::profile::Label;
 use crate::profile::breakdown::Key;
+use crate::profile::build::{Grain, LoadOptions};
 use crate::profile::ranking::Ranking;
 use crate::quantity;
 use crate::usage::{UsageError, bad_usage};
@@ -29,6 +30,8 @@ Examples:
   perfmon report -g
   perfmon report -g callee --percent-limit 5
   perfmon report --sort comm,dso -n
+  perfmon report --sort wait
+  perfmon report --latency
   perfmon report --focus parse --time 2s..
   perfmon report -o flame.html
   perfmon report -i before.data -o profile.json
@@ -73,6 +76,14 @@ pub struct ReportArgs {
     /// Leave out the total cost; with -g, start from the hot functions
     #[arg(long)]
     no_children: bool,
+
+    /// Divide each sample by the number of threads running then, to see what holds up elapsed time
+    #[arg(long)]
+    latency: bool,
+
+    /// In a table of a --wall recording, keep the time in which idle threads waited for work
+    #[arg(long, hide_short_help = true)]
+    idle: bool,
 
     /// Leave out what is below PERCENT [default: a short table, and everything in other formats]
     #[arg(long, value_name = "PERCENT", value_parser = quantity::percent)]
@@ -143,6 +154,19 @@ struct TreeRequest {
 impl ReportArgs {
     pub fn format(&self) -> Option<Format> {
         self.format.or(self.json.then_some(Format::Json))
+    }
+
+    pub fn load_options(&self, format: Format, grain: Grain) -> anyhow::Result<LoadOptions> {
+        let mut options = self.profile.load_options(grain)?;
+        let names_threads = self
+            .sort
+            .iter()
+            .any(|key| matches!(key, Key::Label(Label::Comm | Label::Pid | Label::Tid)));
+        let picks_threads = options.filter.labels.iter().any(|(_, wanted)| !wanted.is_empty());
+        let picks_stacks = options.filter.focus.is_some() || options.filter.wait.is_some();
+        options.filter.sets_idle_threads_aside = format == Format::Table
+            && !(self.idle || self.tui || names_threads || picks_threads || picks_stacks);
+        Ok(LoadOptions { weighs_by_parallelism: self.latency, ..options })
     }
 
     /// Refuses an option that `format` would ignore. One that asks for what it holds anyway passes.

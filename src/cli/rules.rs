@@ -41,7 +41,10 @@ fn ambiguous<V: Ord>(pair: impl Fn(&Arg) -> Option<(String, V)>) -> Vec<String> 
 #[test]
 fn a_name_means_one_thing_except_where_perf_has_it_otherwise() {
     let long = |arg: &Arg| arg.get_long().map(str::to_owned);
-    assert_eq!(ambiguous(|arg| Some((long(arg)?, value_name(arg)))), ["call-graph", "event"]);
+    assert_eq!(
+        ambiguous(|arg| Some((long(arg)?, value_name(arg)))),
+        ["call-graph", "event", "latency"]
+    );
     assert_eq!(ambiguous(|arg| Some((long(arg)?, arg.get_short()?))), [""; 0]);
     assert_eq!(
         ambiguous(|arg| Some((arg.get_short()?.to_string(), long(arg)?))),

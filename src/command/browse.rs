@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::{input, output};
 use crate::child::Signals;
-use crate::cli::{ReportArgs, TopArgs};
+use crate::cli::{Format, ReportArgs, TopArgs};
 use crate::profile::Profile;
 use crate::profile::annotation::Annotation;
 use crate::profile::build::Grain;
@@ -23,7 +23,11 @@ pub fn recording(args: &ReportArgs) -> Result<()> {
             "--tui needs a terminal on standard input and output; without it a table is printed"
         );
     }
-    let profile = input::load(&args.inputs.input, &args.profile, Grain::Stacks)?;
+    let profile = input::load_with(
+        &args.inputs.input,
+        &args.profile,
+        &args.load_options(Format::Table, Grain::Stacks)?,
+    )?;
     let signals = Signals::catch()?;
     let mut session = Session {
         screen: Screen::open(output::terminal(io::stdout()))?,

@@ -59,28 +59,29 @@ pub fn run(args: &CallsArgs) -> Result<u8> {
 }
 
 fn review(planner: &Planner, moment: Moment) -> Result<()> {
-    let Some(&missing) = planner.unmatched().first() else {
-        return refuse_obstacles(planner, moment);
-    };
-    match moment {
-        Moment::Start if !planner.may_see_more() => {
+    match (moment, planner.unmatched().first()) {
+        (Moment::Start, Some(&missing)) if !planner.may_see_more() => {
             bad_usage!(
                 "{}",
                 notes::not_found(planner, missing, &planner.remarks().inlined_everywhere)
             )
         }
-        Moment::Start => refuse_obstacles(planner, moment),
-        Moment::SoonAfter => {
+        (Moment::Start, _) => return refuse_obstacles(planner),
+        (Moment::SoonAfter, Some(&missing)) => {
             let note =
                 format!("so far {}", notes::not_found(planner, missing, &InlinedEverywhere::new()));
-            Output::stderr()?.write(|out, terminal| view::notes::write(out, &[note], terminal))
+            // A note that cannot be written is no reason to kill the command.
+            let _ = Output::stderr()
+                .map(|it| it.write(|out, terminal| view::notes::write(out, &[note], terminal)));
         }
+        (Moment::SoonAfter, None) => {}
     }
+    Ok(())
 }
 
 /// A pattern may do without some of its functions.
-fn refuse_obstacles(planner: &Planner, moment: Moment) -> Result<()> {
-    for index in (0..planner.selectors.len()).filter(|_| moment == Moment::Start) {
+fn refuse_obstacles(planner: &Planner) -> Result<()> {
+    for index in 0..planner.selectors.len() {
         let mut functions = planner.functions.iter().filter(|it| it.selectors.contains(&index));
         if let Some(first) = functions.next()
             && let Some(obstacle) =
@@ -116,7 +117,7 @@ fn verdict(checks: &[Check]) -> Result<u8> {
         open.iter().filter(|it| it.value.is_some() == first.value.is_some()).map(|it| &it.name);
     let cause = match first.value {
         Some(_) => {
-            "could be on either side of it, given the probes' own cost and the calls that were not timed"
+            "could be on either side of it, given the probes' own cost and the calls that were not seen or did not end"
         }
         None => "was measured in no call",
     };

@@ -12,7 +12,7 @@ use nix::sys::stat::fstat;
 use super::output::Output;
 use crate::cli::{DEFAULT_RECORDING, ProfileArgs};
 use crate::profile::Profile;
-use crate::profile::build::{self, Grain, Input};
+use crate::profile::build::{self, Grain, Input, LoadOptions};
 use crate::progress::Step;
 use crate::usage::bad_usage;
 use crate::view::{notes, text};
@@ -20,10 +20,14 @@ use crate::view::{notes, text};
 const PERFS_RECORDING: &str = "perf.data";
 
 pub fn load(paths: &[PathBuf], args: &ProfileArgs, grain: Grain) -> Result<Profile> {
+    load_with(paths, args, &args.load_options(grain)?)
+}
+
+pub fn load_with(paths: &[PathBuf], args: &ProfileArgs, options: &LoadOptions) -> Result<Profile> {
     let inputs = open_inputs(paths)?;
     let names: Vec<_> = inputs.iter().map(|input| &input.name).collect();
     let _step = Step::begin(format!("reading {}", text::listed(&names)), None);
-    let mut profile = build::load(inputs, &args.load_options(grain)?)?;
+    let mut profile = build::load(inputs, options)?;
     if let Some(name) = &args.event {
         profile.keep_event(find_event(&profile, name)?);
     }

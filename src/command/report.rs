@@ -10,7 +10,7 @@ use crate::cli::{Format, ReportArgs};
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::build::Grain;
 use crate::profile::ranking::Ranking;
-use crate::profile::{Label, Profile};
+use crate::profile::{Label, Profile, causes};
 use crate::progress::Step;
 use crate::usage::bad_usage;
 use crate::view::{flame, header, notes, report, title};
@@ -35,7 +35,11 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         _ if args.sort.contains(&Key::Label(Label::Cpu)) => Grain::Cpus,
         _ => Grain::Stacks,
     };
-    let profile = input::load(&args.inputs.input, &args.profile, grain)?;
+    let mut profile =
+        input::load_with(&args.inputs.input, &args.profile, &args.load_options(format, grain)?)?;
+    if matches!(format, Format::Folded | Format::Svg | Format::Html) {
+        causes::add_as_frames(&mut profile);
+    }
     if args.header_only {
         return Output::file_or_stdout(path)?.write(|out, _| header::write(out, &profile));
     }
@@ -58,6 +62,7 @@ pub fn run(args: &ReportArgs) -> Result<()> {
                 .into(),
         );
     }
+    notes.extend(report::notes::of_wait_keys(&profile, &args.sort));
     let only_event = match profile.first_sampled_event() {
         None if format == Format::Svg => {
             anyhow::bail!("there is nothing to draw: {}", notes.join("; "))

@@ -127,7 +127,7 @@ impl Decoder {
         sample.register_mask =
             sample.register_mask.or(self.skips_stacks.then_some(attr.user_registers));
         sample.counters.clear();
-        (sample.inspection, sample.wants_stack_to) = (None, None);
+        (sample.inspection, sample.wants_stack_to, sample.blockage) = (None, None, None);
         if !attr.has(flag::INHERIT) {
             readings_to_growth(&mut sample, &mut self.totals, &self.event_of_id);
         }

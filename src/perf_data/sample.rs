@@ -4,7 +4,7 @@ use super::chain;
 use super::record_header::{Mode, kind};
 use crate::bytes::{Cursor, Encoder, TooShort};
 use crate::sample::attr::{Attr, field, read};
-use crate::sample::{Cookie, Reading, RegisterAbi, Sample, Stamp};
+use crate::sample::{Cookie, Marker, Reading, RegisterAbi, Sample, Stamp};
 
 const BRANCH_HW_INDEX: u64 = 1 << 17;
 const BRANCH_COUNTERS: u64 = 1 << 19;
@@ -54,6 +54,8 @@ pub fn decode(
         let size = body.u32()?;
         sample.raw.extend_from_slice(body.take(size.into())?);
     }
+    let is_wait = attr.is_clock() && sample.marker().is_some_and(Marker::is_wait);
+    sample.wait = is_wait.then(|| postcard::from_bytes(&sample.raw).ok()).flatten();
     if let Some(branches) = word(&mut body, field::BRANCH_STACK)? {
         let has = |bit| u64::from(attr.branch_sample_type & bit != 0);
         body.take(8 * has(BRANCH_HW_INDEX))?;
@@ -139,7 +141,11 @@ pub fn encode(
             out.u64(entries.len() as u64).words(&entries);
         }
         if attr.samples(field::RAW) {
-            out.u32(sample.raw.len() as u32).raw(&sample.raw);
+            let wait = sample.wait.as_ref().and_then(|wait| postcard::to_stdvec(wait).ok());
+            let raw = wait.as_ref().unwrap_or(&sample.raw);
+            // With its length, it fills whole words.
+            let length = (4 + raw.len()).next_multiple_of(8) - 4;
+            out.u32(length as u32).padded(raw, length);
         }
     });
 }

@@ -16,6 +16,8 @@ pub struct Body {
     pub entry: Option<Instruction>,
     /// The returns, the jumps that may lead out, and those back to the first instruction.
     pub exits: Vec<Instruction>,
+    /// What follows each conditional jump back, if the function calls what might never return to it.
+    pub loop_ends: Vec<Instruction>,
 }
 
 impl Body {
@@ -42,7 +44,16 @@ impl Body {
         let exits = all.iter().filter(may_leave).copied().collect();
         let entry =
             stack_check.map_or_else(|| cheapest_entry(&all), |(after, _)| all.get(after).copied());
-        Some(Self { extent, entry, exits })
+        let (back, calls) = (
+            Flow::Jump { target: extent.start, is_conditional: true },
+            all.iter().any(|it| it.flow == Flow::Call),
+        );
+        let loop_ends = all
+            .windows(2)
+            .filter(|pair| calls && pair[0].flow == back)
+            .map(|pair| pair[1])
+            .collect();
+        Some(Self { extent, entry, exits, loop_ends })
     }
 }
 

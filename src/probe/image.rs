@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 
 use crate::sample::Mapping;
 
+/// Each hit is a record that holds the counts of all of a thread's probes, and the kernel takes some
+/// 40 ms to remove each uprobe.
+pub const MAX_PROBES: usize = 256;
+
 /// An index into [`super::Planner::functions`].
 pub type FunctionId = usize;
 
@@ -12,6 +16,10 @@ pub type FunctionId = usize;
 pub enum Role {
     Entry,
     Return,
+    /// That of a function which it may have jumped to, and which others call as well.
+    TailReturn,
+    /// What follows a jump back to the start that was not taken.
+    LoopEnd,
     /// A jump that cannot be followed. If it leaves the function, it is the last that is seen of the call.
     Jump,
     /// A jump back to the start, so that the entry which follows is no new call.

@@ -9,8 +9,8 @@ mod planner;
 mod remarks;
 mod selector;
 
-pub use image::{FunctionId, Image, Probe, Role};
+pub use image::{FunctionId, Image, MAX_PROBES, Probe, Role};
 pub use placement::Obstacle;
-pub use planner::{Function, Planner};
+pub use planner::{Planner, Target};
 pub use remarks::{FunctionRemarks, InlinedEverywhere};
 pub use selector::Selector;

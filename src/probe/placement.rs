@@ -23,7 +23,7 @@ use crate::symbols::{Callee, functions};
 const MAX_BODIES: usize = 16;
 
 /// An address in a module's own terms.
-pub type Place = (ModuleId, u64);
+pub type CodeAddress = (ModuleId, u64);
 
 /// Why a function cannot be probed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,9 +32,11 @@ pub enum Obstacle {
     Undecodable,
     /// It is an IFUNC, and what that chose is not known.
     Indirect,
+    /// The functions before it have taken all the probes.
+    TooMany,
 }
 
-pub struct Process<'p> {
+pub struct Placer<'p> {
     /// One of its threads.
     pub tid: Pid,
     pub modules: &'p mut HashMap<ModuleId, Module>,
@@ -43,11 +45,11 @@ pub struct Process<'p> {
 }
 
 pub struct Placed {
-    pub starts: Vec<Place>,
+    pub starts: Vec<CodeAddress>,
     pub probes: Vec<(ModuleId, Instruction, Role)>,
 }
 
-impl Process<'_> {
+impl Placer<'_> {
     pub fn place(&mut self, id: ModuleId, function: &Match) -> Result<Placed, Obstacle> {
         self.modules[&id].arch.ok_or(Obstacle::Architecture)?;
         let starts =
@@ -58,6 +60,7 @@ impl Process<'_> {
             let body = self.module(id).body(start).filter(|body| body.extent.start == start);
             let body = body.ok_or(Obstacle::Undecodable)?;
             probes.push((id, body.entry.ok_or(Obstacle::Undecodable)?, Role::Entry));
+            probes.extend(body.loop_ends.iter().map(|&it| (id, it, Role::LoopEnd)));
             bodies.push((id, body));
         }
         bodies.extend(function.cold.iter().filter_map(|&at| Some((id, self.module(id).body(at)?))));
@@ -72,7 +75,8 @@ impl Process<'_> {
                 let found = found.collect::<Option<Vec<_>>>().filter(|found| !found.is_empty());
                 let is_new = |(id, body): &(_, Rc<Body>)| !seen.contains(&(*id, body.extent.start));
                 let role = match found {
-                    _ if exit.flow == Flow::Return => Role::Return,
+                    _ if exit.flow == Flow::Return && next < own => Role::Return,
+                    _ if exit.flow == Flow::Return => Role::TailReturn,
                     _ if restarts && next < own => Role::Repeat,
                     // Another function's jump to this one is a call of its own.
                     _ if restarts => Role::Jump,
@@ -98,7 +102,7 @@ impl Process<'_> {
     }
 
     /// All that a jump can lead to. None if that is not known.
-    fn targets(&self, id: ModuleId, flow: Flow) -> Vec<Place> {
+    fn targets(&self, id: ModuleId, flow: Flow) -> Vec<CodeAddress> {
         let module = &self.modules[&id];
         let slot = match flow {
             Flow::Jump { target, .. } => match module.slot_of_stub(target) {
@@ -128,7 +132,7 @@ impl Process<'_> {
     }
 
     /// A library that calls its own IFUNC has a slot in which the loader has put the choice.
-    fn implementation(&self, (id, address): Place, is_ifunc: bool) -> Option<Place> {
+    fn implementation(&self, (id, address): CodeAddress, is_ifunc: bool) -> Option<CodeAddress> {
         if !is_ifunc {
             return Some((id, address));
         }

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::image::{FunctionId, Image, Loader, Probe, Role};
+use super::image::{FunctionId, Image, Loader, MAX_PROBES, Probe, Role};
 use super::module::{Match, Module};
-use super::placement::{Obstacle, Place, Placed, Process};
+use super::placement::{CodeAddress, Obstacle, Placed, Placer};
 use super::selector::Selector;
 use crate::address_space::{ModuleId, Spaces};
 use crate::binary::{Binaries, ElfAddress, Search};
 use crate::sample::{Mapping, Pid, Sideband, Stamp};
 
-pub struct Function {
+/// A function that a selector has named.
+pub struct Target {
     pub name: String,
     /// The name of its binary's file.
     pub binary: String,
@@ -23,12 +24,12 @@ pub struct Function {
     /// Whether its entry is also the start of a loop.
     pub has_loop: bool,
     /// Where its calls begin.
-    pub(super) starts: BTreeSet<Place>,
+    pub(super) starts: BTreeSet<CodeAddress>,
 }
 
 pub struct Planner {
     pub selectors: Vec<Selector>,
-    pub functions: Vec<Function>,
+    pub functions: Vec<Target>,
     pub spaces: Spaces,
     pub binaries: Binaries,
     pub(super) modules: HashMap<ModuleId, Module>,
@@ -62,7 +63,7 @@ impl Planner {
             ids.iter().zip(&mappings).filter_map(|(&id, it)| self.read(id?, it)).collect();
         biases.dedup();
         // A module can be mapped twice, by `dlmopen`.
-        let addresses = |(id, at): Place| {
+        let addresses = |(id, at): CodeAddress| {
             let addresses =
                 biases.iter().filter(move |it| it.0 == id).map(move |it| at.wrapping_add(it.1));
             let (mappings, ids) = (&mappings, &ids);
@@ -91,9 +92,20 @@ impl Planner {
         let best =
             |selector| all().filter(|(_, it)| it.selector == selector).map(|(_, it)| it.rank).min();
         let best: Vec<_> = (0..self.selectors.len()).map(best).collect();
-        for (id, found) in all().filter(|(_, it)| Some(it.rank) == best[it.selector]) {
-            let placed =
-                Process { tid, modules: &mut self.modules, biases: &biases }.place(id, found);
+        for (id, found) in all() {
+            // A library that is loaded later must not take the probes from what had them.
+            let known = self.ids.get(&(id, found.name.clone()));
+            let is_known =
+                known.is_some_and(|&it| self.functions[it].selectors.contains(&found.selector));
+            if !is_known && Some(found.rank) != best[found.selector] {
+                continue;
+            }
+            let placed = match image.probes.len() > MAX_PROBES {
+                true => Err(Obstacle::TooMany),
+                false => {
+                    Placer { tid, modules: &mut self.modules, biases: &biases }.place(id, found)
+                }
+            };
             let function = self.note(id, found, &placed);
             for (id, instruction, role) in placed.into_iter().flat_map(|placed| placed.probes) {
                 let (is_emulated, is_go) =
@@ -130,7 +142,7 @@ impl Planner {
         if id == self.functions.len() {
             let (name, binary) = (found.name.clone(), self.modules[&module].name.clone());
             let (selectors, starts) = Default::default();
-            self.functions.push(Function {
+            self.functions.push(Target {
                 name,
                 binary,
                 module,

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::planner::{Function, Planner};
+use super::planner::{Planner, Target};
 use super::selector::Selector;
 use crate::event;
 use crate::symbols::name_parts::bare;
@@ -78,7 +78,7 @@ impl Planner {
         remarks
     }
 
-    fn names_of(&self, function: &Function) -> FunctionRemarks {
+    fn names_of(&self, function: &Target) -> FunctionRemarks {
         let (own, mut all) =
             (plain_name(&function.name), functions::all(&self.modules[&function.module].binary));
         all.retain(|symbol| function.starts.contains(&(function.module, symbol.extent.start.0)));

@@ -102,7 +102,7 @@ impl Side<'_> {
         const SQUARED_PERIODS_A_THREAD: f64 = 16.0;
         let is_whole = self.described().cost == self.described().unfiltered_cost;
         let own = self.in_periods(self.described().cost);
-        let threads = self.breakdown.profile.labels.len() as f64;
+        let threads = self.breakdown.profile.thread_count() as f64;
         let of_whole = threads * SQUARED_PERIODS_A_THREAD * (self.mean_period() as f64).powi(2);
         let more = Cost { samples: cost.samples - own.samples, period: cost.period - own.period };
         variance(more) + if is_whole { variance(own).min(of_whole) } else { variance(own) }

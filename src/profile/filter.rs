@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use super::interpreter_frames;
 use super::pattern::Pattern;
-use super::{
-    Caller, Cost, Frame, Label, Labels, Location, LocationId, Profile, Stack, StackId, Value,
-};
+use super::{Caller, Cost, Label, Labels, Profile, Stack, StackId, Value};
+use super::{idle, interpreter_frames};
 use crate::intern::Trie;
 
 /// Stands for a stack of which every frame is hidden.
@@ -25,7 +23,10 @@ pub struct Filter {
     pub ignore: Option<Pattern>,
     /// Takes matching functions out of the stacks, which leaves their cost with their callers.
     pub hide: Option<Pattern>,
+    /// Keeps the waits whose cause matches.
+    pub wait: Option<Pattern>,
     pub keeps_interpreter_frames: bool,
+    pub sets_idle_threads_aside: bool,
 }
 
 /// In nanoseconds.
@@ -66,6 +67,15 @@ impl Filter {
         profile.filter = self.clone();
         if !self.keeps_interpreter_frames {
             interpreter_frames::fold(profile);
+        }
+        if self.sets_idle_threads_aside {
+            idle::set_aside(profile);
+        }
+        if let Some(pattern) = &self.wait {
+            let matches =
+                |labels: &Labels| labels.wait.as_ref().is_some_and(|it| pattern.matches(it));
+            let matching = Vec::from_iter(profile.labels.iter().map(matches));
+            profile.buckets.retain(|bucket| matching[bucket.key.labels as usize]);
         }
         if !self.binaries.is_empty() {
             let binary_of = |stack: StackId| {
@@ -122,14 +132,7 @@ fn hide(profile: &mut Profile, pattern: &Pattern) {
         );
         location.frames = start..profile.frames.len();
     }
-    let nothing_left = profile.locations.len() as LocationId;
-    let name = profile.strings.intern(HIDDEN.into());
-    profile.frames.push(Frame { function: name, line: None });
-    profile.locations.push(Location {
-        binary: name,
-        frames: profile.frames.len() - 1..profile.frames.len(),
-        ..Location::default()
-    });
+    let nothing_left = profile.add_location(HIDDEN, HIDDEN);
 
     let (mut stacks, mut became) = (Trie::default(), Vec::<Caller>::new());
     for &Stack { caller, location } in profile.stacks.iter() {

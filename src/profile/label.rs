@@ -17,6 +17,21 @@ pub struct Labels {
     pub cpu: Option<u32>,
     /// Which run of `record --repeat` it belongs to.
     pub run: u32,
+    /// The cause of a wait. `None` on the CPU.
+    pub wait: Option<Arc<str>>,
+    pub waker: Option<Arc<str>>,
+    /// The waker's frames, until they have names and one of those is in `waker`.
+    pub waker_frames: Vec<u32>,
+}
+
+/// The cause of a wait for which none is known.
+pub const UNKNOWN_CAUSE: &str = "[unknown]";
+
+impl Labels {
+    /// What tells its thread from all others.
+    pub fn thread(&self) -> (u32, Pid, Pid) {
+        (self.run, self.pid, self.tid)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,10 +40,13 @@ pub enum Label {
     Pid,
     Tid,
     Cpu,
+    Wait,
+    Waker,
 }
 
 impl Label {
-    pub const ALL: [Self; 4] = [Self::Comm, Self::Pid, Self::Tid, Self::Cpu];
+    pub const ALL: [Self; 6] =
+        [Self::Comm, Self::Pid, Self::Tid, Self::Cpu, Self::Wait, Self::Waker];
 
     /// As a sort key, and as the title of a column.
     pub fn names(self) -> (&'static str, &'static str) {
@@ -37,11 +55,13 @@ impl Label {
             Self::Pid => ("pid", "PID"),
             Self::Tid => ("tid", "TID"),
             Self::Cpu => ("cpu", "CPU"),
+            Self::Wait => ("wait", "Waiting for"),
+            Self::Waker => ("waker", "Woken by"),
         }
     }
 
     pub fn is_number(self) -> bool {
-        self != Self::Comm
+        matches!(self, Self::Pid | Self::Tid | Self::Cpu)
     }
 
     pub fn of(self, labels: &Labels) -> Value {
@@ -50,6 +70,8 @@ impl Label {
             Self::Pid => Value::Number(labels.pid.into()),
             Self::Tid => Value::Number(labels.tid.into()),
             Self::Cpu => labels.cpu.map_or(Value::Unknown, |cpu| Value::Number(cpu.into())),
+            Self::Wait => labels.wait.clone().map_or(Value::Unknown, Value::Text),
+            Self::Waker => labels.waker.clone().map_or(Value::Unknown, Value::Text),
         }
     }
 }

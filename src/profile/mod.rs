@@ -5,12 +5,14 @@
 pub mod annotation;
 pub mod breakdown;
 pub mod build;
+pub mod causes;
 pub mod difference;
 mod filter;
 pub mod function_offsets;
 pub mod function_tree;
 pub mod gaps;
 pub mod hot_lines;
+mod idle;
 pub mod instructions;
 pub mod interpreter_frames;
 mod label;
@@ -27,7 +29,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use filter::{Filter, TimeRange};
-pub use label::{Label, Labels, Value};
+pub use idle::Idle;
+pub use label::{Label, Labels, UNKNOWN_CAUSE, Value};
 pub use pattern::Pattern;
 
 use crate::address_space::Module;
@@ -62,6 +65,10 @@ pub struct Profile {
     pub sampled_span: Range<u64>,
     /// What has been applied to it.
     pub filter: Filter,
+    /// The threads that the filter has set aside.
+    pub idle: Idle,
+    /// Whether each sample's period has been divided by the number of threads that were running.
+    pub is_latency: bool,
     kernel_binaries: Vec<StringId>,
 }
 
@@ -208,6 +215,21 @@ pub enum Caller {
 pub struct Bucket {
     pub key: BucketKey,
     pub cost: Cost,
+    pub waits: WaitCount,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct WaitCount {
+    pub count: u64,
+    /// In nanoseconds.
+    pub longest: u64,
+}
+
+impl AddAssign for WaitCount {
+    fn add_assign(&mut self, other: Self) {
+        (self.count, self.longest) =
+            (self.count.saturating_add(other.count), self.longest.max(other.longest));
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -262,6 +284,19 @@ impl Profile {
 
     pub fn is_kernel(&self, binary: StringId) -> bool {
         self.kernel_binaries.contains(&binary)
+    }
+
+    /// A location that is no code, with one frame.
+    fn add_location(&mut self, function: &str, binary: &str) -> LocationId {
+        let [function, binary] = [function, binary].map(|name| self.strings.intern(name.into()));
+        self.frames.push(Frame { function, line: None });
+        let frames = self.frames.len() - 1..self.frames.len();
+        self.locations.push(Location { binary, frames, ..Location::default() });
+        self.locations.len() as LocationId - 1
+    }
+
+    pub fn thread_count(&self) -> usize {
+        self.labels.iter().map(Labels::thread).collect::<foldhash::HashSet<_>>().len()
     }
 
     pub fn first_sampled_event(&self) -> Option<usize> {

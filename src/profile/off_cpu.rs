@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::breakdown::Breakdown;
 use super::tree::{CallTree, RowId};
-use super::{Bucket, Cost, Event, Profile, StackId, StringId};
+use super::{Bucket, Cost, Event, Profile, StackId, StringId, WaitCount};
 use crate::sample::{Marker, WALL_CLOCK};
 
 /// For the name of a function or of a binary.
@@ -47,13 +47,13 @@ pub fn tree(breakdown: &Breakdown, event: usize) -> Option<CallTree> {
 }
 
 /// The part of each row's total that is waits.
-pub struct OffCpuRows(Vec<Cost>);
+pub struct OffCpuRows(Vec<(Cost, WaitCount)>);
 
 impl OffCpuRows {
     /// `None` as for [`of_event`].
     pub fn new(breakdown: &Breakdown, event: usize) -> Option<Self> {
         let profile = breakdown.profile;
-        let mut costs = vec![Cost::default(); breakdown.rows().count()];
+        let mut costs = vec![<(Cost, WaitCount)>::default(); breakdown.rows().count()];
         for bucket in waits(profile, event)? {
             let rows = profile.locations_of(bucket.key.stack).flat_map(|location| {
                 let frames = breakdown.frames(location).iter();
@@ -61,13 +61,18 @@ impl OffCpuRows {
             });
             // A recursive function counts once.
             for row in rows.collect::<HashSet<_>>() {
-                costs[row as usize] += bucket.cost;
+                costs[row as usize].0 += bucket.cost;
+                costs[row as usize].1 += bucket.waits;
             }
         }
         Some(Self(costs))
     }
 
     pub fn of(&self, row: RowId) -> Cost {
-        self.0[row as usize]
+        self.0[row as usize].0
+    }
+
+    pub fn waits(&self, row: RowId) -> WaitCount {
+        self.0[row as usize].1
     }
 }

@@ -1,29 +1,37 @@
 //! Where in the program a row's cost lies: what it was entered from, waited in, or inlined in.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 
 use super::breakdown::{Breakdown, Key};
 use super::hot_lines::HotLines;
 use super::ranking::{DEFAULT_ROW_LIMIT, Ranking};
-use super::runtime::{self, Origin, OriginCosts};
-use super::tree::{NodeId, RowCost, RowId};
-use super::{Cost, SourceLine, off_cpu};
+use super::runtime::{self, Origin, OriginCosts, OwnFrames};
+use super::tree::{RowCost, RowId};
+use super::{Caller, Cost, SourceLine, Stack, UNKNOWN_CAUSE, off_cpu};
+use crate::sample::wait::CPU_QUEUE;
 
 /// The same few lines would otherwise stand under every small function of an allocator.
 const DEFAULT_ORIGIN_LIMIT: f64 = 3.0;
 const DEFAULT_PARTS: usize = 3;
+const DEFAULT_CAUSES: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Relation {
     /// The row is of the runtime, which this function entered.
     EnteredFrom,
+    WaitedFor,
     WaitedIn,
     InlinedIn,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Place {
     Function(RowId, Option<SourceLine>),
+    /// The lines of [`Relation::WaitedIn`] that follow are parts of this one.
+    Cause(Arc<str>),
+    OtherCauses,
     /// Of waits that were recorded without one.
     NoStack,
     /// All that have no line of their own.
@@ -71,7 +79,15 @@ impl<'b> Parts<'b> {
         let (origins, inlined) =
             (Origins::new(breakdown, events), InlinedCosts::new(breakdown, events));
         let named = |&row: &RowId| {
-            (row, costliest(inlined.host_shares(row, cutoff.ranking), cutoff, DEFAULT_ROW_LIMIT))
+            (
+                row,
+                costliest(
+                    inlined.host_shares(row, cutoff.ranking),
+                    cutoff,
+                    DEFAULT_ROW_LIMIT,
+                    DEFAULT_PARTS,
+                ),
+            )
         };
         let named_hosts: HashMap<_, _> = rows.iter().map(named).collect();
         let if_unnamed =
@@ -89,19 +105,16 @@ impl<'b> Parts<'b> {
     /// The costliest functions first, and last what they leave.
     pub fn of(&self, row: RowId) -> Vec<Part> {
         let function = self.breakdown.code(row).and_then(|code| code.function);
-        let (mut parts, rest) =
-            if function.is_some_and(|name| off_cpu::is_wait(self.breakdown.profile, name)) {
-                let mut parts = self.by_origin(row, Relation::WaitedIn, DEFAULT_ROW_LIMIT);
-                parts.extend(Some(self.without_stack(row)).filter(|part| self.matters(part)));
-                let rest = self.rest_of_own_cost(row, Relation::WaitedIn, &parts);
-                (parts, rest)
-            } else if self.origins.has(row) && self.cutoff.ranking != Ranking::Total {
-                let parts = self.by_origin(row, Relation::EnteredFrom, DEFAULT_ORIGIN_LIMIT);
-                let rest = self.rest_of_own_cost(row, Relation::EnteredFrom, &parts);
-                (parts, rest)
-            } else {
-                (self.by_host(row), self.rest_of_hosts(row))
-            };
+        if function.is_some_and(|name| off_cpu::is_wait(self.breakdown.profile, name)) {
+            return self.of_waits(row);
+        }
+        let (mut parts, rest) = if self.origins.has(row) && self.cutoff.ranking != Ranking::Total {
+            let parts = self.by_origin(row, Relation::EnteredFrom, DEFAULT_ORIGIN_LIMIT);
+            let rest = self.rest_of_own_cost(row, Relation::EnteredFrom, &parts);
+            (parts, rest)
+        } else {
+            (self.by_host(row), self.rest_of_hosts(row))
+        };
         if !parts.is_empty() && self.matters(&rest) {
             parts.push(rest);
         }
@@ -122,28 +135,95 @@ impl<'b> Parts<'b> {
             let place = Place::Function(origin.row, origin.line);
             Part::of_own_costs(relation, place, self.origins.costs(row, origin))
         };
-        costliest(self.origins.shares(row), self.cutoff, default_limit)
+        costliest(self.origins.shares(row), self.cutoff, default_limit, DEFAULT_PARTS)
             .into_iter()
             .map(part)
             .collect()
     }
 
-    fn without_stack(&self, row: RowId) -> Part {
-        let in_column = |&event: &usize| {
-            let mut cost = Cost::default();
-            let nodes = self.breakdown.trees[event].nodes.iter();
-            let is_outermost = |parent: Option<NodeId>| {
-                parent.is_none_or(|parent| {
-                    let caller = self.breakdown.trees[event].nodes[parent as usize].row;
-                    self.breakdown.code(caller).is_none()
-                })
+    /// The main causes, each with the places at which it was waited for. Where the causes say no more than
+    /// the row does, the places alone.
+    fn of_waits(&self, row: RowId) -> Vec<Part> {
+        let (breakdown, profile) = (self.breakdown, self.breakdown.profile);
+        let mut own_frames = OwnFrames::new(profile, breakdown.inlined_rows);
+        // `None` is for no stack, and `Some(None)` for a stack of the runtime alone.
+        let mut causes = HashMap::<&Arc<str>, HashMap<Option<Option<Origin>>, Cost>>::default();
+        for bucket in profile.buckets_of(self.events[0]) {
+            let Stack { caller, location } = profile.stacks[bucket.key.stack as usize];
+            let is_of_row = || {
+                breakdown
+                    .frames(location)
+                    .first()
+                    .and_then(|it| breakdown.row_of(bucket, location, it))
+                    == Some(row)
             };
-            nodes
-                .filter(|node| node.row == row && is_outermost(node.parent))
-                .for_each(|node| cost += node.own);
-            cost
+            if let Some(cause) =
+                profile.labels[bucket.key.labels as usize].wait.as_ref().filter(|_| is_of_row())
+            {
+                let origin = own_frames.of_wait(profile.locations_of(bucket.key.stack)).and_then(
+                    |(location, frame)| {
+                        Some(Origin {
+                            row: breakdown.row_of(bucket, location, frame)?,
+                            line: frame.line,
+                        })
+                    },
+                );
+                *causes
+                    .entry(cause)
+                    .or_default()
+                    .entry(matches!(caller, Caller::Stack(_)).then_some(origin))
+                    .or_default() += bucket.cost;
+            }
+        }
+        let whole = profile.events[self.events[0]].cost;
+        let part = |relation, place, cost| {
+            Part::of_own_costs(
+                relation,
+                place,
+                self.events
+                    .iter()
+                    .enumerate()
+                    .map(move |(column, _)| if column == 0 { cost } else { Cost::default() }),
+            )
         };
-        Part::of_own_costs(Relation::WaitedIn, Place::NoStack, self.events.iter().map(in_column))
+        let is_plain = causes.len() == 1
+            && causes.keys().all(|cause| [CPU_QUEUE, UNKNOWN_CAUSE].contains(&&***cause));
+        let shares =
+            causes.iter().map(|(&cause, places)| (cause, sum(places.values()).percent_of(whole)));
+        let mut parts = Vec::new();
+        for cause in costliest(shares, self.cutoff, DEFAULT_ROW_LIMIT, DEFAULT_CAUSES) {
+            let mut places = causes.remove(cause).unwrap_or_default();
+            parts.extend((!is_plain).then(|| {
+                part(Relation::WaitedFor, Place::Cause(cause.clone()), sum(places.values()))
+            }));
+            let shares =
+                places.iter().filter_map(|(&place, cost)| Some((place??, cost.percent_of(whole))));
+            let (most, before) =
+                (if is_plain { DEFAULT_PARTS } else { DEFAULT_PARTS - 1 }, parts.len());
+            for origin in costliest(shares, self.cutoff, DEFAULT_ROW_LIMIT, most) {
+                let cost = places.remove(&Some(Some(origin))).unwrap_or_default();
+                parts.push(part(
+                    Relation::WaitedIn,
+                    Place::Function(origin.row, origin.line),
+                    cost,
+                ));
+            }
+            parts.extend(
+                places
+                    .remove(&None)
+                    .map(|it| part(Relation::WaitedIn, Place::NoStack, it))
+                    .filter(|it| self.matters(it)),
+            );
+            let others = part(Relation::WaitedIn, Place::Others, sum(places.values()));
+            parts.extend(Some(others).filter(|it| parts.len() > before && self.matters(it)));
+        }
+        let others = part(
+            Relation::WaitedFor,
+            Place::OtherCauses,
+            sum(causes.values().flat_map(HashMap::values)),
+        );
+        parts.extend(Some(others).filter(|it| !parts.is_empty() && self.matters(it)));
+        parts
     }
 
     fn rest_of_own_cost(&self, row: RowId, relation: Relation, parts: &[Part]) -> Part {
@@ -271,14 +351,21 @@ impl<'b> InlinedCosts<'b> {
     }
 }
 
+fn sum<'c>(costs: impl Iterator<Item = &'c Cost>) -> Cost {
+    let mut sum = Cost::default();
+    costs.for_each(|&cost| sum += cost);
+    sum
+}
+
 /// All that reach the limit that was given, or else the first few that reach `default_limit`.
 fn costliest<T: Ord>(
     shares: impl IntoIterator<Item = (T, f64)>,
     cutoff: Cutoff,
     default_limit: f64,
+    default_count: usize,
 ) -> Vec<T> {
     let (limit, most) =
-        cutoff.percent_limit.map_or((default_limit, DEFAULT_PARTS), |limit| (limit, usize::MAX));
+        cutoff.percent_limit.map_or((default_limit, default_count), |limit| (limit, usize::MAX));
     let mut shares: Vec<_> = shares.into_iter().filter(|(_, share)| *share >= limit).collect();
     shares.sort_by(|one, other| other.1.total_cmp(&one.1).then(one.0.cmp(&other.0)));
     shares.into_iter().take(most).map(|(part, _)| part).collect()

@@ -5,6 +5,7 @@
 use foldhash::HashMap;
 
 use super::breakdown::Breakdown;
+use super::interpreter_frames::language_of;
 use super::tree::RowId;
 use super::{Cost, Frame, LocationId, Profile, SourceLine, StackId, StringId};
 use crate::symbols::is_stub;
@@ -34,6 +35,15 @@ pub fn is_runtime_binary(profile: &Profile, binary: StringId) -> bool {
     profile.is_kernel(binary)
         || profile.marker(binary).is_some()
         || LIBRARIES.iter().any(|library| name.starts_with(library))
+}
+
+/// Of the library that comes with Python, Java or Node.js.
+fn is_standard_script(profile: &Profile, frame: Frame) -> bool {
+    let file = frame.line.map_or("", |line| profile.string(line.file));
+    let name = profile.string(frame.function);
+    (file.contains("/lib/python3") && !file.contains("-packages/"))
+        || ["<frozen ", "node:"].iter().any(|start| file.starts_with(start))
+        || ["java.", "jdk.", "sun."].iter().any(|start| name.starts_with(start))
 }
 
 pub fn is_runtime(profile: &Profile, binary: Option<StringId>, frame: Frame) -> bool {
@@ -73,13 +83,34 @@ impl<'p> OwnFrames<'p> {
     }
 
     pub fn of(&mut self, stack: StackId) -> Option<(LocationId, &'p Frame)> {
+        self.profile.locations_of(stack).find_map(|location| self.at(location))
+    }
+
+    /// A script waits deep in its language's library and in native code, so its own function comes first.
+    pub fn of_wait(
+        &mut self,
+        locations: impl Iterator<Item = LocationId>,
+    ) -> Option<(LocationId, &'p Frame)> {
+        let (profile, mut innermost) = (self.profile, None);
+        for location in locations {
+            let own = self.at(location);
+            if language_of(profile, &profile.locations[location as usize]).is_some() {
+                let mut frames = profile.shown_frames(location, self.inlined).iter();
+                if let Some(frame) = frames.find(|&&frame| !is_standard_script(profile, frame)) {
+                    return Some((location, frame));
+                }
+            }
+            innermost = innermost.or(own);
+        }
+        innermost
+    }
+
+    fn at(&mut self, location: LocationId) -> Option<(LocationId, &'p Frame)> {
         let Self { profile, inlined, known } = self;
-        profile.locations_of(stack).find_map(|location| {
-            let binary = Some(profile.locations[location as usize].binary);
-            let frames = profile.shown_frames(location, *inlined);
-            let find = || frames.iter().find(|&&frame| !is_runtime(profile, binary, frame));
-            Some((location, (*known[location as usize].get_or_insert_with(find))?))
-        })
+        let binary = Some(profile.locations[location as usize].binary);
+        let frames = profile.shown_frames(location, *inlined);
+        let find = || frames.iter().find(|&&frame| !is_runtime(profile, binary, frame));
+        Some((location, (*known[location as usize].get_or_insert_with(find))?))
     }
 }
 

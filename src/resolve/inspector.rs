@@ -5,11 +5,14 @@ use std::sync::{PoisonError, RwLock};
 
 use foldhash::HashMap;
 
+use super::causes::{self, Blocked, Descriptors};
 use crate::arch::Arch;
 use crate::backend::{self, Inspect};
-use crate::host::memory;
+use crate::host::{self, memory};
 use crate::runtime::{Runtimes, ScriptReader};
-use crate::sample::{Inspection, Pid, RED_ZONE_BYTES, RegisterAbi, Sample, Sideband, Stamp};
+use crate::sample::{
+    CallChain, Frame, Inspection, Pid, RED_ZONE_BYTES, RegisterAbi, Sample, Sideband, Stamp,
+};
 use crate::unwind::Registers;
 
 /// Reading this much takes a tenth of the time between two samples.
@@ -20,6 +23,7 @@ const ROOT_FRAME_BYTES: u64 = 1024;
 #[derive(Default)]
 pub struct Inspector {
     pub runtimes: Runtimes,
+    pub descriptors: Descriptors,
     /// The threads whose whole stacks are wanted, with the address at which each ends.
     stacks: RwLock<HashMap<Pid, u64>>,
 }
@@ -58,9 +62,43 @@ impl Inspect for Reader<'_> {
     fn inspect(&mut self, sample: &Sample, has_not_run: &dyn Fn() -> bool) -> Option<Inspection> {
         self.inspector.inspect(&mut self.scripts, sample, has_not_run)
     }
+
+    fn notice_switch(&mut self, sample: &Sample) {
+        causes::notice_switch(sample, &self.inspector.descriptors);
+    }
+
+    fn examine(&mut self, thread: Stamp, stack_bytes: usize) -> Option<Sample> {
+        self.inspector.examine(&mut self.scripts, thread, stack_bytes)
+    }
 }
 
 impl Inspector {
+    /// It is of no event, and has the time at which all had been read. `/proc` gives two registers.
+    pub(super) fn examine(
+        &self,
+        scripts: &mut ScriptReader,
+        thread: Stamp,
+        stack_bytes: usize,
+    ) -> Option<Sample> {
+        let start = host::monotonic_time();
+        let Blocked { blockage, stack_pointer, pc } = causes::look_up(thread, &self.descriptors)?;
+        let is_narrow = u32::try_from(pc | stack_pointer).is_ok();
+        let mut sample = Sample {
+            stamp: Stamp { event: usize::MAX, ..thread },
+            chain: CallChain::of_leaf(Frame::User(pc)),
+            register_mask: Some(Arch::host()?.least_registers()),
+            abi: if is_narrow { RegisterAbi::Bits32 } else { RegisterAbi::Bits64 },
+            registers: vec![stack_pointer, pc],
+            stack: memory::read(thread.tid, stack_pointer, stack_bytes),
+            blockage: Some(Box::new(blockage)),
+            ..Sample::default()
+        };
+        sample.inspection = self.inspect(scripts, &sample, &|| true);
+        sample.stamp.time = host::monotonic_time();
+        sample.period = sample.stamp.time - start;
+        Some(sample)
+    }
+
     pub(super) fn inspect(
         &self,
         scripts: &mut ScriptReader,

@@ -1,6 +1,7 @@
 //! Makes sense of records, whether they come from a running sampler or from a file: it follows the
 //! address spaces, unwinds the stacks, and accounts for the time that no sample stands for.
 
+mod causes;
 mod coverage;
 mod inspector;
 mod jit_files;
@@ -10,6 +11,7 @@ mod short_copies;
 mod tests;
 mod timeline;
 mod waits;
+mod wakers;
 
 use std::io;
 

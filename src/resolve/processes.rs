@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use super::causes::Causes;
 use super::inspector::Inspector;
 use super::jit_files::JitFiles;
 use super::short_copies::ShortCopies;
@@ -33,6 +34,7 @@ pub struct Processes {
     are_ours: bool,
     inspector: Arc<Inspector>,
     short_copies: ShortCopies,
+    causes: Causes,
     /// For the threads that are blocked.
     scripts: ScriptReader,
     /// One for each thread that has been needed, and at least one.
@@ -51,6 +53,7 @@ impl Processes {
             are_ours: false,
             inspector: Arc::default(),
             short_copies: ShortCopies::default(),
+            causes: Causes::default(),
             scripts: ScriptReader::default(),
             unwinders: vec![Unwinder::default()],
             kernel_frame_limit: USUAL_KERNEL_FRAME_LIMIT,
@@ -109,8 +112,27 @@ impl Processes {
         sample.inspection.is_none() && runtime.is_some_and(|runtime| runtime.needs_inspection())
     }
 
-    pub(super) fn inspect_blocked(&mut self, sample: &mut Sample) {
-        sample.inspection = self.inspector.inspect(&mut self.scripts, sample, &|| true);
+    pub(super) fn examine(&mut self, thread: Stamp, stack_bytes: usize) -> Option<Sample> {
+        self.inspector.examine(&mut self.scripts, thread, stack_bytes)
+    }
+
+    /// What the thread of an examination or of a switch is waiting for. Empty if that is not known.
+    pub(super) fn cause(&mut self, sample: &Sample) -> String {
+        let Self { causes, inspector, spaces, binaries, .. } = self;
+        let blockage = sample
+            .blockage
+            .as_deref()
+            .cloned()
+            .or_else(|| causes.of_switch(sample, &inspector.descriptors));
+        blockage
+            .map(|it| causes.in_words(&it, sample.stamp.pid, spaces, binaries))
+            .unwrap_or_default()
+    }
+
+    /// As far as its copy of the stack goes, and with nothing else read from its thread.
+    pub(super) fn unwind_copy(&mut self, sample: &mut Sample) {
+        let settings = Settings { is_live: false, ..self.settings };
+        self.unwinders[0].unwind(sample, settings, &self.spaces, &self.binaries, None);
     }
 
     /// Leaves the sample with a plain call chain that says how it ended.

@@ -5,6 +5,7 @@
 use foldhash::HashMap;
 
 use super::waits::{Output, ThreadWaits, Waits};
+use super::wakers;
 use crate::backend::SwitchTracking;
 use crate::host::tasks;
 use crate::sample::attr::Attr;
@@ -102,6 +103,9 @@ impl Timeline {
             Record::Sample(sample) => return self.follow_sample(sample, out),
             Record::Sideband(stamp, sideband) => (*stamp, sideband),
         };
+        if let Some(waits) = &mut self.accounts.waits {
+            waits.children.follow(&stamp, sideband, &out.processes.spaces);
+        }
         match *sideband {
             Sideband::SwitchIn | Sideband::SwitchOut { .. } if self.is_losing_switches => {}
             Sideband::SwitchIn => self.switch(stamp, Activity::Running, out),
@@ -127,8 +131,14 @@ impl Timeline {
     }
 
     fn follow_sample(&mut self, sample: &mut Sample, out: &mut Output) {
+        if sample.stamp.event > 0 && !sample.raw.is_empty() {
+            return self.follow_wakeup(sample, out);
+        }
         let Some(thread) = self.threads.get_mut(&sample.stamp.tid) else { return };
+        let is_blocked = thread.activity == Activity::Off(Marker::Blocked);
         match sample.stamp.event {
+            _ if sample.blockage.is_some() && !is_blocked => {}
+            _ if sample.blockage.is_some() => thread.waits.note_examination(sample, out.processes),
             _ if self.is_losing_switches && self.accounts.waits.is_none() => {}
             0 => {
                 self.accounts.add_unsampled(thread, -(sample.period as i64));
@@ -141,6 +151,19 @@ impl Timeline {
             }
             _ if self.accounts.waits.is_some() => thread.waits.note_switch_sample(sample),
             _ => {}
+        }
+    }
+
+    fn follow_wakeup(&mut self, sample: &mut Sample, out: &mut Output) {
+        let (offset, time) = (self.accounts.tracking.woken_thread_offset, sample.stamp.time);
+        let woken =
+            offset.and_then(|offset| self.threads.get_mut(&wakers::woken_thread(sample, offset)?));
+        if let Some(thread) =
+            woken.filter(|thread| thread.activity == Activity::Off(Marker::Blocked))
+            && thread.waits.note_wakeup(sample)
+        {
+            self.accounts.advance(thread, time, out);
+            thread.waits.begin_queueing(time);
         }
     }
 

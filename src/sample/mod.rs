@@ -7,6 +7,7 @@ pub mod names;
 mod record;
 mod run;
 mod stats;
+pub mod wait;
 
 pub use attr::EventDescription;
 pub use frame::*;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::{CallChain, Frame, Marker};
 use super::inspection::Inspection;
+use super::wait::{Blockage, Wait};
 
 pub type Pid = i32;
 
@@ -90,6 +91,9 @@ pub struct Sample {
     pub inspection: Option<Inspection>,
     /// Set if the copy did not reach the root: how high the stack goes, as far as is known.
     pub wants_stack_to: Option<u64>,
+    pub wait: Option<Box<Wait>>,
+    /// Set if it is no sample of the kernel's but a look at a blocked thread, which took `period`.
+    pub blockage: Option<Box<Blockage>>,
 }
 
 impl Sample {

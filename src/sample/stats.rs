@@ -43,11 +43,15 @@ pub struct SampleStats {
     pub overflows: u64,
     pub throttles: u64,
     pub counter_time: CounterTime,
+    /// The samples off the CPU.
+    pub waits: u64,
     /// The nanoseconds that samples off the CPU stand for.
     pub waited: u64,
     /// The part of them for which a stack was wanted and none could be had.
     pub waited_without_stack: u64,
-    /// The samples in that part.
+    /// Whether any wait has a waker.
+    pub has_wakers: bool,
+    /// The samples that have no stack.
     pub stackless_waits: u64,
     /// Samples by how their walk ended, for those that were unwound.
     pub stack_ends: BTreeMap<StackEnd, u64>,
@@ -59,7 +63,9 @@ impl SampleStats {
             return;
         }
         self.samples += 1;
+        self.has_wakers |= sample.wait.as_ref().is_some_and(|wait| wait.waker.is_some());
         if sample.marker().is_some() {
+            self.waits += 1;
             let lacks_stack = sample.chain.has_callers && sample.chain.frames.len() == 1;
             self.stackless_waits += u64::from(lacks_stack);
             self.add_waits(sample.period, if lacks_stack { sample.period } else { 0 });
@@ -91,6 +97,8 @@ impl SampleStats {
     }
 
     pub fn merge(&mut self, other: &Self) {
+        self.has_wakers |= other.has_wakers;
+        self.waits += other.waits;
         self.samples += other.samples;
         self.throttles += other.throttles;
         self.counter_time = self.counter_time.and(other.counter_time);

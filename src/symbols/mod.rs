@@ -17,6 +17,7 @@ mod kernel;
 pub mod name_parts;
 mod plt;
 mod symbol_table;
+pub mod variables;
 
 use std::sync::OnceLock;
 

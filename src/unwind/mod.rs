@@ -10,6 +10,7 @@ mod epilogue;
 mod frame_pointer;
 mod go;
 mod jit;
+mod prologue;
 mod rule;
 mod rule_cache;
 mod state;

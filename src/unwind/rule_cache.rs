@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::code::{self, Code};
 use super::epilogue::{self, Epilogue, NoEpilogue};
 use super::go::{self, Switch};
+use super::prologue;
 use super::rule::{Cfa, Rule, Saved};
 use super::tables::FrameTables;
 use crate::address_space::{AddressCache, ModuleId, ModuleKind, Place};
@@ -60,6 +61,7 @@ pub struct RuleCache {
     by_place: HashMap<(Place, bool), u32>,
     by_address: AddressCache<bool, u32>,
     epilogues: HashMap<(Place, bool), Result<Epilogue, NoEpilogue>>,
+    frame_pointer_offsets: HashMap<Place, Option<u64>>,
 }
 
 impl RuleCache {
@@ -110,6 +112,18 @@ impl RuleCache {
                 .entry((place, interrupted))
                 .or_insert_with(|| Epilogue::at(arch, elf, address, interrupted)),
         )
+    }
+
+    /// For the function that holds `address`; see [`prologue::frame_pointer_offset`].
+    pub fn frame_pointer_offset(&mut self, address: u64, code: &Code) -> Option<u64> {
+        let place = code.maps.find(address)?;
+        let find = || {
+            let tables = self.tables.get(&place.module)?.as_ref()?;
+            let extent = tables.function_extent(tables.elf().address_of(place.offset)?)?;
+            let bytes = tables.elf().loaded_from(extent.start);
+            prologue::frame_pointer_offset(bytes.get(..(extent.end.0 - extent.start.0) as usize)?)
+        };
+        *self.frame_pointer_offsets.entry(place).or_insert_with(find)
     }
 
     /// Whether a frame can return there. `None` for code that cannot be read, such as a JIT compiler's.

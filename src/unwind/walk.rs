@@ -7,6 +7,7 @@ use super::jit::{Caller, Current, JitFrame};
 use super::rule::Step;
 use super::rule_cache::{RuleCache, Unwinding};
 use super::state::{Registers, Stack, WalkedFrame};
+use crate::arch::Arch;
 use crate::sample::{Frame, MAX_FRAMES, StackEnd};
 
 /// The function that start-up code calls has a frame of no more words than this, if it has no table.
@@ -71,6 +72,9 @@ impl<'a> Walk<'a> {
             return Some(StackEnd::NoUnwindInfo);
         }
         let address = pc.wrapping_sub(u64::from(!interrupted));
+        if arch == Arch::X86_64 && self.registers.get(arch.frame_pointer_slot()).is_none() {
+            self.find_frame_pointer(address);
+        }
         let unwinding = self.rule_cache.unwinding(arch, address, interrupted, self.code);
         if unwinding.is_none() && !interrupted {
             return Some(StackEnd::BadFrame);
@@ -108,6 +112,22 @@ impl<'a> Walk<'a> {
             _ if self.used_frame_pointer => Some(StackEnd::RootByFramePointers),
             _ => Some(StackEnd::Root),
         }
+    }
+
+    /// For a frame whose rule needs it. It is believed only if a return address lies just above.
+    #[inline(never)]
+    fn find_frame_pointer(&mut self, address: u64) -> Option<()> {
+        let Self { ref mut registers, ref mut rule_cache, stack, code, interrupted, .. } = *self;
+        let unwinding = rule_cache.unwinding(registers.arch, address, interrupted, code)?;
+        matches!(unwinding, Unwinding::Rule(rule) if rule.has_frame_record).then_some(())?;
+        let record =
+            registers.position.checked_add(rule_cache.frame_pointer_offset(address, code)?)?;
+        let returns = rule_cache.is_return_address(
+            registers.arch,
+            stack.word(record.checked_add(8)?)?,
+            code,
+        )?;
+        returns.then(|| registers.set(registers.arch.frame_pointer_slot(), Some(record)))
     }
 
     /// Gives a caller or the root, where a rule gave only `by_rule`.

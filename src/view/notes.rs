@@ -276,8 +276,8 @@ fn of_losses(stats: &SampleStats, stack_copy: u32) -> Option<String> {
 fn of_stackless_waits(stats: &SampleStats, user_only: bool) -> Option<String> {
     let cause = match user_only {
         true => {
-            "unless the kernel samples a switch, only a thread that blocks for long has one; \
-                 record as root, or with kernel.perf_event_paranoid=1"
+            "a wait must last about 4 ms to be looked at; root also gets the stacks and causes of \
+             shorter ones, and who ended each"
         }
         false => {
             "a new thread has none until it first runs, and of a program that switches very \

@@ -108,6 +108,8 @@ fn threads_children_and_programs_behind_a_shell_are_counted_exactly() {
         assert_calls(&tiny, 50_007, 0);
         assert_eq!(tiny["too_short"], true);
 
+        assert_calls(&only(&lab, "-f tiny env --block-signal=URG ./called tiny 9"), 9, 0);
+
         lab.build("called", "-pthread -static");
         assert_calls(&only(&lab, "-f tiny ./called family"), 1400, 0);
     }
@@ -136,6 +138,7 @@ fn a_tail_call_is_part_of_the_call_or_the_call_is_not_timed() {
         assert_calls(&functions[0], 10, 0);
         assert_calls(&functions[1], 20, 0);
 
+        assert_eq!(only(&lab, "-f either ./called dispatch")["left_by_jump"], 5);
         let function = only(&lab, "-f by_pointer ./called tails");
         assert!(function["left_by_jump"] == 10 && metric(&function, "wall-time")["p50"].is_null());
         lab.perfmon("calls --budget by_pointer.max<1s ./called tails").run().exits(125);
@@ -195,6 +198,11 @@ fn a_library_is_probed_before_its_constructor_runs_or_the_count_is_marked() {
         assert_calls(&function, 42, 0);
         assert_eq!(function["dso"], "libcalled.so");
 
+        lab.sh("echo 'static __attribute__((used)) int rand(void) { return 4; }' |
+            cc -O2 -shared -fPIC -x c -o libnamesake.so -");
+        let (functions, _) = measure(&lab, "-f rand ./called namesake");
+        assert_calls(functions.iter().find(|it| it["dso"] == "libc.so.6").unwrap(), 2, 0);
+
         assert_eq!(only(&lab, "-f loaded_later ./called load 1")["exact"], false);
         lab.perfmon("calls --budget loaded_later.calls<100 ./called load 1").run().exits(125);
         lab.perfmon("calls -f loaded_latter ./called load")
@@ -241,6 +249,21 @@ fn functions_of_one_name_are_told_apart_as_in_reports() {
 }
 
 #[test]
+fn a_program_that_is_overwritten_in_place_gets_probes_of_its_own() {
+    need!(perf_events());
+    for lab in labs("") {
+        lab.sh("sed 's/sink++; }/sink--; }/' called.c >other.c; cc -O2 -g -fomit-frame-pointer -pthread -o other other.c");
+        let script = "cp called x; ./x tiny 3; cp other x; ./x tiny 3";
+        lab.perfmon("calls -o calls.json -f tiny sh -c").arg(script).run().succeeds();
+        document(&lab)["functions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .for_each(|it| assert_calls(it, 3, 0));
+    }
+}
+
+#[test]
 fn past_its_breakpoints_a_user_is_refused_and_root_is_not() {
     need!(perf_events(), x86_64());
     for lab in labs("") {
@@ -267,6 +290,10 @@ fn a_budget_holds_or_breaks_and_the_commands_status_comes_first() {
         judge("touch.calls>40").exits(3).says("touch.calls is 40");
         judge("tiny.p99<1s").exits(125).says("measured in no call");
         judge("touch.p99<5").exits(2);
+        lab.perfmon("calls --duration 2 --budget may_hang.max<500ms ./called hang")
+            .run()
+            .exits(125);
+        lab.perfmon("calls --budget partly.calls<2 ./called inlined").run().exits(125);
         lab.perfmon("calls --budget tiny.calls<1 sh -c")
             .arg("./called tiny 1; exit 7")
             .run()

@@ -5,6 +5,7 @@ mod harness;
 
 mod binaries;
 mod calls;
+mod causes;
 mod command_line;
 mod compare;
 mod completions;

@@ -125,8 +125,8 @@ fn machine_formats_agree_on_the_time_off_the_cpu() {
     assert_eq!(lab.report("--hide .")[0].off_cpu, Some(waits));
 
     let csv = printed("report --format csv --sort comm");
-    let last_fields: Vec<_> = csv.lines().map(|line| line.rsplit(',').next().unwrap()).collect();
-    assert_eq!(last_fields, ["off_cpu", &waits.to_string()]);
+    let column: Vec<_> = csv.lines().map(|line| line.split(',').nth(9).unwrap()).collect();
+    assert_eq!(column, ["off_cpu", &waits.to_string()]);
 
     let folded = lab.stacks("").into_iter();
     let folded = folded.map(|(stack, weight)| (is_wait(stack.last().unwrap()), weight));
@@ -152,14 +152,17 @@ fn text_views_tell_waiting_from_running() {
     let (lab, event, waits) = recorded();
     let printed = |arguments: &str| lab.perfmon(arguments).run().succeeds().stdout;
     let (waiting, nap) = (percent(event.row("[waiting]").own, &event), event.row("nap"));
-    let table = printed("report");
+    let table = printed("report --idle");
     assert!(table.contains(" on the CPU, ") && table.contains("  in nap "), "{table}");
     assert_eq!(line_with(&table, "[waiting]")[0], waiting);
-    assert_eq!(line_with(&printed("report -g callee"), "[waiting]")[0], waiting);
+    assert_eq!(line_with(&printed("report --idle -g callee"), "[waiting]")[0], waiting);
     assert!(printed("report -g --focus ^nap$").contains("[waiting]"));
     assert_eq!(line_with(&printed("report --sort comm"), "100.0%")[1], percent(waits, &event));
     let napping = percent(nap.off_cpu.unwrap(), &event);
-    assert_eq!(line_with(&printed("report --children"), "nap")[2], napping);
+    assert_eq!(
+        line_with(&printed("report --idle --children").replace("in nap", ""), "nap")[2],
+        napping
+    );
     assert_eq!(
         line_with(&printed("annotate main"), "nap();").iter().rev().nth(2).unwrap(),
         &napping
@@ -184,7 +187,7 @@ fn flame_graphs_give_waits_their_own_colour() {
     let mut browser = Chromium::start(&lab);
     browser.open("flame.html");
     let summary = browser.text("#summary");
-    let seconds = summary.strip_suffix(" s of it off the CPU").unwrap().rsplit(' ').next().unwrap();
+    let seconds = summary.split_once(" s of it off the CPU").unwrap().0.rsplit(' ').next().unwrap();
     assert_near("the page's waits", seconds.parse().unwrap(), waits as f64 / 1e9, 0.0051);
     let waiting = percent(event.row("[waiting]").own, &event);
     assert!(browser.text("#functions").contains(&format!("{waiting}\t{waiting}\t[waiting]")));

@@ -118,6 +118,18 @@ CALLED void count_down(volatile int *left) {
     while (--*left) {}
 }
 
+CALLED void either(void (*function)(long)) {
+    if (function) function(0); else serve(0);
+}
+
+CALLED void nothing(long unused) { sink++; }
+
+// One call site, from which `serve` returns just as it would for `either`.
+static void dispatch(void) {
+    void (*volatile functions[])(long) = {(void (*)(long))(void (*)(void))either, serve};
+    for (volatile int i = 0; i < 10; i++) functions[i % 2](i % 2 ? 1000 : (long)nothing);
+}
+
 static jmp_buf landing;
 
 CALLED void may_jump(int jumps) {
@@ -133,6 +145,11 @@ static void jumps(void) {
 
 CALLED void may_exit(int exits) {
     if (exits) exit(0);
+    sink++;
+}
+
+CALLED void may_hang(int hangs) {
+    if (hangs) sleep(600);
     sink++;
 }
 
@@ -211,6 +228,8 @@ int main(int argc, char **argv) {
     if (!strcmp(mode, "family")) family(argv[0]);
     if (!strcmp(mode, "recurse")) for (int i = 0; i < 5; i++) recurse(99);
     if (!strcmp(mode, "tails")) for (int i = 0; i < 10; i++) by_name(), into_library(), by_pointer(serve);
+    if (!strcmp(mode, "dispatch")) dispatch();
+    if (!strcmp(mode, "hang")) for (int i = 0;; i++) may_hang(i == 100);
     if (!strcmp(mode, "loop")) for (int i = 0; i < 10; i++) count_down(&(int){20});
     if (!strcmp(mode, "jumps")) jumps();
     if (!strcmp(mode, "exit")) for (int i = 0;; i++) may_exit(i == 9);
@@ -219,6 +238,7 @@ int main(int argc, char **argv) {
     if (!strcmp(mode, "obey")) obey();
 #ifdef LOADS
     if (!strcmp(mode, "load")) load(count);
+    if (!strcmp(mode, "namesake")) for (int i = 0; i < 2; i++) sink += rand(), dlopen("./libnamesake.so", RTLD_NOW);
 #endif
     return 0;
 }

@@ -18,7 +18,7 @@ use super::open::Opened;
 use super::open_event::OpenEvent;
 use super::resolve::{self, Event};
 use super::sampling::{Group, Plan};
-use super::syscall::Target;
+use super::syscall::{self, Target};
 use super::targets;
 use crate::backend::{Caveat, Refusal, SwitchTracking};
 use crate::host::{self, tasks};
@@ -78,11 +78,16 @@ impl Opener<'_, '_> {
             && events[0].has_comparable_total
             && first.is_clock()
             && !first.samples(field::READ);
+        let wakeups = self.open_wakeups(targets, first.user_stack_bytes > 0);
+        let woken_thread_offset =
+            wakeups.as_ref().and(self.plan.wakeups.as_ref()).map(|it| it.woken_thread_offset);
+        events.extend(wakeups.into_iter().flatten());
         let switch_tracking = (has_clock_per_thread || *follows_waits).then(|| SwitchTracking {
             scope: scope.clone(),
             has_clock_per_thread,
             follows_waits: *follows_waits,
             samples_switches: self.plan.samples_switches(),
+            woken_thread_offset,
         });
         let refused = |why| anyhow!("cannot sample{place}: {why}");
         if switch_tracking.is_some() {
@@ -133,6 +138,25 @@ impl Opener<'_, '_> {
             caveats.extend(new_caveats);
             (events, cgroup)
         })
+    }
+
+    /// `None` if the kernel will not tell us of them, which only leaves wakers unknown.
+    fn open_wakeups(&self, targets: &[Target], has_stacks: bool) -> Option<Vec<OpenEvent>> {
+        let open = |(attr, filter)| {
+            let event = self.open_dummy(attr, Stream::Wakeups, targets).ok()?;
+            event
+                .files
+                .iter()
+                .all(|(_, file)| syscall::filter(file, filter).is_ok())
+                .then_some(event)
+        };
+        self.plan
+            .wakeups
+            .as_ref()?
+            .events(&self.plan.scope, has_stacks)
+            .into_iter()
+            .map(open)
+            .collect()
     }
 
     /// Each task on each CPU.

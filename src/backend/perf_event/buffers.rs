@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::dummy::ring_owner_attr;
 use super::ring::Ring;
 use super::sizing::MIN_RING_BYTES;
-use super::syscall::{self, Target};
+use super::syscall::Target;
 use super::{PerfEvent, resolve};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub enum Stream {
     Switches,
     /// A stack for every switch that there is room for. Overflowing is what limits their cost.
     SwitchStacks,
+    /// A wake-up that does not fit is only a waker that is not known.
+    Wakeups,
 }
 
 pub struct RingSize {
@@ -36,19 +38,6 @@ pub struct Buffer {
     /// An idle event on ourselves, since any other task may end before the run does.
     pub owner: Arc<File>,
     pub ring: Ring,
-    /// For [`Self::limit_rate`]: the rounds since the ring was last found with room to spare.
-    busy_rounds: u32,
-}
-
-impl Buffer {
-    /// Call once a round. A ring that goes on filling up is opened for only one round in several.
-    pub fn limit_rate(&mut self, was_full: bool) {
-        const ROUNDS: u32 = 6;
-        let was_open = self.busy_rounds <= 1;
-        self.busy_rounds = if was_open && !was_full { 0 } else { self.busy_rounds % ROUNDS + 1 };
-        // It fails on a kernel before 4.7, which then copies what there is room for.
-        let _ = syscall::pause_ring(&self.owner, self.busy_rounds > 1);
-    }
 }
 
 pub struct Buffers {
@@ -119,7 +108,7 @@ fn map_missing(
                 }
                 ring => {
                     let ring = ring.context("cannot map a sample buffer")?;
-                    all.push(Buffer { stream, cpu, owner: owner.into(), ring, busy_rounds: 0 })
+                    all.push(Buffer { stream, cpu, owner: owner.into(), ring })
                 }
             }
         }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::blocked::{self, BlockedThreads};
 use super::buffers::{Buffers, Stream};
 use super::command_cgroup::CommandCgroup;
 use super::context_swap::SwapGuard;
@@ -22,7 +23,7 @@ use crate::bytes::ByteOrder;
 use crate::child::Outcome;
 use crate::host::{self, tasks};
 use crate::perf_data::decoder::Decoder;
-use crate::sample::attr::flag;
+use crate::sample::attr::{field, flag};
 use crate::sample::{EventDescription, KERNEL_PID, Progress, Record, Sideband, Stamp};
 use crate::scope::{Scope, Subject, Watch};
 
@@ -43,6 +44,12 @@ pub struct Attachment {
     pub caveats: Vec<Caveat>,
     /// Set if each sample wakes its ring's reader: how long the ring can be left alone.
     pub time_to_fill: Option<Duration>,
+}
+
+impl Attachment {
+    fn follows_waits(&self) -> bool {
+        self.switch_tracking.as_ref().is_some_and(|tracking| tracking.follows_waits)
+    }
 }
 
 pub struct Drain<'k> {
@@ -75,9 +82,16 @@ impl<'k> Drain<'k> {
             let ids: io::Result<Vec<_>> = event.all_files().map(|it| syscall::id(&it.1)).collect();
             decoder.add_event(event.description.attr.clone(), ids?);
         }
+        let follows_waits = attachment.follows_waits();
         let mut drain = Self {
             kernel,
-            merger: Merger::new(buffers, decoder, &attachment.events, attachment.shown),
+            merger: Merger::new(
+                buffers,
+                decoder,
+                &attachment.events,
+                attachment.shown,
+                follows_waits,
+            ),
             awaits_exec: attachment.cgroup.is_some(),
             attachment,
             totals: Totals::new(scope),
@@ -186,13 +200,16 @@ impl<'k> Drain<'k> {
 
 /// Whether it reports on the tasks rather than samples them, and so is never paused.
 fn is_follower(event: &OpenEvent) -> bool {
-    matches!(event.stream, Stream::Tracking | Stream::Switches)
+    matches!(event.stream, Stream::Tracking | Stream::Switches | Stream::Wakeups)
 }
 
 impl Sampler for Drain<'_> {
     fn events(&self) -> Vec<EventDescription> {
         let Attachment { events, shown, .. } = &self.attachment;
-        events[..*shown].iter().map(|event| event.description.clone()).collect()
+        let mut shown = Vec::from_iter(events[..*shown].iter().map(|it| it.description.clone()));
+        // That is where a recording has the causes of its waits.
+        shown[0].attr.sample_type |= if self.attachment.follows_waits() { field::RAW } else { 0 };
+        shown
     }
 
     fn switch_tracking(&self) -> Option<SwitchTracking> {
@@ -214,10 +231,14 @@ impl Sampler for Drain<'_> {
         let time_to_fill = self.attachment.time_to_fill;
         let inspector = sink.inspector().filter(|_| time_to_fill.is_some());
         let longest_pause = time_to_fill.map_or(PASS_INTERVAL, |time| PASS_INTERVAL.min(time / 3));
+        let examiner = sink.inspector().filter(|_| self.attachment.follows_waits());
+        let stack_bytes = self.attachment.events[0].description.attr.user_stack_bytes as usize;
+        let mut blocked = examiner.as_ref().map(|it| BlockedThreads::new(it.begin(), stack_bytes));
+        let longest_pause = blocked.as_ref().map_or(longest_pause, |_| blocked::PASS_INTERVAL);
         let mut latest_news = Instant::now();
         let waking = self.merger.buffers.all.iter().filter(|buffer| match buffer.stream {
             Stream::Samples => time_to_fill.is_none(),
-            stream => stream != Stream::SwitchStacks,
+            stream => !matches!(stream, Stream::SwitchStacks | Stream::Wakeups),
         });
         let owners: Vec<_> = waking.map(|buffer| buffer.owner.clone()).collect();
         let mut wakers: Vec<_> = owners.iter().map(|owner| owner.as_fd()).collect();
@@ -233,13 +254,22 @@ impl Sampler for Drain<'_> {
             while let Some(sample) = sink.spare_sample() {
                 self.merger.decoder.recycle(sample);
             }
-            let mut notice = |stamp: &Stamp, sideband: &Sideband| {
-                if inspector.as_ref().is_some_and(|inspector| inspector.awaits(stamp, sideband)) {
+            let mut notice = |record: &Record| {
+                blocked.iter_mut().for_each(|blocked| blocked.notice(record));
+                if let Record::Sideband(stamp, sideband) = record
+                    && inspector.as_ref().is_some_and(|inspector| inspector.awaits(stamp, sideband))
+                {
                     latest_news = Instant::now();
                 }
             };
             let mut records =
                 self.merger.pass(&self.attachment.events, outcome.is_some(), &mut notice)?;
+            if let Some(blocked) = blocked.as_mut().filter(|_| !watch.is_paused()) {
+                blocked.examine().into_iter().for_each(|sample| self.merger.add(sample));
+                for (&cpu, rate) in &mut self.merger.switch_rates {
+                    rate.disable_while_closed(self.kernel, &self.attachment.events, cpu);
+                }
+            }
             if let Some(inspector) = &inspector {
                 self.inspect(inspector, &mut records, outcome.is_some());
             }

@@ -21,7 +21,7 @@ pub fn ring_owner_attr(ring_bytes: u64) -> Attr {
 }
 
 /// These stay on while the others are paused.
-fn follower(scope: &Scope, records: u64) -> Attr {
+pub fn follower(scope: &Scope, records: u64) -> Attr {
     let following = targets::flags(&Scope { starts_paused: false, ..scope.clone() }, true);
     let flags = records | following | flag::SAMPLE_ID_ALL;
     Attr { sample_type: STAMP_FIELDS, read_format: read::LOST, ..dummy(flags) }

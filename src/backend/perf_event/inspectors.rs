@@ -76,7 +76,9 @@ impl Inspectors {
     pub fn complete(&mut self, records: &mut [Record]) {
         self.found.extend(self.receiver.try_iter());
         for record in &mut *records {
-            if let Record::Sample(sample) = record {
+            if let Record::Sample(sample) = record
+                && sample.blockage.is_none()
+            {
                 let found = self.found.remove(&(sample.stamp.tid, sample.stamp.time));
                 sample.inspection = found.filter(|found| found.agrees_with(&sample.stack));
             }
@@ -131,7 +133,10 @@ fn serve(
         }
         for sample in samples.drain(..) {
             let delay = woken.saturating_sub(sample.stamp.time);
-            quickest = if delay > 0 { quickest.min(delay) } else { quickest };
+            // The sample of a switch to this very thread tells nothing of how long a wake-up takes.
+            if delay > 0 && sample.stamp.event == 0 {
+                quickest = quickest.min(delay);
+            }
             let prompt = quickest
                 .saturating_mul(PROMPT_FACTOR)
                 .clamp(PROMPT_NANOSECONDS, LATEST_PROMPT_NANOSECONDS);

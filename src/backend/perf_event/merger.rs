@@ -2,15 +2,18 @@
 
 use std::io;
 
+use foldhash::HashMap;
+
 use super::buffers::{Buffer, Buffers, Stream};
 use super::open_event::OpenEvent;
+use super::switch_rate::SwitchRate;
 use crate::host;
 use crate::perf_data::decoder::Decoder;
 use crate::perf_data::sorter::Sorter;
-use crate::sample::{Progress, Record, Sideband, Stamp};
+use crate::sample::{Progress, Record, Sample, Sideband, Stamp};
 
-/// The rings of stacks at switches are emptied no more often, whatever wakes us, so that the kernel
-/// copies only so many a second.
+/// Under `--wall`, rounds are no shorter, however often the rings are read. Only so many stacks are
+/// copied at switches in each.
 const ROUND_NANOSECONDS: u64 = 18_000_000;
 const LARGEST_SWITCH_BYTES: usize = 256;
 
@@ -28,10 +31,19 @@ pub struct Merger {
     may_have_overflowed: bool,
     latest: Stamp,
     round_started: u64,
+    follows_waits: bool,
+    /// By CPU.
+    pub switch_rates: HashMap<u32, SwitchRate>,
 }
 
 impl Merger {
-    pub fn new(buffers: Buffers, decoder: Decoder, events: &[OpenEvent], shown: usize) -> Self {
+    pub fn new(
+        buffers: Buffers,
+        decoder: Decoder,
+        events: &[OpenEvent],
+        shown: usize,
+        follows_waits: bool,
+    ) -> Self {
         let has_switches = events.iter().any(|event| event.stream == Stream::Switches);
         Self {
             switches: has_switches.then(|| buffers.carrier(Stream::Switches)),
@@ -43,11 +55,17 @@ impl Merger {
             may_have_overflowed: false,
             latest: Stamp::default(),
             round_started: 0,
+            follows_waits,
+            switch_rates: HashMap::default(),
         }
     }
 
     pub fn note(&mut self, stamp: Stamp, progress: Progress) {
         self.sorter.push(Record::Sideband(stamp, Sideband::Progress(progress)));
+    }
+
+    pub fn add(&mut self, sample: Sample) {
+        self.sorter.push(Record::Sample(Box::new(sample)));
     }
 
     pub fn note_at(&mut self, time: u64, progress: Progress) {
@@ -59,19 +77,15 @@ impl Merger {
         &mut self,
         events: &[OpenEvent],
         is_last: bool,
-        notice: &mut dyn FnMut(&Stamp, &Sideband),
+        notice: &mut dyn FnMut(&Record),
     ) -> io::Result<Vec<Record>> {
         let now = host::monotonic_time();
-        let is_round = is_last
-            || now >= self.round_started + ROUND_NANOSECONDS
-            || self.buffers.carrier(Stream::SwitchStacks) != Stream::SwitchStacks;
+        let is_round =
+            is_last || now >= self.round_started + ROUND_NANOSECONDS || !self.follows_waits;
         let counts_losses = events.last().is_some_and(OpenEvent::counts_losses);
         let (mut saw_loss, mut switches_lost_since) = (false, u64::MAX);
         for buffer in &mut self.buffers.all {
             let Buffer { stream, ring, .. } = buffer;
-            if *stream == Stream::SwitchStacks && !is_round {
-                continue;
-            }
             let has_stacks = matches!(stream, Stream::Samples | Stream::SwitchStacks);
             let was_full = ring.is_nearly_full(if has_stacks {
                 u16::MAX.into()
@@ -79,17 +93,22 @@ impl Merger {
                 LARGEST_SWITCH_BYTES
             });
             self.may_have_overflowed |= was_full && *stream == Stream::Samples;
-            let mut last_time = u64::MAX;
-            ring.drain(|bytes| match self.decoder.decode(bytes) {
+            let (mut last_time, mut taken_bytes) = (u64::MAX, 0);
+            let mut decode = |bytes: &[u8]| {
+                taken_bytes += bytes.len();
+                self.decoder.decode(bytes)
+            };
+            ring.drain(|bytes| match decode(bytes) {
                 Ok(Some(Record::Sideband(_, Sideband::LostRecords(_))))
-                    if matches!(stream, Stream::Switches | Stream::SwitchStacks) => {}
+                    if matches!(
+                        stream,
+                        Stream::Switches | Stream::SwitchStacks | Stream::Wakeups
+                    ) => {}
                 Ok(Some(Record::Sideband(_, Sideband::LostRecords(_)))) if counts_losses => {
                     saw_loss = true
                 }
                 Ok(Some(record)) => {
-                    if let Record::Sideband(stamp, sideband) = &record {
-                        notice(stamp, sideband);
-                    }
+                    notice(&record);
                     last_time = record.time();
                     self.latest.time = self.latest.time.max(last_time);
                     self.sorter.push(record);
@@ -101,7 +120,11 @@ impl Merger {
                 switches_lost_since = switches_lost_since.min(last_time);
             }
             if *stream == Stream::SwitchStacks {
-                buffer.limit_rate(was_full);
+                self.switch_rates.entry(buffer.cpu).or_default().count(
+                    buffer,
+                    taken_bytes,
+                    is_round,
+                );
             }
         }
         if switches_lost_since != u64::MAX {

@@ -2,6 +2,7 @@
 
 mod arm;
 mod attach;
+mod blocked;
 mod buffers;
 mod catalog;
 mod command_cgroup;
@@ -24,11 +25,13 @@ mod ring;
 mod run_time;
 mod sampling;
 mod sizing;
+mod switch_rate;
 mod synthesize;
 mod syscall;
 mod sysfs;
 mod targets;
 mod totals;
+mod tracefs;
 mod user_page;
 mod vendor;
 mod wall;

@@ -38,6 +38,10 @@ impl Ring {
         Ok(Self { map: map.into(), size, joined: Vec::new() })
     }
 
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     pub fn observer(&self) -> Observer {
         let ring = Self { map: self.map.clone(), size: self.size, joined: Vec::new() };
         Observer { seen: ring.position(HEAD_OFFSET).load(Ordering::Relaxed), ring }

@@ -8,6 +8,7 @@ use nix::unistd::geteuid;
 use super::buffers::{RingSize, Stream};
 use super::dummy::STAMP_FIELDS;
 use super::resolve::{self, CoreType, Event};
+use super::wall::Wakeups;
 use super::{PerfEvent, attach, describe, sizing, targets};
 use crate::arch::{Arch, VECTOR_GRANULE};
 use crate::backend::{
@@ -44,6 +45,7 @@ pub struct Plan<'b> {
     pub cpus: Vec<u32>,
     pub caveats: Vec<Caveat>,
     pub follows_waits: bool,
+    pub wakeups: Option<Wakeups>,
 }
 
 impl<'b> Plan<'b> {
@@ -92,12 +94,13 @@ impl<'b> Plan<'b> {
             cpus,
             caveats,
             follows_waits: false,
+            wakeups: None,
         })
     }
 
     /// For the events of [`super::wall`].
     pub fn with_waits(self) -> Self {
-        Self { follows_waits: true, ..self }
+        Self { follows_waits: true, wakeups: Wakeups::find(self.backend), ..self }
     }
 
     fn samples_per_second(&self) -> u64 {
@@ -189,13 +192,8 @@ impl<'b> Plan<'b> {
         }
         if self.call_graph != CallGraph::None {
             attr.sample_type |= field::CALLCHAIN;
-            // The kernel's frames at a switch would all end in the scheduler.
-            let is_of_switch = self.follows_waits && !attr.is_clock();
-            attr.flags |= if attr.has(flag::EXCLUDE_KERNEL) || is_of_switch {
-                flag::EXCLUDE_CALLCHAIN_KERNEL
-            } else {
-                0
-            };
+            attr.flags |=
+                if attr.has(flag::EXCLUDE_KERNEL) { flag::EXCLUDE_CALLCHAIN_KERNEL } else { 0 };
         }
         if let (CallGraph::Dwarf { .. }, Some(arch)) = (self.call_graph, Arch::host()) {
             attr.sample_type |= field::REGS_USER | field::STACK_USER;
@@ -226,6 +224,7 @@ impl<'b> Plan<'b> {
                 sizing::switch_stack_ring_bytes(self.stack_bytes(u64::MAX), self.cpus.len());
             sizes.push(ring(Stream::SwitchStacks, bytes.max(least), least, yields));
         }
+        sizes.extend(self.wakeups.as_ref().map(|_| of_small(Stream::Wakeups)));
         sizes
     }
 

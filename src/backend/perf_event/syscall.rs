@@ -1,6 +1,7 @@
 //! The system calls, and the seam at which tests replace them.
 #![allow(unsafe_code)]
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
@@ -110,12 +111,24 @@ nix::ioctl_write_int_bad!(enable, nix::request_code_none!(b'$', 0));
 nix::ioctl_write_int_bad!(disable, nix::request_code_none!(b'$', 1));
 nix::ioctl_write_int_bad!(set_output, nix::request_code_none!(b'$', 5));
 nix::ioctl_write_int_bad!(pause_output, nix::request_code_write!(b'$', 9, size_of::<u32>()));
+nix::ioctl_write_ptr_bad!(
+    set_filter,
+    nix::request_code_write!(b'$', 6, size_of::<usize>()),
+    libc::c_char
+);
 nix::ioctl_read_bad!(read_id, nix::request_code_read!(b'$', 7, size_of::<usize>()), u64);
 
 /// Sends the records of `event` to the ring of `owner`, which must be on the same CPU.
 pub fn redirect(event: &File, owner: &File) -> io::Result<()> {
     // SAFETY: this request takes a descriptor by value.
     unsafe { set_output(event.as_raw_fd(), owner.as_raw_fd()) }?;
+    Ok(())
+}
+
+/// A tracepoint then counts only where `filter` holds for its fields.
+pub fn filter(event: &File, filter: &CStr) -> io::Result<()> {
+    // SAFETY: this request reads a C string.
+    unsafe { set_filter(event.as_raw_fd(), filter.as_ptr()) }?;
     Ok(())
 }
 

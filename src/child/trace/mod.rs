@@ -180,6 +180,11 @@ impl Tracer {
         self.serve(None, None)
     }
 
+    /// For the thread that is held. Returns whether it did block [`STOP_SIGNAL`].
+    pub fn block_stop_signal(&self, thread: Thread, blocks: bool) -> bool {
+        system::block_signal(thread.tid, STOP_SIGNAL, blocks).unwrap_or(false)
+    }
+
     pub fn held(&self) -> Option<(Thread, Stop)> {
         self.tracees.held()
     }

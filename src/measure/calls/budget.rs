@@ -5,11 +5,13 @@ use std::str::FromStr;
 use super::distribution::Distribution;
 use super::function::{Function, Statistic};
 use crate::backend::probing::{CPU_TIME, Metric, WALL_TIME};
+use crate::counts::NANOSECONDS;
 use crate::event::generic::{self, normalise};
 use crate::measure::stat::budget::{Check, Relation};
 use crate::probe::Selector;
 use crate::quantity;
 
+const ANY_NUMBER: u64 = u64::MAX >> 8;
 const EXAMPLE: &str = "handle_request.p99<5ms";
 
 /// Such as `handle_request.p99<5ms` or `parse.page-faults.max<=25`.
@@ -113,10 +115,14 @@ impl Budget {
         let count = |count: u64, unknown: u64| {
             Some((count as f64, count as f64, count.saturating_add(unknown) as f64))
         };
-        let uncounted = if function.is_exact() { 0 } else { u64::MAX >> 8 };
+        let uncounted =
+            if function.missed.is_none() && function.obstacle.is_none() { 0 } else { ANY_NUMBER };
         let (range, unit) = match &self.figure {
             Figure::Calls if function.may_be_overcounted => {
                 (Some((function.calls as f64, 0.0, f64::INFINITY)), "")
+            }
+            Figure::Calls if !function.remarks.inlined_into.is_empty() => {
+                (count(function.calls, ANY_NUMBER), "")
             }
             Figure::Calls => (count(function.calls, uncounted), ""),
             Figure::Unfinished => {
@@ -126,7 +132,17 @@ impl Budget {
                 let index = metrics.iter().position(|it| normalise(&it.name) == normalise(name));
                 let range = index.and_then(|index| {
                     let (figures, scale) = (&function.figures[index], metrics[index].scale);
+                    // A call that hangs must not pass for one that was quick.
+                    let may_hang = |&(age, _): &(u64, u64)| {
+                        metrics[index].unit != NANOSECONDS || age as f64 >= self.limit
+                    };
                     let unknown = uncounted
+                        + function
+                            .open_at_end
+                            .values()
+                            .filter(may_hang)
+                            .map(|(_, calls)| calls)
+                            .sum::<u64>()
                         + (function.calls - function.unfinished).saturating_sub(figures.all.calls);
                     let (value, (least, most)) =
                         (statistic.of(&figures.all)?, bounds(*statistic, &figures.all, unknown));
@@ -141,7 +157,7 @@ impl Budget {
         let (range, &Self { relation, limit, .. }) =
             (range.filter(|_| !function.is_unmeasured()), self);
         Check {
-            name: format!("{}{}", function.name, self.suffix),
+            name: format!("{}{}", function.label, self.suffix),
             unit: unit.into(),
             value: range.map(|(value, ..)| value),
             may_be_more: false,

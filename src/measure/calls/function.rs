@@ -56,10 +56,14 @@ pub struct Figures {
 pub struct Function {
     pub name: String,
     pub binary: String,
+    /// With its binary, if another has the same name.
+    pub label: String,
     pub selectors: BTreeSet<usize>,
     /// All that began.
     pub calls: u64,
     pub unfinished: u64,
+    /// The ages of those that may still have been running at the end.
+    pub open_at_end: Distribution,
     /// Those of which a record was lost.
     pub lost: u64,
     /// Those that left by a jump that could not be followed, so that their end is not known.
@@ -78,7 +82,7 @@ pub struct Function {
 impl Function {
     /// `entries` is the kernel's count.
     pub fn new(
-        found: &probe::Function,
+        found: &probe::Target,
         mut totals: Totals,
         entries: u64,
         metrics: &[Metric],
@@ -111,9 +115,11 @@ impl Function {
         Self {
             name: found.name.clone(),
             binary: found.binary.clone(),
+            label: found.name.clone(),
             selectors: found.selectors.clone(),
             calls,
             unfinished: totals.unfinished,
+            open_at_end: totals.open_at_end,
             lost: calls.saturating_sub(timed + totals.unfinished + totals.jumped),
             jumped: totals.jumped,
             missed: None,

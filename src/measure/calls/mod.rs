@@ -84,6 +84,11 @@ pub fn measure(
     }));
     functions
         .sort_by_key(|function| std::cmp::Reverse((function.figures[0].all.sum, function.calls)));
+    for function in functions.iter_mut().filter(|it| !it.is_unmeasured()) {
+        if planner.functions.iter().filter(|other| other.name == function.name).nth(1).is_some() {
+            function.label = format!("{}:{}", function.binary, function.name);
+        }
+    }
     let caveats = [setup.caveats.clone(), caveats].concat();
     Ok(Calls {
         setup,

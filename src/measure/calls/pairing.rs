@@ -24,6 +24,11 @@ const GO_STACK_ALIGNMENT: u64 = 2048;
 /// At each pause: how many calls in progress are considered, and how many have their stacks read.
 const CALLS_A_PAUSE: usize = 64;
 const READS_A_PAUSE: usize = 2;
+/// Of a Go slot: how many may have been left by a panic, and how many keep their stacks.
+const NEAREST_CALLS: usize = 16;
+/// In a deeper recursion, a call keeps only this much of its stack.
+const CALLS_WITH_STACKS: usize = 4096;
+const LEAST_STACK_BYTES: usize = 64;
 const MAX_SPARE_SAMPLES: usize = 64;
 
 type Hits = [u64; COST_CLASSES];
@@ -85,6 +90,15 @@ impl Process {
             || (may_have_moved && self.end_of_gaps >= time)
     }
 
+    /// For a call that was still open at `time`, when its thread or the measurement ended.
+    fn abandon_at_end(&self, call: &Call, time: u64, totals: &mut Totals) {
+        let unfinished = totals.unfinished;
+        self.abandon(call, totals);
+        if totals.unfinished > unfinished {
+            totals.open_at_end.add(time.saturating_sub(call.entry.stamp.time));
+        }
+    }
+
     /// For a call whose exit will not be seen.
     fn abandon(&self, call: &Call, totals: &mut Totals) {
         match call.last {
@@ -118,6 +132,7 @@ impl Pairing {
         let Some(process) = self.processes.get_mut(&hit.stamp.pid) else { return };
         let totals = &mut self.totals[slot.function];
         (totals.entries, totals.is_go) = (totals.entries + 1, slot.goroutine.is_some());
+        let is_crowded = process.open.len() > CALLS_WITH_STACKS;
         let calls = process.open.entry(slot).or_default();
         let replaced =
             match calls.last_mut().filter(|it| it.position.stack_pointer == position.stack_pointer)
@@ -133,7 +148,7 @@ impl Pairing {
                 None => None,
             };
         let mut entry = self.spare.pop().unwrap_or_default();
-        copy(hit, &mut entry);
+        copy(hit, &mut entry, is_crowded || calls.len() > NEAREST_CALLS || self.slowest_kept == 0);
         let (image, is_first) = (process.image.clone(), totals.entries == 1);
         calls.push(Call {
             entry,
@@ -157,13 +172,20 @@ impl Pairing {
             (self.processes.get_mut(&hit.stamp.pid)?, &mut self.totals[slot.function]);
         let calls = process.open.get_mut(&slot)?;
         let returns_there = |call: &Call| call.position.return_address == position.return_address;
-        let unmoved = calls.iter().rposition(|it| {
-            it.position.stack_pointer == position.stack_pointer && returns_there(it)
-        });
+        let is_unmoved = |call: &Call| {
+            call.position.stack_pointer == position.stack_pointer && returns_there(call)
+        };
+        let unmoved =
+            (0..calls.len()).rev().take(NEAREST_CALLS).find(|&index| is_unmoved(&calls[index]));
         let index = unmoved.or_else(|| calls.iter().rposition(returns_there))?;
-        if role != Role::Return {
-            calls[index].last = role;
-            return None;
+        match (role, calls[index].last) {
+            // The jump may have ended the call, and this be another from the same place.
+            (Role::TailReturn, Role::Jump) => return None,
+            (Role::Return | Role::TailReturn, _) => {}
+            _ => {
+                calls[index].last = role;
+                return None;
+            }
         }
         let (skipped, mut call) = (Vec::from_iter(calls.drain(index + 1..)), calls.pop()?);
         if calls.is_empty() {
@@ -215,12 +237,13 @@ impl Pairing {
 }
 
 /// Into buffers that are already there.
-fn copy(from: &Sample, to: &mut Sample) {
+fn copy(from: &Sample, to: &mut Sample, is_brief: bool) {
     (to.stamp, to.abi, to.register_mask) = (from.stamp, from.abi, from.register_mask);
     to.readings.clone_from(&from.readings);
-    to.chain.frames.clone_from(&from.chain.frames);
     to.registers.clone_from(&from.registers);
-    to.stack.clone_from(&from.stack);
+    let (frames, bytes) = if is_brief { (1, LEAST_STACK_BYTES) } else { (usize::MAX, usize::MAX) };
+    from.chain.frames[..frames.min(from.chain.frames.len())].clone_into(&mut to.chain.frames);
+    from.stack[..bytes.min(from.stack.len())].clone_into(&mut to.stack);
 }
 
 impl HitSink for Pairing {
@@ -278,7 +301,7 @@ impl HitSink for Pairing {
                     slot.goroutine.is_none() && calls[0].entry.stamp.tid == tid
                 };
                 for (slot, calls) in Vec::from_iter(process.open.extract_if(is_its)) {
-                    process.abandon(&calls[0], &mut self.totals[slot.function]);
+                    process.abandon_at_end(&calls[0], time, &mut self.totals[slot.function]);
                 }
                 process.hits.remove(&Context::Thread(tid));
                 process.gaps.remove(&tid);
@@ -287,9 +310,9 @@ impl HitSink for Pairing {
             Change::ProcessEnded => {
                 let Some(process) = self.processes.remove(&pid) else { return };
                 for (slot, calls) in &process.open {
-                    calls
-                        .iter()
-                        .for_each(|call| process.abandon(call, &mut self.totals[slot.function]));
+                    calls.iter().for_each(|call| {
+                        process.abandon_at_end(call, time, &mut self.totals[slot.function])
+                    });
                 }
             }
         }

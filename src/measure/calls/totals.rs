@@ -25,6 +25,8 @@ pub struct Totals {
     pub entries: u64,
     pub repeats: u64,
     pub unfinished: u64,
+    /// The ages of those that may still have been running at the end.
+    pub open_at_end: Distribution,
     /// Those that left by a jump that could not be followed.
     pub jumped: u64,
     pub first: Option<Values>,

@@ -53,6 +53,11 @@ impl Sink for Pipeline {
         }
         self.first_time = Some(sample.start_time().min(self.first_time.unwrap_or(u64::MAX)));
         self.note_places(sample, processes);
+        if let Some(waker) = sample.wait.as_ref().and_then(|wait| wait.waker.as_ref()) {
+            let (spaces, frames) =
+                (&processes.spaces, waker.addresses.iter().copied().map(Frame::User));
+            self.sampled.extend(frames.map(|frame| spaces.locate(spaces.maps(waker.pid), frame)));
+        }
         self.stats.add_sample(sample);
         self.writer.sample(sample)
     }

@@ -76,10 +76,12 @@ fn a_recording_and_a_live_profile_agree_on_samples_waits_and_unsampled_time() {
         has_clock_per_thread: true,
         follows_waits: true,
         samples_switches: true,
+        woken_thread_offset: None,
     };
     let resolver =
         || Resolver::live(&events, Some(tracking.clone()), Search::default(), &Subject::Command);
     let options = LoadOptions {
+        weighs_by_parallelism: false,
         search: Search::default(),
         keeps_inferred_frames: true,
         filter: Filter::default(),

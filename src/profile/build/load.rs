@@ -16,7 +16,7 @@ use crate::host;
 use crate::perf_data::Clocks;
 use crate::perf_data::appendix::Appendix;
 use crate::perf_data::reader::{Metadata, Reader};
-use crate::profile::{Bucket, Cost, Filter, Profile, Source};
+use crate::profile::{Bucket, Cost, Filter, Profile, Source, causes};
 use crate::progress::Step;
 use crate::resolve::{JitFiles, Processes, Provenance, Resolver};
 use crate::sample::Record;
@@ -38,6 +38,8 @@ pub struct LoadOptions {
     pub keeps_inferred_frames: bool,
     pub filter: Filter,
     pub grain: Grain,
+    /// For `--latency`.
+    pub weighs_by_parallelism: bool,
 }
 
 pub fn load(inputs: Vec<Input>, options: &LoadOptions) -> Result<Profile> {
@@ -52,6 +54,8 @@ pub fn load(inputs: Vec<Input>, options: &LoadOptions) -> Result<Profile> {
 
 /// Call once, when every sample is in.
 pub(super) fn finish(profile: &mut Profile, options: &LoadOptions) {
+    profile.is_latency = options.weighs_by_parallelism;
+    causes::complete(profile);
     options.filter.apply(profile);
     // Stable, since samples may have no times.
     let order = |bucket: &Bucket| (bucket.key.event, bucket.key.time);
@@ -97,6 +101,7 @@ fn add_recording(
         if let JitFiles::Recorded { has_monotonic_clock, .. } = &mut resolver.processes.jit_files {
             *has_monotonic_clock |= batch.has_monotonic_clock;
         }
+        loader.set_sampling_interval(batch.sampling_interval)?;
         if options.filter.time.is_some() {
             drop_timeless_waits(&mut batch.records, &mut loader.seen);
         }

@@ -3,18 +3,23 @@
 use std::io;
 use std::ops::Range;
 
-use foldhash::HashSet;
+use anyhow::Context;
+use foldhash::{HashMap, HashSet};
 
 use super::LoadOptions;
 use super::buckets::{Buckets, Grain};
 use super::events::{self, Seen};
 use super::locations::Locations;
 use super::name_cache::Wanted;
+use super::parallelism::Parallelism;
 use super::stack_cache::StackCache;
 use crate::address_space::{AddressCache, ModuleKind, OTHER, Spaces};
-use crate::profile::{Bucket, BucketKey, Caller, Cost, Labels, LocationId, Profile, Stack};
+use crate::profile::{
+    Bucket, BucketKey, Caller, Cost, Labels, LocationId, Profile, Stack, UNKNOWN_CAUSE, WaitCount,
+};
 use crate::resolve::{Processes, Sink};
 use crate::sample::names::{NameTable, NamedBinary};
+use crate::sample::wait::{CPU_QUEUE, Wait};
 use crate::sample::{
     EventDescription, Frame, Growth, Marker, OTHER_PID, Pid, Sample, Sideband, StackEnd, Stamp,
     UNKNOWN_PID,
@@ -37,6 +42,9 @@ pub struct Loader<'o> {
     /// Each thread's latest, with their number in the profile unless the filter dropped them.
     known_labels: Vec<Option<(Labels, Option<u32>)>>,
     known_stacks: StackCache,
+    /// By event, labels and stack. Each goes to the first bucket that has those.
+    wait_counts: HashMap<(u32, u32, Stack), WaitCount>,
+    parallelism: Option<Parallelism<(BucketKey<Stack>, Cost)>>,
     /// Large, as the innermost frames are spread over far more addresses than their callers.
     known_addresses: AddressCache<u8, LocationId, 15>,
 }
@@ -54,6 +62,8 @@ impl<'o> Loader<'o> {
             known_processes: HashSet::default(),
             known_labels: vec![None; LABEL_SLOTS],
             known_stacks: StackCache::default(),
+            wait_counts: HashMap::default(),
+            parallelism: None,
             known_addresses: AddressCache::default(),
         }
     }
@@ -65,6 +75,7 @@ impl<'o> Loader<'o> {
         processes: &mut Processes,
         look_up: impl FnOnce(Vec<Wanted>) -> Vec<NameTable>,
     ) -> Profile {
+        self.release_weighed(u64::MAX);
         let mut profile = std::mem::take(&mut self.profile);
         self.seen.resize(described.len(), Seen::default());
         let placed = events::merge(&mut profile.events, described, &self.seen);
@@ -72,9 +83,11 @@ impl<'o> Loader<'o> {
             std::mem::replace(&mut self.buckets, Buckets::new(self.options.grain)).finish();
         profile.slice_nanoseconds = profile.slice_nanoseconds.max(slice_nanoseconds);
         profile.buckets.extend(buckets.into_iter().filter_map(|(key, cost)| {
+            let waits =
+                self.wait_counts.remove(&(key.event, key.labels, key.stack)).unwrap_or_default();
             let (event, stack) = (placed[key.event as usize]?, profile.stacks.intern(key.stack));
             let key = BucketKey { event: event as u32, time: key.time, labels: key.labels, stack };
-            Some(Bucket { key, cost })
+            Some(Bucket { key, cost, waits })
         }));
         self.locations.name_all(&mut profile, processes, look_up);
 
@@ -83,6 +96,49 @@ impl<'o> Loader<'o> {
         self.known_labels.fill(None);
         (self.known_stacks, self.known_addresses) = Default::default();
         profile
+    }
+
+    /// Of the first event, as soon as the recording has described it.
+    pub fn set_sampling_interval(&mut self, interval: Option<u64>) -> anyhow::Result<()> {
+        if self.options.weighs_by_parallelism && self.parallelism.is_none() {
+            let interval = interval.context(
+                "--latency needs samples at a steady rate; record with -F instead of -c, or with -e cpu-clock",
+            )?;
+            self.parallelism = Some(Parallelism::new(interval));
+        }
+        Ok(())
+    }
+
+    fn release_weighed(&mut self, now: u64) {
+        while let Some(((key, cost), factor)) =
+            self.parallelism.as_mut().and_then(|it| it.release(now))
+        {
+            let period = (cost.period as f64 * factor).round() as u64;
+            self.buckets.add(key, Cost { period, ..cost }, key.time, self.first_time.unwrap_or(0));
+        }
+    }
+
+    /// The number of the thread's labels with those of a wait added.
+    fn with_wait(&mut self, thread: u32, sample: &Sample, processes: &mut Processes) -> u32 {
+        let wait = sample.wait.as_deref();
+        let cause = match (wait.map(|wait| &*wait.cause), sample.marker()) {
+            (_, Some(Marker::Preempted)) => CPU_QUEUE,
+            (None | Some(""), _) => UNKNOWN_CAUSE,
+            (Some(cause), _) => cause,
+        };
+        let mut labels =
+            Labels { wait: Some(cause.into()), ..self.profile.labels[thread as usize].clone() };
+        if let Some(waker) = wait.and_then(|wait| wait.waker.as_ref()) {
+            let locate = |&address: &u64| {
+                let place =
+                    processes.spaces.locate(processes.spaces.maps(waker.pid), Frame::User(address));
+                let site = self.locations.site(place, sample.stamp.time, processes);
+                self.locations.id(place.module, site)
+            };
+            (labels.waker, labels.waker_frames) =
+                (Some(waker.thread.as_str().into()), waker.addresses.iter().map(locate).collect());
+        }
+        self.profile.labels.intern(labels)
     }
 
     pub fn stack_nodes(&self) -> u64 {
@@ -108,7 +164,16 @@ impl<'o> Loader<'o> {
             UNKNOWN_PID => "[unknown]".into(),
             _ => format!(":{tid}").into(),
         });
-        let labels = Labels { comm, pid, tid, cpu, run: self.runs };
+        let labels = Labels {
+            comm,
+            pid,
+            tid,
+            cpu,
+            run: self.runs,
+            wait: None,
+            waker: None,
+            waker_frames: Vec::new(),
+        };
         let cpu = cpu.filter(|_| matches!(self.options.grain, Grain::Cpus | Grain::Samples));
         let intern = || self.profile.labels.intern(Labels { cpu, ..labels.clone() });
         let number = self.options.filter.accepts(&labels).then(intern);
@@ -175,8 +240,12 @@ impl Sink for Loader<'_> {
             true => self.options.filter.time.is_none().then_some(first_time.min(time)..time),
             false => self.options.filter.clip(start..time, first_time),
         };
-        let kept = span.and_then(|span| {
+        let is_wait = marker.is_some_and(Marker::is_wait);
+        let running_since = self.parallelism.as_mut().map(|it| it.note(sample));
+        // While a thread waits, the time is that of the threads that run.
+        let kept = span.filter(|_| !(is_wait && running_since.is_some())).and_then(|span| {
             let labels = self.kept_labels(&sample.stamp, &processes.spaces)?;
+            let labels = if is_wait { self.with_wait(labels, sample, processes) } else { labels };
             Some((span, labels, self.stack_of(sample, processes)))
         });
         self.seen[leader].stats.add_sample(sample);
@@ -192,12 +261,24 @@ impl Sink for Loader<'_> {
                     ..cost
                 };
                 let key = BucketKey { event: event as u32, time, labels, stack };
-                self.buckets.add(key, cost, from, first_time);
+                if is_wait {
+                    let (count, longest) = sample
+                        .wait
+                        .as_deref()
+                        .map_or((1, amount), |&Wait { count, length, .. }| (count, length));
+                    *self.wait_counts.entry((key.event, labels, stack)).or_default() +=
+                        WaitCount { count, longest };
+                }
+                match self.parallelism.as_mut().zip(running_since) {
+                    Some((parallelism, since)) => parallelism.hold(since, time, (key, cost)),
+                    None => self.buckets.add(key, cost, from, first_time),
+                }
             } else if is_remainder {
                 let dropped = &mut self.seen[event].dropped_remainder;
                 *dropped = dropped.saturating_add(amount);
             }
         }
+        self.release_weighed(time);
         for growth in sample.counters.iter().filter(|growth| growth.event != leader) {
             self.seen[growth.event].leader = Some(leader);
         }

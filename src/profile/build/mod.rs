@@ -9,6 +9,7 @@ mod load;
 mod loader;
 mod locations;
 mod name_cache;
+mod parallelism;
 mod stack_cache;
 
 pub use buckets::Grain;

@@ -28,7 +28,7 @@ pub fn of(calls: &Calls) -> Vec<String> {
     all.extend(functions.iter().flat_map(of_function));
     // Functions that share a reason share a sentence.
     let mut about = |has: &dyn Fn(&Function) -> bool, say: &dyn Fn(String) -> String| {
-        let names = Vec::from_iter(functions.iter().filter(|it| has(it)).map(|it| &it.name));
+        let names = Vec::from_iter(functions.iter().filter(|it| has(it)).map(|it| &it.label));
         all.extend((!names.is_empty()).then(|| say(some_of(names))));
     };
     let reasons = functions.iter().filter_map(shortfall).collect::<BTreeSet<_>>();
@@ -80,10 +80,10 @@ pub fn of(calls: &Calls) -> Vec<String> {
 }
 
 fn of_function(function: &Function) -> impl Iterator<Item = String> {
-    let Function { name, lost, jumped, remarks, .. } = function;
+    let Function { label: name, lost, jumped, remarks, .. } = function;
     let calls = |count: &u64| number::counted(*count, "call");
     let notes = [
-        (*lost > 0).then(|| format!("{} of {name} came faster than their records could be read, and were counted but not timed", calls(lost))),
+        (*lost > 0).then(|| format!("{} of {name} were counted but not timed, as their records were lost; more locked memory (`ulimit -l`) or an idle core helps", calls(lost))),
         (*jumped > 0).then(|| format!("{} of {name} ended in a tail call that cannot be followed, as one through a pointer, and were counted but not timed; measure the function that it jumps to", calls(jumped))),
         function.may_be_overcounted.then(|| format!("{name} loops back to its first instruction, and the rounds that were lost count as calls")),
         (!remarks.inlined_into.is_empty()).then(|| format!("{name} was also inlined into {}; those calls are not counted", some_of(&remarks.inlined_into))),
@@ -96,9 +96,10 @@ fn of_function(function: &Function) -> impl Iterator<Item = String> {
 pub fn shortfall(function: &Function) -> Option<String> {
     let of_missed = |missed: &Missed| {
         match missed {
-        Missed::Late => "the library had been running for a moment when its probes were set, as the thread that loaded it blocks SIGURG or had no breakpoint to spare".into(),
+        Missed::Late => "a library was loaded and could run before it had probes, as the thread that loaded it blocks SIGURG or had no breakpoint to spare".into(),
         Missed::Multiplexed => "the hardware had no room for the events for part of the time, and the probes were off with them; ask for fewer events, or keep the program on one kind of core".into(),
         Missed::Untraced => "the process cannot be traced, so new threads and children got their probes late; run perfmon as root, or let it start the command".into(),
+        Missed::LeftOut(pids) => format!("perfmon may not look into process {}, which runs as another user or from a file that cannot be read; run perfmon as root", some_of(pids.iter().map(ToString::to_string))),
         Missed::Refused(why) => why.to_string(),
     }
     };
@@ -107,6 +108,7 @@ pub fn shortfall(function: &Function) -> Option<String> {
 
 pub fn of_obstacle(obstacle: Obstacle) -> &'static str {
     match obstacle {
+        Obstacle::TooMany => "the other functions have taken all the probes; name fewer",
         Obstacle::Architecture => "it is not x86-64 or arm64 code",
         Obstacle::Undecodable => {
             "its instructions cannot be told from data with certainty, and a probe in data would harm the program; measure its caller"

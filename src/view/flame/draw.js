@@ -1,6 +1,6 @@
 // Draws the graph, the timeline and the table. Names reach the document only as text, never as markup.
 
-import { NONE, childrenOf, choice, data, functions, inRange, lineage, ownWeight, sliceCount, sums, whole } from "./model.js";
+import { NONE, childrenOf, choice, data, functions, inRange, lineage, ownWeight, parallelism, sliceCount, sums, whole } from "./model.js";
 
 /** @typedef {import("./model.js").Box} Box */
 
@@ -107,6 +107,8 @@ export function drawStatus() {
   const parts = [counted(sums.samples, "sample"), amount(whole())];
   const offCpu = inRange(sums.offCpuBySlice);
   if (offCpu > 0) parts.push(`${amount(offCpu)} of it off the CPU`);
+  const running = inRange(parallelism()) / (choice.range[1] - choice.range[0]);
+  if (running > 0 && data.threads.length > 1) parts.push(`${running.toFixed(1)} threads running on average`);
   if (choice.range[1] - choice.range[0] < sliceCount) parts.push(`from ${from} to ${to}`);
   element("summary").textContent = parts.join(", ");
   element("matched").textContent = choice.search && `${share(inRange(sums.matchedBySlice))} matched`;
@@ -135,6 +137,8 @@ export function drawTimeline() {
     bar("wait", Math.max(matched, onCpu), weight);
   });
 
+  if (data.threads.length > 1) drawParallelism(context, step, floor);
+
   const nanosecondsPerPixel = data.sliceNanoseconds / step;
   const least = LEAST_TICK_GAP * nanosecondsPerPixel;
   const gap = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(least))).find((gap) => gap >= least) ?? least;
@@ -144,6 +148,25 @@ export function drawTimeline() {
     context.fillRect(time / nanosecondsPerPixel, floor, 1, 5);
     context.fillText(time === 0 ? "0" : duration(time), time / nanosecondsPerPixel + 4, height - 3);
   }
+}
+
+/**
+ * A line on a scale of its own, as waits can dwarf the time on the CPU.
+ * @param {CanvasRenderingContext2D} context @param {number} step @param {number} floor
+ */
+function drawParallelism(context, step, floor) {
+  const running = parallelism();
+  if (running.length === 0) return;
+  const most = Math.max(1, Math.round(Math.max(...running)));
+  context.globalAlpha = 0.8;
+  context.strokeStyle = context.fillStyle = ink();
+  context.beginPath();
+  running.forEach((threads, slice) => {
+    const y = floor - (Math.min(threads, most) / most) * (floor - 2);
+    for (const edge of [slice, slice + 1]) context.lineTo(edge * step, y);
+  });
+  context.stroke();
+  context.fillText(`\u2014 threads running, 0 to ${most}`, 4, floor - 4);
 }
 
 // The graph

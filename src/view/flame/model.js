@@ -19,6 +19,7 @@
  * @typedef {object} Data
  * @property {{name: string, isClock: boolean}[]} events
  * @property {string[]} threads
+ * @property {boolean} isLatency Whether the periods have been divided by the parallelism.
  * @property {FunctionInfo[]} functions
  * @property {{up: number[], function: number[], inlined: number[]}} nodes
  *   The call tree, a column for each field. A node's parent is `up` places before it; a root has 0.
@@ -94,6 +95,12 @@ export function update(changed) {
 
 /** @param {Float64Array} slices */
 export const inRange = (slices) => slices.subarray(...choice.range).reduce((sum, period) => sum + period, 0);
+
+/** How many threads were running in each slice, on average. Empty unless the periods are time on the CPU. */
+export function parallelism() {
+  if (data.isLatency || !data.events[choice.event]?.isClock) return new Float64Array();
+  return sums.bySlice.map((weight, slice) => (weight - sums.offCpuBySlice[slice]) / data.sliceNanoseconds);
+}
 
 export const whole = () => total[TOP];
 

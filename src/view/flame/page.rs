@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::escaped;
+use crate::intern::Interner;
 use crate::profile::breakdown::Code;
 use crate::profile::function_tree::FunctionTree;
 use crate::profile::hot_lines::HotLines;
-use crate::profile::{Cost, Profile, Unit, off_cpu};
+use crate::profile::{Cost, Labels, Profile, Unit, off_cpu};
 use crate::symbols::name_parts;
 use crate::view::report::{TRUNCATED, short_line};
 use crate::view::text::printable;
@@ -22,6 +23,7 @@ const MODULES: [&str; 3] =
 struct Data<'a> {
     events: Vec<Event>,
     threads: Vec<String>,
+    is_latency: bool,
     functions: Vec<Function>,
     nodes: Nodes,
     batches: Vec<Batch>,
@@ -96,7 +98,10 @@ pub fn write(
 fn data<'a>(profile: &Profile, inlined: bool, notes: &'a [String]) -> Data<'a> {
     let (tree, lines) =
         (FunctionTree::new(profile, inlined), HotLines::of_functions(profile, inlined));
-    let mut nodes = Nodes::default();
+    let (mut nodes, mut threads) = (Nodes::default(), Interner::default());
+    let name =
+        |labels: &Labels| threads.intern(format!("{} ({})", printable(&labels.comm), labels.tid));
+    let thread_of = Vec::from_iter(profile.labels.iter().map(name));
     for (id, call) in (0..).zip(tree.calls.iter()) {
         nodes.up.push(call.parent.map_or(0, |parent| id - parent));
         nodes.function.push(call.function);
@@ -111,14 +116,11 @@ fn data<'a>(profile: &Profile, inlined: bool, notes: &'a [String]) -> Data<'a> {
                 is_clock: event.unit == Unit::Nanoseconds,
             })
             .collect(),
-        threads: profile
-            .labels
-            .iter()
-            .map(|thread| format!("{} ({})", printable(&thread.comm), thread.tid))
-            .collect(),
+        threads: threads.to_vec(),
+        is_latency: profile.is_latency,
         functions: tree.functions.iter().map(|&code| function(profile, &lines, code)).collect(),
         nodes,
-        batches: batches(profile, &tree),
+        batches: batches(profile, &tree, &thread_of),
         slice_nanoseconds: profile.slice_nanoseconds,
         notes,
     }
@@ -144,10 +146,14 @@ fn function(profile: &Profile, lines: &HotLines, code: Option<Code>) -> Function
     }
 }
 
-fn batches(profile: &Profile, tree: &FunctionTree) -> Vec<Batch> {
+fn batches(profile: &Profile, tree: &FunctionTree, thread_of: &[u32]) -> Vec<Batch> {
     let samples = profile.buckets.iter().filter_map(|bucket| {
         let (key, slice) = (bucket.key, bucket.key.time / profile.slice_nanoseconds);
-        Some(((key.event, key.labels, slice), tree.call_of(key.stack)?, bucket.cost))
+        Some((
+            (key.event, thread_of[key.labels as usize], slice),
+            tree.call_of(key.stack)?,
+            bucket.cost,
+        ))
     });
     let mut samples: Vec<_> = samples.collect();
     samples.sort_unstable_by_key(|&(batch, node, _)| (batch, node));

@@ -5,7 +5,7 @@ use super::labels::{label, main_key, short_line};
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::ranking::Ranking;
 use crate::profile::tree::{RowCost, RowId};
-use crate::profile::{Cost, Event, SourceLine, Value, off_cpu};
+use crate::profile::{Cost, Event, Label, SourceLine, Value, off_cpu};
 use crate::view::number;
 use crate::view::table::{Cell, Column, Kind, column};
 use crate::view::text::printable;
@@ -147,11 +147,11 @@ impl Affixes {
 }
 
 /// The keys of a line that is no row: a remark where the main key would be.
-pub fn remark_cells(breakdown: &Breakdown, before: &str, remark: &str) -> Vec<Cell> {
+pub fn remark_cells(breakdown: &Breakdown, before: &str, remark: &str, tint: Tint) -> Vec<Cell> {
     let mut cells = Vec::new();
     for &key in &breakdown.keys {
         cells.push(match main_key(breakdown) == Some(key) {
-            true => Cell { before: before.into(), ..Cell::tinted(remark, Tint::Faint) },
+            true => Cell { before: before.into(), ..Cell::tinted(remark, tint) },
             false => Cell::default(),
         });
         cells.extend(shows_source(breakdown, key).then(Cell::default));
@@ -170,6 +170,8 @@ pub fn key_cells(
     let mut cells = Vec::new();
     for &key in &breakdown.keys {
         let text = match (key, label(breakdown, row, key)) {
+            (Key::Label(Label::Wait), Value::Unknown) => "nothing: on the CPU".into(),
+            (Key::Label(Label::Waker), Value::Unknown) => "nobody, or not known".into(),
             (Key::Label(_), Value::Unknown) => "not recorded".into(),
             (_, label) => label.to_string(),
         };

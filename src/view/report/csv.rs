@@ -23,7 +23,7 @@ pub fn write(out: &mut dyn Write, breakdown: &Breakdown, options: &Options) -> i
             .into_iter()
             .chain(breakdown.keys.iter().map(|key| key.name()))
             .chain(figures)
-            .chain(has_waits.then_some("off_cpu")),
+            .chain(["off_cpu", "waits", "longest_wait"].into_iter().filter(|_| has_waits)),
     )?;
     for (index, event) in profile.events.iter().enumerate() {
         for row in
@@ -46,8 +46,11 @@ pub fn write(out: &mut dyn Write, breakdown: &Breakdown, options: &Options) -> i
                 line.map(|line| spreadsheet_cell(profile.string(line.file))).unwrap_or_default(),
             );
             fields.push(line.map(|line| line.number.to_string()).unwrap_or_default());
-            let off_cpu = waits[index].as_ref().map(|waits| waits.of(row).period.to_string());
-            fields.extend(has_waits.then(|| off_cpu.unwrap_or_default()));
+            let of_waits = waits[index].as_ref().map(|it| {
+                [it.of(row).period, it.waits(row).count, it.waits(row).longest]
+                    .map(|it| it.to_string())
+            });
+            fields.extend(of_waits.unwrap_or_default().into_iter().filter(|_| has_waits));
             csv.write_record(fields)?;
         }
     }

@@ -1,6 +1,6 @@
 //! What the filters kept, and what to try if that is nothing.
 
-use crate::profile::{Profile, TimeRange};
+use crate::profile::{Event, Profile, TimeRange};
 use crate::view::number;
 use crate::view::text::listed;
 
@@ -18,8 +18,19 @@ pub fn of(profile: &Profile) -> Vec<String> {
 }
 
 fn of_share_kept(profile: &Profile) -> Option<String> {
-    let filtered = profile.events.iter().filter(|event| event.cost != event.unfiltered_cost);
-    let kept = filtered.map(|event| {
+    // By latency no cost is what it was, but the samples still are.
+    let is_filtered = |event: &&Event| match profile.is_latency {
+        true => event.cost.samples + event.stats.waits < event.unfiltered_cost.samples,
+        false => {
+            event.cost.period.saturating_add(profile.idle.cost.period)
+                < event.unfiltered_cost.period
+                || event.cost.samples + profile.idle.cost.samples < event.unfiltered_cost.samples
+        }
+    };
+    let kept = profile.events.iter().filter(is_filtered).map(|event| {
+        if profile.is_latency {
+            return format!("{} of {}", number::counted(event.cost.samples, "sample"), event.name);
+        }
         let share = number::percent(event.cost.percent_of(event.unfiltered_cost));
         format!("{share} of {}", event.name)
     });
@@ -36,7 +47,10 @@ fn of_nothing_kept(profile: &Profile) -> String {
     let filter = &profile.filter;
     let labels = filter.labels.iter().filter(|(_, wanted)| !wanted.is_empty());
     let keys = labels.map(|(label, _)| label.names().0);
-    let keys: Vec<_> = keys.chain(filter.binaries.first().map(|_| "dso")).collect();
+    let keys: Vec<_> = keys
+        .chain(filter.binaries.first().map(|_| "dso"))
+        .chain(filter.wait.as_ref().map(|_| "wait"))
+        .collect();
     let sentences = [
         Some("no sample passes the filters".into()),
         filter.time.as_ref().map(|range| time_advice(profile, range)),

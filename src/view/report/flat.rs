@@ -6,16 +6,17 @@ use foldhash::HashSet;
 
 use super::columns::{Affixes, Figures, key_cells, key_columns, remark_cells};
 use super::{Options, heading, write_title};
-use crate::profile::breakdown::Breakdown;
+use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::hot_lines::HotLines;
 use crate::profile::off_cpu::OffCpuRows;
 use crate::profile::parts::{Cutoff, Part, Parts, Place, Relation};
 use crate::profile::ranking::{DEFAULT_ROW_LIMIT, Ranking, ranked_rows};
 use crate::profile::tree::{RowCost, RowId};
-use crate::profile::{Cost, Event};
+use crate::profile::{Cost, Event, Label};
 use crate::view::number;
-use crate::view::table::{self, Cell, Column};
+use crate::view::table::{self, Cell, Column, Kind, column};
 use crate::view::terminal::Terminal;
+use crate::view::tint::Tint;
 
 const DEFAULT_ROWS: usize = 25;
 
@@ -71,7 +72,12 @@ fn write_group(
         let beneath = columns.sub_rows(&parts.of(row), &whole, inlined);
         let affixes = Affixes { inlined, ..Affixes::default() };
         table_rows.push(
-            [whole, key_cells(breakdown, row, lines.of_row(breakdown, row), affixes)].concat(),
+            [
+                whole,
+                columns.wait_cells(Some(row)),
+                key_cells(breakdown, row, lines.of_row(breakdown, row), affixes),
+            ]
+            .concat(),
         );
         table_rows.extend(beneath);
     }
@@ -87,6 +93,8 @@ struct Columns<'b> {
     events: Vec<&'b Event>,
     figures: Figures,
     waits: Option<OffCpuRows>,
+    /// Where rows are causes or wakers.
+    wait_counts: Option<OffCpuRows>,
 }
 
 impl<'b> Columns<'b> {
@@ -97,15 +105,36 @@ impl<'b> Columns<'b> {
         // Ranked by self cost, rows of code have their waits in rows of their own.
         let waits = OffCpuRows::new(breakdown, group[0])
             .filter(|_| !by_frame || options.ranking == Ranking::Total);
-        if waits.is_some() {
+        let counts_waits =
+            [Label::Wait, Label::Waker].iter().any(|&it| breakdown.has(Key::Label(it)));
+        if waits.is_some() && !counts_waits {
             figures.show_off_cpu();
         }
-        Self { breakdown, events, figures, waits }
+        let wait_counts = OffCpuRows::new(breakdown, group[0]).filter(|_| counts_waits);
+        Self { breakdown, events, figures, waits, wait_counts }
+    }
+
+    /// The time, the number and the longest of a row's waits.
+    fn wait_cells(&self, row: Option<RowId>) -> Vec<Cell> {
+        let Some(rows) = &self.wait_counts else { return Vec::new() };
+        let figures = row.filter(|&row| !rows.of(row).is_zero()).map(|row| {
+            let waits = rows.waits(row);
+            [
+                number::duration(rows.of(row).period),
+                number::grouped(waits.count),
+                number::duration(waits.longest),
+            ]
+        });
+        figures.unwrap_or_default().map(Cell::from).into()
     }
 
     fn headings(&self) -> Vec<Column> {
         let named = |&event| self.figures.columns((self.events.len() > 1).then_some(event));
-        self.events.iter().flat_map(named).chain(key_columns(self.breakdown)).collect()
+        let waits = self
+            .wait_counts
+            .iter()
+            .flat_map(|_| ["Off CPU", "Waits", "Longest"].map(|it| column(it, Kind::Number)));
+        self.events.iter().flat_map(named).chain(waits).chain(key_columns(self.breakdown)).collect()
     }
 
     fn cells(&self, costs: impl Iterator<Item = RowCost>, off_cpu: Option<Cost>) -> Vec<Cell> {
@@ -117,13 +146,18 @@ impl<'b> Columns<'b> {
 
     /// `whole` is the figures of the row above, and `inlined` whether that is marked so already.
     fn sub_rows(&self, parts: &[Part], whole: &[Cell], inlined: bool) -> Vec<Vec<Cell>> {
-        let sub_row = |part: &Part| {
+        let has_causes = parts.iter().any(|part| part.relation == Relation::WaitedFor);
+        let sub_row = |(index, part): (usize, &Part)| {
             let costs = part.costs.iter().copied();
             let (before, mut figures) = match part.relation {
                 Relation::EnteredFrom => {
                     let own =
                         |(cost, &event): (RowCost, _)| self.figures.own_cells(cost.own, event);
                     ("  from ", costs.zip(&self.events).flat_map(own).collect())
+                }
+                Relation::WaitedFor => ("  ", self.cells(costs, Some(part.costs[0].own))),
+                Relation::WaitedIn if has_causes => {
+                    ("    in ", self.cells(costs, Some(part.costs[0].own)))
                 }
                 Relation::WaitedIn => ("  in ", self.cells(costs, Some(part.costs[0].own))),
                 Relation::InlinedIn if inlined => ("  in ", self.cells(costs, None)),
@@ -132,8 +166,13 @@ impl<'b> Columns<'b> {
             // The same figures again would read as more cost.
             let repeats =
                 |(own, of_row): (&Cell, &Cell)| own.text.is_empty() || own.text == of_row.text;
-            let is_alone = parts.len() == 1 && part.relation != Relation::WaitedIn;
-            if is_alone && figures.iter().zip(whole).all(repeats) {
+            let is_alone = parts.len() == 1
+                && ![Relation::WaitedFor, Relation::WaitedIn].contains(&part.relation);
+            let is_all_of_cause = part.relation == Relation::WaitedIn
+                && parts[..index]
+                    .last()
+                    .is_some_and(|it| it.relation == Relation::WaitedFor && it.costs == part.costs);
+            if is_all_of_cause || (is_alone && figures.iter().zip(whole).all(repeats)) {
                 figures.fill(Cell::default());
             }
             let keys = match part.place {
@@ -141,12 +180,23 @@ impl<'b> Columns<'b> {
                     let affixes = Affixes { before: before.into(), ..Affixes::default() };
                     key_cells(self.breakdown, function, line, affixes)
                 }
-                Place::NoStack => remark_cells(self.breakdown, "  ", "with no stack"),
-                Place::Others => remark_cells(self.breakdown, before, "other places"),
+                Place::Cause(ref cause) => {
+                    remark_cells(self.breakdown, before, cause, Tint::OffCpu)
+                }
+                Place::OtherCauses => {
+                    remark_cells(self.breakdown, before, "other causes", Tint::Faint)
+                }
+                Place::NoStack => remark_cells(
+                    self.breakdown,
+                    before.trim_end_matches("in "),
+                    "with no stack",
+                    Tint::Faint,
+                ),
+                Place::Others => remark_cells(self.breakdown, before, "other places", Tint::Faint),
             };
-            [figures, keys].concat()
+            [figures, self.wait_cells(None), keys].concat()
         };
-        parts.iter().map(sub_row).collect()
+        parts.iter().enumerate().map(sub_row).collect()
     }
 }
 

@@ -84,6 +84,8 @@ struct Row<'a> {
     own: u64,
     total: u64,
     off_cpu: Option<u64>,
+    waits: Option<u64>,
+    longest_wait: Option<u64>,
     file: Option<&'a str>,
     line: Option<u32>,
 }
@@ -132,6 +134,8 @@ pub fn write(
                 own: cost.own.period,
                 total: cost.total.period,
                 off_cpu: waits.as_ref().map(|waits| waits.of(row).period),
+                waits: waits.as_ref().map(|waits| waits.waits(row).count),
+                longest_wait: waits.as_ref().map(|waits| waits.waits(row).longest),
                 file: line.map(|line| profile.string(line.file)),
                 line: line.map(|line| line.number),
             }

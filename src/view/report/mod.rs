@@ -22,7 +22,7 @@ use super::terminal::Terminal;
 use super::text::printable;
 use super::tint::Tint;
 use crate::profile::ranking::Ranking;
-use crate::profile::{Profile, Unit, off_cpu};
+use crate::profile::{Idle, Profile, Unit, off_cpu};
 
 pub(super) const TITLE: &str = "Profile of ";
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,6 +43,12 @@ fn write_title(out: &mut dyn Write, profile: &Profile, terminal: Terminal) -> io
         let command = shorten_command(&run.command, room, terminal.ellipsis());
         writeln!(out, "{}{time}", terminal.paint(Tint::Strong, &format!("{TITLE}{command}")))?;
     }
+    let Idle { threads, cost } = profile.idle;
+    if threads > 0 {
+        let (threads, time) =
+            (number::counted(threads as u64, "idle thread"), number::duration(cost.period));
+        writeln!(out, "Left out: {time} in which {threads} waited for work; --idle shows it")?;
+    }
     Ok(())
 }
 
@@ -58,6 +64,7 @@ pub(super) fn heading(profile: &Profile, event: usize) -> String {
             [event.cost.period.saturating_sub(off.period), off.period].map(number::duration);
         format!(" ({on} on the CPU, {off} off it)")
     });
+    let split = if profile.is_latency { Some(" by latency".into()) } else { split };
     let (name, amount) = (printable(&event.name), amount + &split.unwrap_or_default());
     match &event.read_at {
         Some(leader) => format!("{name}: {amount}, read at the samples of {}", printable(leader)),

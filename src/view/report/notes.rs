@@ -1,7 +1,8 @@
 //! What a reader of a report must know about its recordings.
 
 use super::{filter_notes, script_notes};
-use crate::profile::{Event, Profile, gaps, runtime};
+use crate::profile::breakdown::Key;
+use crate::profile::{Event, Label, Profile, gaps, runtime};
 use crate::sample::names::Gap;
 use crate::sample::{Language, StackEnd};
 use crate::view::notes::{self, NO_SAMPLES, NOTEWORTHY_PERCENT};
@@ -64,10 +65,16 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
             "an event and its :u form measure different things, so they are not merged".into(),
         );
     }
+    if profile.is_latency {
+        let waits = if stats.waits > 0 { ", and waits are left out" } else { "" };
+        all.push(format!(
+            "each sample is divided by the number of threads that were running then{waits}"
+        ));
+    }
     all.extend(of_read_counters(profile));
     let user_only = profile.events.iter().all(|event| event.excludes_kernel);
     all.extend(profile.events.iter().filter_map(|event| {
-        let amounts = (event.unsampled, event.unfiltered_cost.period);
+        let amounts = (event.unsampled, event.unfiltered_cost.period - profile.idle.cost.period);
         notes::of_unsampled(&event.name, amounts, event.unit, user_only, &stats)
     }));
     if profile.events.iter().any(|event| event.is_machine_wide) {
@@ -268,4 +275,18 @@ fn of_switching(profile: &Profile) -> Option<String> {
             number::duration(more)
         )
     })
+}
+
+/// For a key of which the recordings say nothing.
+pub fn of_wait_keys(profile: &Profile, keys: &[Key]) -> Option<String> {
+    let (stats, has) = (profile.stats(), |label| keys.contains(&Key::Label(label)));
+    match (has(Label::Wait) || has(Label::Waker), has(Label::Waker)) {
+        (true, _) if stats.waits == 0 => {
+            Some("there are no waits; `perfmon record --wall` records them".into())
+        }
+        (_, true) if !stats.has_wakers => {
+            Some("no waker is known; only root can record them".into())
+        }
+        _ => None,
+    }
 }

@@ -16,6 +16,7 @@ use crate::profile::tree::Branch;
 use crate::profile::{Frame, runtime};
 use crate::view::table::{self, Cell};
 use crate::view::terminal::Terminal;
+use crate::view::tint::Tint;
 
 const DEFAULT_LIMIT: f64 = 1.0;
 const LEAST_FOLDED: usize = 3;
@@ -117,7 +118,8 @@ fn fold_runtime(
             let figures = of_run[1].len() - key_columns(breakdown).len();
             let frames: usize = run[1..].iter().map(|branch| branch.frames).sum();
             let remark = format!("{} {frames} more of the runtime", terminal.ellipsis());
-            let keys = remark_cells(breakdown, &of_run[1][figures + key].before, &remark);
+            let keys =
+                remark_cells(breakdown, &of_run[1][figures + key].before, &remark, Tint::Faint);
             of_run[1] = [vec![Cell::default(); figures], keys].concat();
         }
         folded.extend(of_run);

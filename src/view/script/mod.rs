@@ -70,7 +70,7 @@ pub fn write(
     let mut frames = FrameText::new(profile, options);
     let mut samples: Vec<&Bucket> = profile.buckets.iter().collect();
     samples.sort_by_key(|bucket| bucket.key.time);
-    for &Bucket { key, cost } in samples {
+    for &Bucket { key, cost, .. } in samples {
         let is_stacked = is_stacked[key.event as usize];
         let (above_stack, in_one_line) = &threads[key.labels as usize];
         out.write_all(if is_stacked { above_stack } else { in_one_line }.as_bytes())?;

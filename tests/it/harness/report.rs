@@ -28,6 +28,10 @@ pub struct Row {
     pub own: u64,
     pub total: u64,
     pub off_cpu: Option<u64>,
+    pub wait: Option<String>,
+    pub waker: Option<String>,
+    pub waits: Option<u64>,
+    pub longest_wait: Option<u64>,
     pub file: Option<String>,
     pub line: Option<u32>,
 }

@@ -88,7 +88,8 @@ fn report_and_diff() {
     let lab = Lab::new();
     printed(lab.build("prog", ""), "record --wall ./prog");
 
-    let report = printed(&lab, "report --format json --sort symbol,dso,srcline,comm,pid,tid,cpu");
+    let report =
+        printed(&lab, "report --format json --sort symbol,dso,srcline,comm,pid,tid,cpu,wait,waker");
     assert_eq!(fields_in(&report), documented("## report"));
 
     let table = printed(&lab, "report --format csv --sort comm");

@@ -8,9 +8,9 @@ use crate::backend::Refusal;
 use crate::backend::perf_event::open_event::values;
 use crate::backend::perf_event::ring::Ring;
 use crate::backend::perf_event::syscall;
-use crate::backend::probing::{MAX_PROBES, ProbeRefusal};
+use crate::backend::probing::ProbeRefusal;
 use crate::host;
-use crate::probe::{FunctionId, Image, Probe};
+use crate::probe::{FunctionId, Image, MAX_PROBES, Probe};
 use crate::sample::{Identity, Pid};
 
 /// An entry copies so much of the stack that about this many calls fit the ring,
@@ -79,7 +79,7 @@ impl Group {
         // A thread that is running must not enter a function whose exits it could miss.
         new.sort_by_key(|(_, probe)| probe.is_entry());
         let armed = match image.probes.len() {
-            needed if needed > MAX_PROBES => Err(ProbeRefusal::TooMany(needed)),
+            needed if needed > MAX_PROBES => Err(ProbeRefusal::TooMany),
             needed => new.into_iter().try_for_each(|(&address, probe)| {
                 match self.add(opener, image, address, probe) {
                     Err(ProbeRefusal::Kernel(Refusal::Busy)) => {

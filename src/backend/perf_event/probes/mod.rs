@@ -6,6 +6,7 @@
 
 mod calibration;
 mod group;
+mod job_control;
 mod opener;
 mod reader;
 mod supervisor;

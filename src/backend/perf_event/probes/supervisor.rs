@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::geteuid;
 
+use super::job_control::JobControl;
 use super::opener::Opener;
 use super::reader;
 use super::tasks::{Tasks, Timing};
@@ -36,6 +37,10 @@ pub struct Supervisor<'s> {
     left_out: BTreeSet<Pid>,
     caveats: Vec<Caveat>,
     held: Duration,
+    /// The new programs that blocked the signal for a stop, which they do not while their loader runs.
+    unblocked: BTreeSet<Pid>,
+    /// After the tracer, which must have let go before we are suspended.
+    job_control: JobControl,
 }
 
 type Review<'r> = &'r mut dyn FnMut(&Planner, Moment) -> Result<()>;
@@ -70,6 +75,8 @@ impl<'s> Supervisor<'s> {
             left_out,
             caveats,
             held: Duration::ZERO,
+            unblocked: BTreeSet::new(),
+            job_control: JobControl::begin(),
         })
     }
 
@@ -116,15 +123,24 @@ impl<'s> Supervisor<'s> {
                     all.add(thread, Some(parent_pid), Timing::InTime)
                 }
                 Sideband::Exit => all.remove(thread),
-                _ => {
+                Sideband::Comm { .. } => {
                     all.remove_process(thread.pid);
                     self.note_privileges(thread.pid);
                     all.add(thread, None, Timing::AtExec);
+                    if all.is_loading(thread.pid) && self.tracer.block_stop_signal(thread, false) {
+                        self.unblocked.insert(thread.pid);
+                    }
                 }
+                _ => {}
             }
         }
         match self.tracer.held() {
-            Some((thread, Stop::Requested)) => all.follow_loader(thread),
+            Some((thread, Stop::Requested)) => {
+                all.follow_loader(thread);
+                if !all.is_loading(thread.pid) && self.unblocked.remove(&thread.pid) {
+                    self.tracer.block_stop_signal(thread, true);
+                }
+            }
             Some((thread, Stop::BeforeExit)) => all.check_loader(thread, true),
             Some((_, Stop::AfterChanges)) | None => {}
         }
@@ -155,6 +171,11 @@ impl<'s> Supervisor<'s> {
             self.tracer.resume();
             if looked.elapsed() >= LOOK_INTERVAL {
                 self.look_around(all);
+                match launched {
+                    Some(command) => self.job_control.follow(command),
+                    None if self.job_control.is_asked_to_suspend() => watch.request_stop(),
+                    None => {}
+                }
                 looked = Instant::now();
             }
             if !was_reviewed && started.is_some_and(|it| it.elapsed() >= SOON_AFTER_START) {
@@ -189,7 +210,7 @@ fn check_start(all: &Tasks, review: Review) -> Result<()> {
         let others = match all.missed.len() {
             1 => String::new(),
             2 => " and another function".into(),
-            all => format!(" and {} other functions", all - 1),
+            _ => " and other functions".into(),
         };
         bail!("cannot probe {}{others}: {why}", all.planner.functions[function].name);
     }
@@ -221,15 +242,14 @@ impl Prober for Supervisor<'_> {
             let outcome = outcome?;
             all.threads().into_iter().for_each(|thread| all.check_loader(thread, true));
             all.stop();
-            let Self { traces_all, left_out, mut caveats, held, .. } = *self;
-            for function in (0..all.planner.functions.len()).filter(|_| !traces_all) {
-                all.missed.entry(function).or_insert(Missed::Untraced);
-            }
-            caveats.extend(
-                (!left_out.is_empty()).then(|| Caveat::ChildrenLeftOut(Vec::from_iter(left_out))),
-            );
-            caveats.extend(Caveat::of_timing(watch));
-            Ok(Probed { outcome, entries: all.entries, missed: all.missed, held, caveats })
+            let of_all = match (self.traces_all, self.left_out.is_empty()) {
+                (false, _) => Some(Missed::Untraced),
+                (_, false) => Some(Missed::LeftOut(Vec::from_iter(self.left_out.iter().copied()))),
+                _ => None,
+            };
+            let caveats = [std::mem::take(&mut self.caveats), Caveat::of_timing(watch)].concat();
+            let (entries, missed) = all.finish(of_all);
+            Ok(Probed { outcome, entries, missed, held: self.held, caveats })
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps each thread's probes in step with the code that its process has mapped.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
@@ -54,13 +54,16 @@ struct Process {
 
 pub struct Tasks<'t> {
     pub planner: &'t mut Planner,
-    pub entries: BTreeMap<FunctionId, u64>,
+    entries: BTreeMap<FunctionId, u64>,
     pub missed: BTreeMap<FunctionId, Missed>,
     opener: &'t Opener<'t>,
     reader: Sender<Message>,
     processes: BTreeMap<Pid, Process>,
     ring_bytes: usize,
     pub is_stopped: bool,
+    /// Once a loader has run unseen: the functions that had probes each time. Any other may have been
+    /// loaded, called and unloaded.
+    never_missed: Option<BTreeSet<FunctionId>>,
 }
 
 impl<'t> Tasks<'t> {
@@ -75,6 +78,7 @@ impl<'t> Tasks<'t> {
             processes,
             ring_bytes: 0,
             is_stopped: false,
+            never_missed: None,
         }
     }
 
@@ -145,10 +149,12 @@ impl<'t> Tasks<'t> {
     /// The thread is stopped in the loader's hook.
     pub fn follow_loader(&mut self, thread: Thread) {
         let Some(process) = self.processes.get_mut(&thread.pid) else { return };
-        if let Some((trap, seen)) =
-            process.threads.get_mut(&thread.tid).and_then(|it| it.loader_trap.as_mut())
-        {
-            *seen = hits(trap);
+        let trap = process.threads.get_mut(&thread.tid).and_then(|it| it.loader_trap.as_mut());
+        // Further hits mean that the signal was blocked for a time.
+        let is_late =
+            trap.is_some_and(|(trap, seen)| std::mem::replace(seen, hits(trap)) + 1 < *seen);
+        if is_late {
+            return self.catch_up(thread);
         }
         let state = process.image.loader.and_then(|loader| loader.state);
         if state.is_none_or(|address| {
@@ -172,9 +178,35 @@ impl<'t> Tasks<'t> {
             }
             None => is_first && process.image.loader.is_some(),
         };
-        if is_due {
-            self.look_at(thread, Timing::Late);
+        match (is_due, task.loader_trap.is_some()) {
+            (true, true) => self.catch_up(thread),
+            (true, false) => self.look_at(thread, Timing::Late),
+            (false, _) => {}
         }
+    }
+
+    fn catch_up(&mut self, thread: Thread) {
+        let probes =
+            self.processes.get(&thread.pid).into_iter().flat_map(|it| it.image.probes.values());
+        let probed = BTreeSet::from_iter(probes.flat_map(|probe| probe.entered()));
+        self.never_missed =
+            Some(self.never_missed.as_ref().map_or(probed.clone(), |before| before & &probed));
+        self.look_at(thread, Timing::Late);
+    }
+
+    /// The entries of each function, and why some may be missing. `of_all` holds for every function.
+    pub fn finish(
+        mut self,
+        of_all: Option<Missed>,
+    ) -> (BTreeMap<FunctionId, u64>, BTreeMap<FunctionId, Missed>) {
+        for function in 0..self.planner.functions.len() {
+            let is_late =
+                self.never_missed.as_ref().is_some_and(|never| !never.contains(&function));
+            if let Some(why) = of_all.clone().or(is_late.then_some(Missed::Late)) {
+                self.missed.entry(function).or_insert(why);
+            }
+        }
+        (self.entries, self.missed)
     }
 
     pub fn look_at(&mut self, thread @ Thread { pid, tid }: Thread, timing: Timing) {
@@ -210,7 +242,9 @@ impl<'t> Tasks<'t> {
             // A breakpoint is better spent on a function.
             task.loader_trap.take_if(|_| self.opener.uprobes.is_none());
             match self.arm_group(thread, &mut task, &image) {
-                Ok(()) | Err(ProbeRefusal::Kernel(Refusal::Gone)) => {}
+                Ok(()) => {}
+                Err(ProbeRefusal::Kernel(Refusal::Gone)) if memory::maps(tid).is_empty() => {}
+                Err(ProbeRefusal::Kernel(Refusal::Gone)) => self.miss(&image, &Missed::Late),
                 Err(why) => self.miss(&image, &Missed::Refused(why)),
             }
         }

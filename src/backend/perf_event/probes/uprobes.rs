@@ -7,16 +7,15 @@
 
 use std::fs::{self, File};
 use std::io::{self, PipeWriter, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
 use foldhash::HashMap;
 use nix::unistd::geteuid;
-use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags};
 
 use crate::backend::perf_event::sysfs::Sysfs;
+use crate::backend::perf_event::tracefs::Tracefs;
 use crate::host::tasks;
 use crate::sample::{Identity, Mapping, Pid};
 
@@ -42,34 +41,33 @@ pub struct Definition {
 }
 
 pub struct Uprobes {
-    tracefs: PathBuf,
-    /// If tracefs was not mounted: a mount of it that is in no folder, and ends with us.
-    _mount: Option<OwnedFd>,
+    tracefs: Tracefs,
     list: File,
     /// Processes in other pid namespaces can have our id.
     group: String,
     /// By file and offset.
     definitions: HashMap<(Identity, u64), Definition>,
+    /// When each file had last been written to.
+    versions: HashMap<Identity, SystemTime>,
     cleaner: Option<PipeWriter>,
 }
 
 impl Uprobes {
     /// `None` if we may not define any.
     pub fn open(sysfs: &Sysfs) -> Option<Self> {
-        let (tracefs, _mount) = match sysfs.tracefs() {
-            _ if !geteuid().is_root() => return None,
-            Ok(events) => (events.parent()?.to_owned(), None),
-            Err(_) => {
-                let mount = mount_tracefs().ok()?;
-                (format!("/proc/self/fd/{}", mount.as_raw_fd()).into(), Some(mount))
-            }
-        };
+        let tracefs = geteuid().is_root().then(|| Tracefs::open(sysfs).ok())??;
         // Truncating it would remove everyone's.
-        let list = File::options().append(true).open(tracefs.join("uprobe_events")).ok()?;
+        let list = File::options().append(true).open(tracefs.root.join("uprobe_events")).ok()?;
         let group = format!("{GROUP_PREFIX}{}_{:x}", std::process::id(), fastrand::u32(..));
         let cleaner = start_cleaner(&list).ok();
-        let uprobes =
-            Self { tracefs, _mount, list, group, definitions: HashMap::default(), cleaner };
+        let uprobes = Self {
+            tracefs,
+            list,
+            group,
+            definitions: HashMap::default(),
+            versions: HashMap::default(),
+            cleaner,
+        };
         uprobes.remove_abandoned();
         Some(uprobes)
     }
@@ -81,15 +79,20 @@ impl Uprobes {
         mapping: &Mapping,
         offset: u64,
     ) -> io::Result<&mut Definition> {
-        let key = (mapping.identity.clone(), offset);
+        let (key, addresses) = ((mapping.identity.clone(), offset), mapping.addresses());
+        let path = format!("/proc/{tid}/map_files/{:x}-{:x}", addresses.start, addresses.end);
+        // The kernel keeps the probed instruction for as long as any uprobe on that inode has an event.
+        let modified = fs::metadata(&path)?.modified()?;
+        if self.versions.insert(mapping.identity.clone(), modified).is_some_and(|it| it != modified)
+        {
+            let of_file = self.definitions.iter_mut().filter(|(key, _)| key.0 == mapping.identity);
+            of_file.for_each(|(_, definition)| definition.kept = None);
+        }
         if !self.definitions.contains_key(&key) {
-            let (name, addresses) =
-                (format!("{}/p{}", self.group, self.definitions.len()), mapping.addresses());
-            let path = format!("/proc/{tid}/map_files/{:x}-{:x}", addresses.start, addresses.end);
+            let name = format!("{}/p{}", self.group, self.definitions.len());
             self.list.write_all(format!("p:{name} {path}:{offset:#x}\n").as_bytes())?;
             self.tell_cleaner(&name);
-            let id = fs::read_to_string(self.tracefs.join("events").join(&name).join("id"));
-            let id = id.ok().and_then(|id| id.trim().parse().ok()).unwrap_or(0);
+            let id = self.tracefs.id(&name).unwrap_or(0);
             self.definitions.insert(key.clone(), Definition { name, id, kept: None });
         }
         self.definitions.get_mut(&key).ok_or(io::ErrorKind::NotFound.into())
@@ -107,7 +110,7 @@ impl Uprobes {
 
     /// Those of a perfmon that was killed together with its cleaner.
     fn remove_abandoned(&self) {
-        let list = fs::read(self.tracefs.join("uprobe_events")).unwrap_or_default();
+        let list = fs::read(self.tracefs.root.join("uprobe_events")).unwrap_or_default();
         for line in String::from_utf8_lossy(&list).lines() {
             let name = line.split([':', ' ']).nth(1).unwrap_or_default();
             let owner = name
@@ -128,12 +131,6 @@ impl Drop for Uprobes {
             self.tell_cleaner("done");
         }
     }
-}
-
-fn mount_tracefs() -> io::Result<OwnedFd> {
-    let context = mount::fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
-    mount::fsconfig_create(&context)?;
-    Ok(mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())?)
 }
 
 /// It is no child of ours, nor in our process group, so what kills those spares it.

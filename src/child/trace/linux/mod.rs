@@ -9,6 +9,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 pub use procfs::Inspector;
+pub use ptrace::block_signal;
 
 use super::{DETACH_PATIENCE, News, Thread};
 use crate::child::usage::{self, Usage};
@@ -132,7 +133,9 @@ impl Tracees {
         self.stop = (!news.changes.is_empty()).then_some(Stop::AfterChanges);
         match status >> 16 {
             0 => {
-                registers::restart_interrupted_call(tid);
+                if !(self.supervises && registers::is_in_timed_epoll(tid)) {
+                    registers::restart_interrupted_call(tid);
+                }
                 if self.supervises
                     && signal == STOP_SIGNAL
                     && ptrace::signal_is_from_descriptor(tid)

@@ -70,6 +70,20 @@ pub fn signal_is_from_descriptor(tid: Pid) -> bool {
     }
 }
 
+/// Returns whether the stopped thread did block it.
+pub fn block_signal(tid: Pid, signal: i32, blocks: bool) -> io::Result<bool> {
+    const GET_MASK: c_long = 0x420a;
+    const SET_MASK: c_long = 0x420b;
+    let (mut mask, bit) = (0u64, 1 << (signal - 1));
+    // SAFETY: these write and read as many bytes as they are told to.
+    unsafe {
+        request(GET_MASK, tid, size_of_val(&mask), (&raw mut mask).cast())?;
+        let mut new = if blocks { mask | bit } else { mask & !bit };
+        request(SET_MASK, tid, size_of_val(&new), (&raw mut new).cast())?;
+    }
+    Ok(mask & bit != 0)
+}
+
 pub fn interrupt(tid: Pid) -> io::Result<()> {
     command(libc::PTRACE_INTERRUPT as _, tid, 0)
 }

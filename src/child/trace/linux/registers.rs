@@ -89,3 +89,10 @@ pub fn restart_interrupted_call(tid: Pid) {
         ptrace::set_registers(tid, &mut set.bytes);
     }
 }
+
+/// Started again at each of a stream of ignored signals, its time would never run out.
+pub fn is_in_timed_epoll(tid: Pid) -> bool {
+    const EPOLL_WAITS: [i64; 2] = [232, 281];
+    let set = RegisterSet::of(tid).filter(|set| set.arch == Arch::X86_64);
+    set.is_some_and(|set| EPOLL_WAITS.contains(&set.signed(15)) && set.signed(7) as i32 > 0)
+}
