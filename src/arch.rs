@@ -61,6 +61,7 @@ impl Arch {
     }
 
     /// Those that unwinding can need where a function begins, which the callers' frames rely on.
+    #[cfg(target_os = "linux")]
     pub fn registers_at_entry(self) -> u64 {
         let is_needed = |&number: &u32| {
             let slot = self.slot_of_perf_register(number);

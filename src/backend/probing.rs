@@ -101,6 +101,8 @@ pub struct Probed {
     /// By the kernel's own count, which loses none.
     pub entries: BTreeMap<FunctionId, u64>,
     pub missed: BTreeMap<FunctionId, Missed>,
+    /// Whether a library may have come and gone unseen.
+    pub missed_library: bool,
     /// For how long threads were stopped so that probes could be set, after the start.
     pub held: Duration,
     pub caveats: Vec<Caveat>,

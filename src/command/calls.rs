@@ -98,7 +98,8 @@ fn refuse_unmeasured(planner: &Planner, calls: &Calls) -> Result<()> {
         let mut functions =
             calls.functions.iter().filter(|it| it.selectors.contains(&index)).peekable();
         let Some(&first) = functions.peek() else {
-            bad_usage!("{}", notes::not_found(planner, index, &calls.inlined_everywhere));
+            let doubt = if calls.missed_library { notes::MISSED_LIBRARY } else { "" };
+            bad_usage!("{}{doubt}", notes::not_found(planner, index, &calls.inlined_everywhere));
         };
         if functions.all(|function| function.is_unmeasured()) {
             bail!("cannot probe {}: {}", first.name, notes::shortfall(first).unwrap_or_default());

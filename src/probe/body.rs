@@ -44,10 +44,11 @@ impl Body {
         let exits = all.iter().filter(may_leave).copied().collect();
         let entry =
             stack_check.map_or_else(|| cheapest_entry(&all), |(after, _)| all.get(after).copied());
-        let (back, calls) = (
-            Flow::Jump { target: extent.start, is_conditional: true },
-            all.iter().any(|it| it.flow == Flow::Call),
-        );
+        let back = Flow::Jump { target: extent.start, is_conditional: true };
+        let calls = all.iter().any(|it| match it.flow {
+            Flow::Jump { target, .. } => !extent.contains(&target),
+            flow => matches!(flow, Flow::Call | Flow::ThroughSlot(_)),
+        });
         let loop_ends = all
             .windows(2)
             .filter(|pair| calls && pair[0].flow == back)

@@ -2,7 +2,9 @@
 //!
 //! What little else such a thread did stays, since that may be the one slow request.
 
-use foldhash::HashMap;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 
 use super::{Cost, Labels, Profile};
 use crate::sample::wait::{ANY_CLIENT, CPU_QUEUE};
@@ -10,10 +12,21 @@ use crate::sample::wait::{ANY_CLIENT, CPU_QUEUE};
 /// A thread is idle if it spent less than this on anything else.
 const BUSY_PERCENT: u64 = 10;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Idle {
     pub threads: usize,
     pub cost: Cost,
+    /// That of most of the time.
+    pub cause: Arc<str>,
+}
+
+/// Time in the queue for a CPU is none of these.
+#[derive(Clone, Copy, Default)]
+struct Times {
+    for_work: u64,
+    /// Asleep, or waiting for a child. That does not show the program to be getting on with anything.
+    passive: u64,
+    active: u64,
 }
 
 /// A wait for a lock, a file, a timer or a named peer may be just what the user is looking for.
@@ -28,35 +41,58 @@ fn is_for_work(cause: &str) -> bool {
     }
 }
 
+/// A main thread is in no pool, so such a wait of its own may be what holds the program up.
+fn may_be_for_result(cause: &str) -> bool {
+    ["poll", "epoll"].contains(&cause)
+        || cause.starts_with("condition")
+        || cause.starts_with("semaphore")
+}
+
 pub(super) fn set_aside(profile: &mut Profile) {
     if profile.events.len() != 1 {
         return;
     }
-    // By thread, its time in waits for work and the rest. Time in the queue for a CPU is neither.
-    let mut times = HashMap::<_, [u64; 2]>::default();
+    let mut times = HashMap::<_, Times>::default();
     for bucket in &profile.buckets {
         let labels = &profile.labels[bucket.key.labels as usize];
-        if labels.wait.as_deref() != Some(CPU_QUEUE) {
-            let is_other = !labels.wait.as_deref().is_some_and(is_for_work);
-            let time = &mut times.entry(labels.thread()).or_default()[usize::from(is_other)];
-            *time = time.saturating_add(bucket.cost.period);
-        }
+        let times = times.entry(labels.thread()).or_default();
+        let time = match labels.wait.as_deref() {
+            Some(CPU_QUEUE) => continue,
+            Some(cause) if is_for_work(cause) => &mut times.for_work,
+            Some(cause) if cause == "sleep" || cause.starts_with("child") => &mut times.passive,
+            _ => &mut times.active,
+        };
+        *time = time.saturating_add(bucket.cost.period);
     }
-    let busiest = times.iter().map(|(&thread, &[_, other])| (other, thread)).max();
-    let all = times.len();
-    times.retain(|_, &mut [waiting, other]| {
-        other < waiting.saturating_add(other) / 100 * BUSY_PERCENT
-    });
-    // If all are idle, one is the program's event loop, and its waits are what there is to show.
-    if let Some((_, thread)) = busiest.filter(|_| times.len() == all) {
+    let is_small = |part: u64, times: &Times| {
+        let whole = times.for_work.saturating_add(times.passive).saturating_add(times.active);
+        part < whole / 100 * BUSY_PERCENT
+    };
+    let is_any_active = times.values().any(|it| it.active > 0 && !is_small(it.active, it));
+    times.retain(|_, it| is_small(it.passive.saturating_add(it.active), it));
+    // Then one is the program's event loop, and its waits are what there is to show.
+    let busiest = times.iter().map(|(&thread, times)| (times.active, thread)).max();
+    if let Some((_, thread)) = busiest.filter(|_| !is_any_active) {
         times.remove(&thread);
     }
+    let with_threads =
+        profile.labels.iter().filter(|it| it.pid != it.tid).map(|it| (it.run, it.pid));
+    let with_threads: HashSet<_> = with_threads.collect();
     let is_idle = |labels: &Labels| {
-        times.contains_key(&labels.thread()) && labels.wait.as_deref().is_some_and(is_for_work)
+        let is_main = labels.pid == labels.tid && with_threads.contains(&(labels.run, labels.pid));
+        let is_hidden = |cause: &str| is_for_work(cause) && !(is_main && may_be_for_result(cause));
+        times.contains_key(&labels.thread()) && labels.wait.as_deref().is_some_and(is_hidden)
     };
-    let idle = profile
-        .buckets
-        .extract_if(.., |bucket| is_idle(&profile.labels[bucket.key.labels as usize]));
-    idle.for_each(|bucket| profile.idle.cost += bucket.cost);
-    profile.idle.threads = times.len();
+    let (mut threads, mut causes) = (HashSet::default(), HashMap::<_, Cost>::default());
+    for bucket in
+        profile.buckets.extract_if(.., |it| is_idle(&profile.labels[it.key.labels as usize]))
+    {
+        let labels = &profile.labels[bucket.key.labels as usize];
+        threads.insert(labels.thread());
+        *causes.entry(labels.wait.clone()).or_default() += bucket.cost;
+        profile.idle.cost += bucket.cost;
+    }
+    let usual = causes.into_iter().map(|(cause, cost)| (cost.period, cause)).max();
+    profile.idle.cause = usual.and_then(|(_, cause)| cause).unwrap_or_default();
+    profile.idle.threads = threads.len();
 }

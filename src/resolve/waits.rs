@@ -90,6 +90,8 @@ pub struct ThreadWaits {
     next: Switch,
     current: Switch,
     began: u64,
+    /// So far, and only while the events were on.
+    length: u64,
     needs_no_look: bool,
     /// In time order.
     examined: Vec<Examined>,
@@ -115,7 +117,7 @@ impl ThreadWaits {
     }
 
     pub fn begin(&mut self, time: u64) {
-        (self.current, self.began) = (std::mem::take(&mut self.next), time);
+        (self.current, self.began, self.length) = (std::mem::take(&mut self.next), time, 0);
     }
 
     pub fn forget_stack(&mut self) {
@@ -131,7 +133,8 @@ impl ThreadWaits {
 
     /// Call once the wait has been added up to its wake-up.
     pub fn begin_queueing(&mut self, time: u64) {
-        (self.wakeup, self.is_woken, self.is_counted, self.began) = (None, true, false, time);
+        (self.wakeup, self.is_woken, self.is_counted) = (None, true, false);
+        (self.began, self.length) = (time, 0);
     }
 
     /// The kernel's sample of the switch has all the registers, so its stack is kept where that will do.
@@ -209,7 +212,7 @@ impl Waits {
         let is_known = (thread.current.sample.is_some() && !thread.current.stands_for_pool)
             || thread.examined_by(stamp.time).is_some();
         let count = u64::from(length > 0 && !std::mem::replace(&mut thread.is_counted, true));
-        thread.waited += length;
+        (thread.waited, thread.length) = (thread.waited + length, thread.length + length);
         if is_known || !self.samples_switches || age > LONGEST_POOLED {
             return self.push_current(Piece { why, stamp, length, count }, thread, out);
         }
@@ -281,12 +284,10 @@ impl Waits {
             let cause = examined.map_or(&current.cause, |examined| &examined.cause);
             wait.cause = self
                 .children
-                .complete(cause, pid, thread.began, &out.processes.spaces)
+                .complete(cause, pid, thread.began..time, &out.processes.spaces)
                 .unwrap_or(cause.clone());
         }
-        // A wait that was going on at the start has no known beginning.
-        wait.length =
-            if thread.began == 0 { wait.length } else { time.saturating_sub(thread.began) };
+        wait.length = thread.length;
         wait.waker =
             thread.wakeup.as_mut().map(|wakeup| wakers::of(wakeup, &wait.cause, out.processes));
         out.samples.push(Sample { wait: Some(wait.into()), ..sample });

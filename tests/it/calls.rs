@@ -121,6 +121,7 @@ fn recursion_loops_and_coroutines_pair_each_exit_with_its_entry() {
     for lab in labs("") {
         assert_calls(&only(&lab, "-f recurse ./called recurse"), 500, 0);
         assert_calls(&only(&lab, "-f count_down ./called loop"), 10, 0);
+        assert_calls(&only(&lab, "-f count_then_jump ./called loop"), 10, 9);
         assert_calls(&only(&lab, "-f yield ./called coroutines"), 100, 1);
     }
 }

@@ -164,3 +164,43 @@ fn latency_adds_up_to_no_more_than_the_elapsed_time() {
     assert!((0.4..=1.0).contains(&kept("parallel")), "{}", kept("parallel"));
     assert!((latency.period as f64) < 1.1 * elapsed, "{} in {elapsed}", latency.period);
 }
+
+#[test]
+fn latency_goes_by_the_clock_whichever_event_that_is() {
+    need!(perf_events());
+    let lab = Lab::new();
+    lab.build("phases", "-pthread");
+    let run = lab.perfmon("record -e page-faults,cpu-clock ./phases 400").run().succeeds();
+    let weighed = lab.report("--latency").remove(1).period as f64;
+    assert!(weighed < 1.1 * run.stdout.trim().parse::<f64>().unwrap(), "{weighed} {}", run.stdout);
+    lab.perfmon("record -e page-faults true").run().succeeds();
+    lab.perfmon("report --latency").run().says("record with -e cpu-clock");
+}
+
+/// Each is a mode of `misleading.c`.
+#[test]
+fn what_only_looks_like_a_cause_is_not_given_as_one() {
+    need!(perf_events());
+    for lab in Lab::for_each_user() {
+        lab.build("misleading", "-pthread");
+        for (mode, right, wrong) in [
+            ("signal", "signal", "child"),
+            ("stopped", "stopped", "page fault"),
+            ("reused", "read", "read first"),
+        ] {
+            wall(&lab, &format!("./misleading {mode}"));
+            let all = causes(&lab, &format!("--focus ^wait_{mode}$"));
+            let time = |start| all.iter().filter(|it| it.0.starts_with(start)).map(|it| it.1).sum();
+            let (right, wrong): (f64, f64) = (time(right), time(wrong));
+            assert!(right > 0.0 && wrong <= right / 5.0, "{mode}: {all:?}");
+        }
+    }
+}
+
+#[test]
+fn a_heartbeat_does_not_make_the_event_loop_idle() {
+    need!(perf_events());
+    let lab = Lab::new();
+    wall(lab.build("misleading", "-pthread"), "./misleading heartbeat");
+    lab.perfmon("report").run().succeeds().says("in event_loop");
+}

@@ -137,6 +137,18 @@ CALLED void may_jump(int jumps) {
     sink++;
 }
 
+CALLED void count_then_jump(volatile int *left, int jumps) {
+    while (--*left) {}
+    may_jump(jumps);
+}
+
+static void loops(void) {
+    for (volatile int i = 0; i < 10; i++) {
+        count_down(&(int){20});
+        if (!setjmp(landing)) count_then_jump(&(int){20}, i < 9);
+    }
+}
+
 static void jumps(void) {
     for (volatile int i = 0; i < 100; i++) {
         if (!setjmp(landing)) may_jump(i % 4 == 0);
@@ -230,7 +242,7 @@ int main(int argc, char **argv) {
     if (!strcmp(mode, "tails")) for (int i = 0; i < 10; i++) by_name(), into_library(), by_pointer(serve);
     if (!strcmp(mode, "dispatch")) dispatch();
     if (!strcmp(mode, "hang")) for (int i = 0;; i++) may_hang(i == 100);
-    if (!strcmp(mode, "loop")) for (int i = 0; i < 10; i++) count_down(&(int){20});
+    if (!strcmp(mode, "loop")) loops();
     if (!strcmp(mode, "jumps")) jumps();
     if (!strcmp(mode, "exit")) for (int i = 0;; i++) may_exit(i == 9);
     if (!strcmp(mode, "coroutines")) coroutines();

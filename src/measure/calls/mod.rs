@@ -36,6 +36,8 @@ pub struct Calls {
     /// Those with the most wall time first.
     pub functions: Vec<Function>,
     pub inlined_everywhere: InlinedEverywhere,
+    /// Whether a library may have come and gone unseen.
+    pub missed_library: bool,
     /// For how long threads waited for their probes.
     pub held: Duration,
     pub caveats: Vec<Caveat>,
@@ -52,7 +54,7 @@ pub fn measure(
     let (setup, arch) =
         (plan.setup().clone(), Arch::host().context("this architecture is not known")?);
     let mut pairing = Pairing::new(arch, setup.metrics.clone(), slowest);
-    let (start, Probed { outcome, entries, mut missed, held, caveats }) = {
+    let (start, Probed { outcome, entries, mut missed, missed_library, held, caveats }) = {
         let signals = Signals::catch()?;
         let launch = workload.prepare(&signals)?;
         let prober = plan.attach(&workload.scope, launch.pid())?;
@@ -91,6 +93,7 @@ pub fn measure(
     }
     let caveats = [setup.caveats.clone(), caveats].concat();
     Ok(Calls {
+        missed_library,
         setup,
         outcome,
         start,

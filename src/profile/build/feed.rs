@@ -6,9 +6,10 @@ use std::thread;
 use anyhow::{Context, Result};
 
 use super::build_ids::BuildIds;
+use super::parallelism::Pace;
 use crate::arch::Arch;
 use crate::perf_data::reader::{Metadata, Reader};
-use crate::sample::attr::{Attr, flag};
+use crate::sample::attr::flag;
 use crate::sample::{Frame, Record, Sideband};
 
 const LINUX_CLOCK_MONOTONIC: i32 = 1;
@@ -27,8 +28,7 @@ pub struct Batch {
     /// `None` for one that we cannot unwind.
     pub arch: Option<Arch>,
     pub has_monotonic_clock: bool,
-    /// The time on a CPU that each sample of the first event stands for, if that is known.
-    pub sampling_interval: Option<u64>,
+    pub pace: Option<Pace>,
     pub bytes_read: u64,
 }
 
@@ -51,9 +51,7 @@ impl Batch {
         }
         let metadata = reader.metadata();
         self.arch = metadata.arch.as_deref().map_or(Arch::host(), Arch::from_name);
-        let first = metadata.events.first().map(|event| &event.attr);
-        self.sampling_interval =
-            first.filter(|it| it.is_clock() || it.has(flag::FREQ)).map(Attr::clock_period);
+        self.pace = Pace::of(&metadata.events);
         Ok(Self { events: metadata.events.len(), bytes_read: reader.bytes_read(), ..self })
     }
 

@@ -101,7 +101,7 @@ fn add_recording(
         if let JitFiles::Recorded { has_monotonic_clock, .. } = &mut resolver.processes.jit_files {
             *has_monotonic_clock |= batch.has_monotonic_clock;
         }
-        loader.set_sampling_interval(batch.sampling_interval)?;
+        loader.set_pace(batch.pace.take())?;
         if options.filter.time.is_some() {
             drop_timeless_waits(&mut batch.records, &mut loader.seen);
         }

@@ -11,7 +11,7 @@ use super::buckets::{Buckets, Grain};
 use super::events::{self, Seen};
 use super::locations::Locations;
 use super::name_cache::Wanted;
-use super::parallelism::Parallelism;
+use super::parallelism::{Pace, Parallelism};
 use super::stack_cache::StackCache;
 use crate::address_space::{AddressCache, ModuleKind, OTHER, Spaces};
 use crate::profile::{
@@ -98,13 +98,13 @@ impl<'o> Loader<'o> {
         profile
     }
 
-    /// Of the first event, as soon as the recording has described it.
-    pub fn set_sampling_interval(&mut self, interval: Option<u64>) -> anyhow::Result<()> {
+    /// Call as soon as the recording has described its events.
+    pub fn set_pace(&mut self, pace: Option<Pace>) -> anyhow::Result<()> {
         if self.options.weighs_by_parallelism && self.parallelism.is_none() {
-            let interval = interval.context(
-                "--latency needs samples at a steady rate; record with -F instead of -c, or with -e cpu-clock",
+            let pace = pace.context(
+                "--latency needs samples of time at a steady rate; record with -e cpu-clock, or cycles with -F",
             )?;
-            self.parallelism = Some(Parallelism::new(interval));
+            self.parallelism = Some(Parallelism::new(pace));
         }
         Ok(())
     }

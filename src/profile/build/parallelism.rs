@@ -7,14 +7,38 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use crate::sample::{Marker, Pid, Sample, UNKNOWN_PID};
+use crate::sample::attr::flag;
+use crate::sample::{EventDescription, Marker, Pid, Sample, UNKNOWN_PID};
 
 const INTERVALS_A_SLICE: u64 = 8;
 /// Unsampled time is recorded this much after it has passed, at most.
 const DELAY_NANOSECONDS: u64 = 1_000_000_000;
 
+/// The events whose samples mark the passing of time on a CPU.
+#[derive(Clone)]
+pub struct Pace {
+    /// A hybrid CPU has one for each kind of core.
+    events: Vec<usize>,
+    interval: u64,
+}
+
+impl Pace {
+    pub fn of(events: &[EventDescription]) -> Option<Self> {
+        let clock = events.iter().position(|it| it.attr.is_clock() && !it.follows_leader);
+        let is_cycles = |&index: &usize| {
+            let EventDescription { name, attr, .. } = &events[index];
+            let name = name.trim_start_matches("cpu_core/").trim_start_matches("cpu_atom/");
+            attr.has(flag::FREQ) && name.trim_start_matches("cpu-").starts_with("cycles")
+        };
+        let chosen =
+            clock.map_or_else(|| (0..events.len()).filter(is_cycles).collect(), |it| vec![it]);
+        Some(Self { interval: events[*chosen.first()?].attr.clock_period(), events: chosen })
+    }
+}
+
 /// `T` is what is to be weighed.
 pub struct Parallelism<T> {
+    events: Vec<usize>,
     interval: u64,
     /// The time on a CPU in each slice.
     slices: HashMap<u64, u64>,
@@ -27,9 +51,9 @@ pub struct Parallelism<T> {
 }
 
 impl<T> Parallelism<T> {
-    pub fn new(interval: u64) -> Self {
+    pub fn new(Pace { events, interval }: Pace) -> Self {
         let (slices, threads, held) = Default::default();
-        Self { interval: interval.max(1), slices, threads, held, sums: [0.0; 2] }
+        Self { events, interval: interval.max(1), slices, threads, held, sums: [0.0; 2] }
     }
 
     fn slice_nanoseconds(&self) -> u64 {
@@ -50,7 +74,9 @@ impl<T> Parallelism<T> {
     pub fn note(&mut self, sample: &Sample) -> Option<u64> {
         let (tid, end) = (sample.stamp.tid, sample.stamp.time);
         let (start, on_cpu) = match sample.marker() {
-            Some(Marker::Unsampled) if tid != UNKNOWN_PID => {
+            Some(Marker::Unsampled)
+                if tid != UNKNOWN_PID && self.events.contains(&sample.stamp.event) =>
+            {
                 // It has gathered since the piece before, or since the thread's first sample.
                 let since = self.threads.insert(tid, end).unwrap_or(end);
                 let longest =
@@ -66,7 +92,8 @@ impl<T> Parallelism<T> {
                 (end.saturating_sub(self.interval), self.interval)
             }
         };
-        for (slice, share) in self.shares(start, end).filter(|_| sample.stamp.event == 0) {
+        let is_pace = self.events.contains(&sample.stamp.event);
+        for (slice, share) in self.shares(start, end).filter(|_| is_pace) {
             let time = self.slices.entry(slice).or_default();
             *time = time.saturating_add((share * on_cpu as f64) as u64);
         }
@@ -107,7 +134,8 @@ mod tests {
     #[test]
     fn a_second_on_one_thread_weighs_as_much_as_a_second_on_two() {
         const INTERVAL: u64 = 1_000_000;
-        let (mut parallelism, mut weights) = (Parallelism::new(INTERVAL), [0.0; 2]);
+        let (mut parallelism, mut weights) =
+            (Parallelism::new(Pace { events: vec![0], interval: INTERVAL }), [0.0; 2]);
         for tick in 0..2000 {
             let phase = tick / 1000;
             for tid in 0..=phase as Pid {

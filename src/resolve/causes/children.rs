@@ -1,5 +1,6 @@
 //! Tells which child a process has been waiting for.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -7,6 +8,11 @@ use foldhash::HashMap;
 use super::system_calls::{CHILD, SIGNAL};
 use crate::address_space::Spaces;
 use crate::sample::{Pid, Sideband, Stamp};
+
+/// From the record of a child's exit until its parent runs. A large one takes long to free.
+const TEARDOWN_NANOSECONDS: u64 = 250_000_000;
+/// The same, where any other signal may have ended the wait.
+const SIGNAL_NANOSECONDS: u64 = 20_000_000;
 
 #[derive(Default)]
 pub struct Children {
@@ -35,19 +41,27 @@ impl Children {
         }
     }
 
-    /// The cause with the child's name, for a wait that has lasted `since` then. Shells wait for a
-    /// signal, which counts only if a child has ended.
-    pub fn complete(&self, cause: &str, pid: Pid, since: u64, spaces: &Spaces) -> Option<String> {
-        let ended =
-            self.latest_ends.get(&pid).filter(|(time, _)| *time >= since).map(|(_, name)| name);
+    /// The cause with the child's name, for a wait that has lasted for the `span`. Shells wait for a
+    /// signal, which counts only if a child has just ended.
+    pub fn complete(
+        &self,
+        cause: &str,
+        pid: Pid,
+        span: Range<u64>,
+        spaces: &Spaces,
+    ) -> Option<String> {
+        let ended = |within: u64| {
+            let (time, name) = self.latest_ends.get(&pid)?;
+            (*time >= span.start.max(span.end.saturating_sub(within))).then_some(name)
+        };
         let only = || {
             let mut living = self.parents.iter().filter(|(_, parent)| **parent == pid);
             let (&child, _) = living.next().filter(|_| living.next().is_none())?;
             spaces.thread_name(child, child)
         };
         let name = match cause {
-            CHILD => ended.or_else(only),
-            SIGNAL => ended,
+            CHILD => ended(TEARDOWN_NANOSECONDS).or_else(only),
+            SIGNAL => ended(SIGNAL_NANOSECONDS),
             _ => None,
         };
         Some(format!("{CHILD} {}", name?))

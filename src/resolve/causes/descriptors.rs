@@ -16,8 +16,9 @@ use crate::sample::{Pid, Stamp};
 const INTERVAL_NANOSECONDS: u64 = 3_000_000;
 /// A wait this near to the time for which an object was seen is taken to have been for it,
 const SLACK_NANOSECONDS: u64 = 2 * INTERVAL_NANOSECONDS;
-/// but once the number has been used again, only if the object has lasted for so many looks.
-const LEAST_LOOKS: u32 = 4;
+/// but once the number has been used again, only if the object has lasted for so many looks. Fewer
+/// could all have found it by chance, while it took turns with another.
+const LEAST_LOOKS: u32 = 32;
 /// Of each descriptor. Records are resolved before it can have been seen to change more often.
 const OBJECTS_KEPT: usize = 32;
 /// Beyond this many descriptors or sockets, all are forgotten and learnt again.

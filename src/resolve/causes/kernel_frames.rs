@@ -2,14 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use super::system_calls::PAGE_FAULT;
+use super::system_calls::{PAGE_FAULT, STOPPED};
 use crate::host::kernel::SymbolList;
 use crate::sample::{CallChain, Frame};
 
 /// A call's wrapper often ends by jumping to the function that does the work, and is on no stack.
 const PREFIXES: [&str; 7] =
     ["__x64_sys_", "__arm64_sys_", "__ia32_sys_", "__se_sys_", "__do_sys_", "__sys_", "ksys_"];
-const OTHERS: [(&str, &str); 9] = [
+const OTHERS: [(&str, &str); 11] = [
     ("do_readv", "readv"),
     ("do_writev", "writev"),
     ("do_fsync", "fsync"),
@@ -19,6 +19,8 @@ const OTHERS: [(&str, &str); 9] = [
     ("do_sys_openat2", "openat"),
     ("kernel_wait4", "wait4"),
     ("handle_mm_fault", PAGE_FAULT),
+    ("do_signal_stop", STOPPED),
+    ("ptrace_stop", STOPPED),
 ];
 
 /// The address of each function that names a call, and of each that follows one of those, ascending.

@@ -19,13 +19,13 @@ pub use descriptors::Descriptors;
 use crate::address_space::Spaces;
 use crate::arch::Arch;
 use crate::binary::Binaries;
-use crate::host::memory;
+use crate::host::{memory, tasks};
 use crate::sample::wait::{Blockage, Object};
 use crate::sample::{Pid, RegisterAbi, Sample, Stamp};
 use crate::unwind::Registers;
 use futexes::Futexes;
 use kernel_frames::KernelFrames;
-use system_calls::{Argument, PAGE_FAULT};
+use system_calls::{Argument, PAGE_FAULT, STOPPED};
 
 pub struct Blocked {
     pub blockage: Blockage,
@@ -43,9 +43,11 @@ pub fn look_up(thread @ Stamp { tid, .. }: Stamp, descriptors: &Descriptors) -> 
     let &[ref arguments @ .., stack_pointer, pc] = &*words else { return None };
     // A 32-bit process numbers its calls differently.
     let is_narrow = u32::try_from(pc | stack_pointer).is_ok();
-    let blockage = match (number.parse().ok().and_then(system_calls::name), arguments.first_chunk())
-    {
-        (_, None) => Blockage { verb: PAGE_FAULT.into(), object: None },
+    let (call, state) = (number.parse().ok().and_then(system_calls::name), tasks::state(tid)?);
+    let blockage = match (call, arguments.first_chunk()) {
+        _ if b"Tt".contains(&state) => Blockage { verb: STOPPED.into(), object: None },
+        (_, None) if state == b'D' => Blockage { verb: PAGE_FAULT.into(), object: None },
+        (_, None) => Blockage::default(),
         (Some(call), Some(&arguments)) if !is_narrow => {
             let read = |address, bytes| memory::read(tid, address, bytes);
             describe(call, arguments, &read, &|descriptor| descriptors.observe(thread, descriptor))

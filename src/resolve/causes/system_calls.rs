@@ -3,6 +3,7 @@
 use crate::sample::wait::LOCK;
 
 pub const PAGE_FAULT: &str = "page fault";
+pub const STOPPED: &str = "stopped";
 pub const CHILD: &str = "child";
 pub const SIGNAL: &str = "signal";
 

@@ -119,6 +119,9 @@ pub fn of_obstacle(obstacle: Obstacle) -> &'static str {
     }
 }
 
+/// Follows [`not_found`].
+pub const MISSED_LIBRARY: &str = ". A library may have been loaded and unloaded unseen, as its thread blocks SIGURG or had no breakpoint to spare";
+
 /// For a selector that names no function with code of its own.
 pub fn not_found(planner: &Planner, index: usize, inlined: &InlinedEverywhere) -> String {
     let selector = &planner.selectors[index];

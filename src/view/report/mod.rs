@@ -43,11 +43,15 @@ fn write_title(out: &mut dyn Write, profile: &Profile, terminal: Terminal) -> io
         let command = shorten_command(&run.command, room, terminal.ellipsis());
         writeln!(out, "{}{time}", terminal.paint(Tint::Strong, &format!("{TITLE}{command}")))?;
     }
-    let Idle { threads, cost } = profile.idle;
+    let Idle { threads, cost, ref cause } = profile.idle;
     if threads > 0 {
         let (threads, time) =
             (number::counted(threads as u64, "idle thread"), number::duration(cost.period));
-        writeln!(out, "Left out: {time} in which {threads} waited for work; --idle shows it")?;
+        let cause = printable(cause);
+        writeln!(
+            out,
+            "Left out: {time} in which {threads} waited for work (mostly {cause}); --idle shows it"
+        )?;
     }
     Ok(())
 }

@@ -148,6 +148,7 @@ short_tasks() {
 calls() {
     echo 2 >/proc/sys/kernel/perf_event_paranoid
     cp /usr/lib/libcalled.so .
+    says "uprobes added" perfmon calls -f may_jump called jumps
     for shell in "sh -c" as_nobody; do
         # shellcheck disable=SC2086
         shows() { says "$1" $shell "perfmon calls $2"; }
@@ -157,10 +158,23 @@ calls() {
         shows "40 calls, 8 unfinished" "-f main.handle goroutines"
         shows "ok: into_library.min" "--budget 'into_library.min>1900us' called tails"
         shows "ok: touch.page-faults.p50 is 25," "--budget 'touch.page-faults.p50<=25' called touch"
-        # Its loop has four or five instructions.
+        # Its loop has four instructions, and three come before it.
         instructions=$($shell "perfmon calls -j -o - -f touch -e instructions:u called touch" | awk -F '[ ,]+' '/"p50"/ { last = $3 } END { print last }')
-        near "the instructions of a call" "$instructions" 115 20
+        near "the instructions of a call" "$instructions" 103 3
     done
+}
+
+waits() {
+    ip link set lo up
+    echo 2 >/proc/sys/kernel/perf_event_paranoid
+    for shell in as_nobody "sh -c"; do
+        rm -f perfmon.data perfmon.data.old orders.fifo
+        $shell "perfmon record -q --wall causes 3 50000" >/dev/null
+        for cause in "read orders.fifo" "recv tcp 127.0.0.1:" "lock ledger_lock" "child sleep"; do
+            says "$cause" perfmon report --sort wait --focus main
+        done
+    done
+    says "audit in causes" perfmon report --sort waker --wait ledger_lock
 }
 
 privileges() {
@@ -187,6 +201,7 @@ pmu)
     library
     short_tasks
     calls
+    waits
     privileges
     ;;
 no-pmu)

@@ -13,9 +13,12 @@ use crate::sample::Sample;
 use crate::sample::attr::Attr;
 
 const HITS: usize = 400;
+/// So many calls without a probe show what the loop of calls costs by itself.
+const UNPROBED_CALLS: usize = 500;
 const OTHER_MEMBERS: u64 = 64;
 const RING_BYTES: usize = 4 << 20;
 
+// The constant after its code keeps a linker from folding the two copies of `do_nothing`.
 std::cfg_select! {
     target_arch = "x86_64" => {
         /// Of an instruction that a uprobe single-steps, and of one that it emulates.
@@ -23,8 +26,8 @@ std::cfg_select! {
 
         // SAFETY: it restores the one register that it touches, and returns.
         #[unsafe(naked)]
-        extern "C" fn do_nothing() {
-            std::arch::naked_asm!("push rbp", "pop rbp", "ret")
+        extern "C" fn do_nothing<const IS_PROBED: bool>() {
+            std::arch::naked_asm!("push rbp", "pop rbp", "ret", ".byte {}", const IS_PROBED as u8)
         }
     }
     target_arch = "aarch64" => {
@@ -32,22 +35,22 @@ std::cfg_select! {
 
         // SAFETY: it changes no register, and returns. The hint is `bti c`.
         #[unsafe(naked)]
-        extern "C" fn do_nothing() {
-            std::arch::naked_asm!("hint 34", "add x9, x9, 0", "ret")
+        extern "C" fn do_nothing<const IS_PROBED: bool>() {
+            std::arch::naked_asm!("hint 34", "add x9, x9, 0", "ret", ".word {}", const IS_PROBED as u8)
         }
     }
     // The plan refuses these before it comes here.
     _ => {
         const OFFSETS: [u64; 2] = [0, 0];
 
-        extern "C" fn do_nothing() {}
+        extern "C" fn do_nothing<const IS_PROBED: bool>() {}
     }
 }
 
-/// With nothing between them, the distance from one hit to the next is the cost of one.
+/// The distance from one hit to the next is the cost of one, and of a round of the loop.
 pub fn measure(opener: &Opener, metrics: &mut [Metric]) -> Result<(), ProbeRefusal> {
     let (pid, tid) = (std::process::id().cast_signed(), nix::unistd::gettid().as_raw());
-    let start = do_nothing as *const () as u64;
+    let start = do_nothing::<true> as *const () as u64;
     let mappings = Inspector::new(Thread { pid, tid }).executable_mappings();
     let mapping =
         mappings.iter().position(|it| it.addresses().contains(&start)).ok_or(Refusal::Denied)?;
@@ -56,7 +59,7 @@ pub fn measure(opener: &Opener, metrics: &mut [Metric]) -> Result<(), ProbeRefus
     let (mut ring, _) = ring.ok_or(ProbeRefusal::LockedMemory)?;
     group.switch(opener, true);
     let (attr, count) = (opener.hit_attr(0, false), metrics.len());
-    let mut costs = Vec::new();
+    let (mut steps, mut rounds) = (Vec::new(), Vec::new());
     for (is_emulated, role) in
         [false, true].into_iter().flat_map(|it| [(it, Role::Entry), (it, Role::Return)])
     {
@@ -64,22 +67,44 @@ pub fn measure(opener: &Opener, metrics: &mut [Metric]) -> Result<(), ProbeRefus
         let class = cost_class(&probe);
         image.probes = [(start + OFFSETS[usize::from(is_emulated)], probe)].into();
         group.arm(opener, &image)?;
-        costs = median_steps(&mut ring, &attr, count)?;
-        metrics.iter_mut().zip(&costs).for_each(|(metric, &cost)| metric.costs[class] = cost);
+        steps = median_steps(&mut ring, &attr, count, 0)?;
+        if rounds.is_empty() {
+            let long = median_steps(&mut ring, &attr, count, UNPROBED_CALLS)?;
+            let round = |(long, &short): (u64, _)| {
+                (long.saturating_sub(short) as f64 / UNPROBED_CALLS as f64).round() as u64
+            };
+            rounds.extend(long.into_iter().zip(&steps).map(round));
+        }
+        for ((metric, step), &round) in metrics.iter_mut().zip(&steps).zip(&rounds) {
+            metric.costs[class] = step.saturating_sub(round);
+        }
     }
 
     let _others = group.pad(opener, OTHER_MEMBERS)?;
     for ((metric, alone), padded) in
-        metrics.iter_mut().zip(costs).zip(median_steps(&mut ring, &attr, count)?)
+        metrics.iter_mut().zip(steps).zip(median_steps(&mut ring, &attr, count, 0)?)
     {
         metric.costs[OTHER_PROBE] = padded.saturating_sub(alone) / OTHER_MEMBERS;
     }
     Ok(())
 }
 
-/// By metric.
-fn median_steps(ring: &mut Ring, attr: &Attr, metrics: usize) -> Result<Vec<u64>, ProbeRefusal> {
-    (0..HITS).for_each(|_| std::hint::black_box(do_nothing as extern "C" fn())());
+/// Not inlined, so that every round has the same instructions.
+#[inline(never)]
+fn call_all(calls: &[extern "C" fn()]) {
+    calls.iter().for_each(|call| call());
+}
+
+/// By metric, with so many `unprobed` calls between two hits.
+fn median_steps(
+    ring: &mut Ring,
+    attr: &Attr,
+    metrics: usize,
+    unprobed: usize,
+) -> Result<Vec<u64>, ProbeRefusal> {
+    let mut calls = vec![do_nothing::<false> as extern "C" fn(); HITS * (unprobed + 1)];
+    calls.iter_mut().step_by(unprobed + 1).for_each(|call| *call = do_nothing::<true>);
+    call_all(&calls);
     let (mut hits, mut hit) = (Vec::<Vec<u64>>::new(), Sample::default());
     ring.drain(|record| {
         if reader::Head::of(record).and_then(|_| reader::decode(record, attr, &mut hit)).is_some() {

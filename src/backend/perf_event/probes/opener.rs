@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::fs::File;
 use std::sync::mpsc;
 use std::thread::Builder;
+use std::time::Duration;
 
 use nix::unistd::gettid;
 
@@ -16,6 +17,7 @@ use crate::backend::perf_event::resolve::{self, Event};
 use crate::backend::perf_event::syscall::Target;
 use crate::backend::probing::ProbeRefusal;
 use crate::event::Access;
+use crate::host::tasks;
 use crate::sample::attr::{Attr, DUMMY_CONFIG, TASK_CLOCK_CONFIG, field, flag, kind, read};
 use crate::sample::{Mapping, Pid};
 
@@ -140,8 +142,15 @@ impl Opener<'_> {
         let (sender, tids) = mpsc::sync_channel(0);
         let tell_twice = move || (0..2).try_for_each(|_| sender.send(gettid().as_raw()));
         let thread = Builder::new().spawn(tell_twice).ok()?;
-        let file = self.open(Attr { flags: flag::ENABLE_ON_EXEC, ..attr }, tids.recv().ok()?, None);
+        let tid = tids.recv().ok()?;
+        let file = self.open(Attr { flags: flag::ENABLE_ON_EXEC, ..attr }, tid, None);
         drop(tids);
-        thread.join().ok().and(file.ok())
+        let _ = thread.join();
+        // It can be joined before it has let go of our memory. Until then the kernel would take our
+        // process to have the uprobe already, and leave it out.
+        while tasks::thread_lives(tid) {
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        file.ok()
     }
 }

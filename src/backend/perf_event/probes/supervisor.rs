@@ -248,8 +248,9 @@ impl Prober for Supervisor<'_> {
                 _ => None,
             };
             let caveats = [std::mem::take(&mut self.caveats), Caveat::of_timing(watch)].concat();
+            let missed_library = all.never_missed.is_some();
             let (entries, missed) = all.finish(of_all);
-            Ok(Probed { outcome, entries, missed, held: self.held, caveats })
+            Ok(Probed { outcome, entries, missed, missed_library, held: self.held, caveats })
         })
     }
 }

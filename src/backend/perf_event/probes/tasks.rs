@@ -63,7 +63,7 @@ pub struct Tasks<'t> {
     pub is_stopped: bool,
     /// Once a loader has run unseen: the functions that had probes each time. Any other may have been
     /// loaded, called and unloaded.
-    never_missed: Option<BTreeSet<FunctionId>>,
+    pub never_missed: Option<BTreeSet<FunctionId>>,
 }
 
 impl<'t> Tasks<'t> {

@@ -92,8 +92,20 @@ pub fn interrupt(tid: Pid) -> io::Result<()> {
 pub fn resume(tid: Pid, resumption: Resumption) {
     let _ = match resumption {
         Resumption::StayStopped => command(libc::PTRACE_LISTEN as _, tid, 0),
+        _ if is_stepping_over_breakpoint(tid) => {
+            command(libc::PTRACE_SINGLESTEP as _, tid, resumption.signal())
+        }
         _ => command(libc::PTRACE_CONT as _, tid, resumption.signal()),
     };
+}
+
+/// On arm64 the kernel turns a thread's breakpoints off at a hit, and on again after a single step, of
+/// which the tracer is not told. To continue the thread would cancel that step, and leave them off.
+fn is_stepping_over_breakpoint(tid: Pid) -> bool {
+    const PSTATE_WORD: usize = 33;
+    const SOFTWARE_STEP: u64 = 1 << 21;
+    let pstate = || Some(u64::from_ne_bytes(*registers(tid)?.as_chunks().0.get(PSTATE_WORD)?));
+    cfg!(target_arch = "aarch64") && pstate().is_some_and(|pstate| pstate & SOFTWARE_STEP != 0)
 }
 
 /// The kernel itself puts a thread back into its job-control stop.
