@@ -1,12 +1,14 @@
 //! What `calls` costs a call, against bpftrace, and its memory as the calls grow.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use nix::unistd::getuid;
 
 use crate::contest::{Contest, Unit};
 use crate::tools::Track;
 
 const PERFMON: &str = "./perfmon calls -f work ./calls";
+const BPFTRACE: &str = "bpftrace -c './calls 200000' -e 'uprobe:./calls:work { @start[tid] = nsecs; } \
+    uretprobe:./calls:work /@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start[tid]); }'";
 
 pub fn race(track: &Track) -> Result<()> {
     track.fetch("benches/programs/calls.c")?;
@@ -15,20 +17,8 @@ pub fn race(track: &Track) -> Result<()> {
     if getuid().is_root() {
         let as_user = "setpriv --reuid=65534 --regid=65534 --clear-groups";
         lines.push(("perfmon, unprivileged", format!("{as_user} {PERFMON} 200000")));
-        let symbols = track.output("nm -S calls")?;
-        let size = symbols.lines().find_map(|line| line.strip_suffix(" T work")?.split(' ').nth(1));
-        let last = u64::from_str_radix(size.context("there is no work")?, 16)? - 1;
-        let timed_to = |exit: &str| {
-            format!(
-                "bpftrace --unsafe -c './calls 200000' -e 'uprobe:./calls:work {{ @start[tid] = nsecs; }} \
-                 {exit} /@start[tid]/ {{ @ns = hist(nsecs - @start[tid]); delete(@start[tid]); }}'"
-            )
-        };
         match track.output("bpftrace --version") {
-            Ok(_) => lines.extend([
-                ("bpftrace, probing the ret", timed_to(&format!("uprobe:./calls:work+{last}"))),
-                ("bpftrace, with a uretprobe", timed_to("uretprobe:./calls:work")),
-            ]),
+            Ok(_) => lines.push(("bpftrace", BPFTRACE.into())),
             Err(_) => println!("\nbpftrace is not installed, so it is not raced"),
         }
     }

@@ -70,7 +70,8 @@ fn throughput(track: &Track, title: &str, script: &str, check: &str) -> Result<(
     track.fetch(&format!("benches/programs/{script}"))?;
     let mut lines = vec![("alone".into(), as_user().into())];
     for options in ["--wall", ""] {
-        let named = |(user, line, _)| (format!("record {options} {user}"), line);
+        let named =
+            |(user, line, _)| (format!("record {options}").trim().to_owned() + ", " + user, line);
         lines.extend(recorders(options).into_iter().map(named));
     }
     let mut contest = Contest::new(title, [("A transaction", Unit::Seconds)]);

@@ -91,6 +91,13 @@ pub enum Change {
         tid: Pid,
         until: u64,
     },
+    /// A signal has come between this hit and its instruction. The hit comes again after the handler on
+    /// arm64, and wherever Go preempts the goroutine.
+    Interrupted {
+        tid: Pid,
+        pc: u64,
+        stack_pointer: u64,
+    },
     ThreadEnded(Pid),
     /// Or it has replaced its program, or the measurement is over.
     ProcessEnded,

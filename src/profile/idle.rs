@@ -64,15 +64,14 @@ pub(super) fn set_aside(profile: &mut Profile) {
         };
         *time = time.saturating_add(bucket.cost.period);
     }
-    let is_small = |part: u64, times: &Times| {
-        let whole = times.for_work.saturating_add(times.passive).saturating_add(times.active);
-        part < whole / 100 * BUSY_PERCENT
-    };
-    let is_any_active = times.values().any(|it| it.active > 0 && !is_small(it.active, it));
-    times.retain(|_, it| is_small(it.passive.saturating_add(it.active), it));
-    // Then one is the program's event loop, and its waits are what there is to show.
+    let whole = |it: &Times| it.for_work.saturating_add(it.passive).saturating_add(it.active);
+    let is_small = |part: u64, whole: u64| part < whole / 100 * BUSY_PERCENT;
+    let longest = times.values().map(whole).max().unwrap_or(0);
+    let active = times.values().fold(0u64, |sum, it| sum.saturating_add(it.active));
+    times.retain(|_, it| is_small(it.passive.saturating_add(it.active), whole(it)));
+    // If little else went on, one is the program's event loop, and its waits are what there is to show.
     let busiest = times.iter().map(|(&thread, times)| (times.active, thread)).max();
-    if let Some((_, thread)) = busiest.filter(|_| !is_any_active) {
+    if let Some((_, thread)) = busiest.filter(|_| is_small(active, longest)) {
         times.remove(&thread);
     }
     let with_threads =

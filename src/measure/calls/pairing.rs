@@ -80,6 +80,8 @@ struct Process {
     /// When each thread last began to lose hits, and when any last stopped.
     gaps: HashMap<Pid, u64>,
     end_of_gaps: u64,
+    /// The pc and stack pointer of each thread's latest hit that may come twice.
+    interrupted: HashMap<Pid, (u64, u64)>,
 }
 
 impl Process {
@@ -177,7 +179,10 @@ impl Pairing {
         };
         let unmoved =
             (0..calls.len()).rev().take(NEAREST_CALLS).find(|&index| is_unmoved(&calls[index]));
-        let index = unmoved.or_else(|| calls.iter().rposition(returns_there))?;
+        let place = (hit.chain.leaf().address(), position.stack_pointer);
+        let is_new = || !process.interrupted.values().any(|&it| it == place);
+        let index =
+            unmoved.or_else(|| calls.iter().rposition(returns_there).filter(|_| is_new()))?;
         match (role, calls[index].last) {
             // The jump may have ended the call, and this be another from the same place.
             (Role::TailReturn, Role::Jump) => return None,
@@ -295,6 +300,20 @@ impl HitSink for Pairing {
                 process.gaps.insert(tid, time);
                 process.end_of_gaps = process.end_of_gaps.max(until);
             }
+            Change::Interrupted { tid, pc, stack_pointer } => {
+                let Some(process) = self.processes.get_mut(&pid) else { return };
+                process.interrupted.insert(tid, (pc, stack_pointer));
+                let may_come_again =
+                    |slot: &Slot| slot.goroutine.is_some() || self.arch == Arch::Aarch64;
+                let open = process.open.iter_mut().filter(|(slot, _)| may_come_again(slot));
+                for call in open.filter_map(|(_, calls)| calls.last_mut()) {
+                    if (call.entry.chain.leaf().address(), call.position.stack_pointer)
+                        == (pc, stack_pointer)
+                    {
+                        call.last = Role::Repeat;
+                    }
+                }
+            }
             Change::ThreadEnded(tid) => {
                 let Some(process) = self.processes.get_mut(&pid) else { return };
                 let is_its = |slot: &Slot, calls: &mut SmallVec<[Call; 1]>| {
@@ -305,6 +324,7 @@ impl HitSink for Pairing {
                 }
                 process.hits.remove(&Context::Thread(tid));
                 process.gaps.remove(&tid);
+                process.interrupted.remove(&tid);
                 self.stacks.forget(tid);
             }
             Change::ProcessEnded => {

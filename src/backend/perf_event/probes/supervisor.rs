@@ -14,7 +14,7 @@ use super::opener::Opener;
 use super::reader;
 use super::tasks::{Tasks, Timing};
 use crate::backend::perf_event::priority::RaisedPriority;
-use crate::backend::probing::{HitSink, Missed, Moment, Probed, Prober};
+use crate::backend::probing::{Change, HitSink, Missed, Moment, Probed, Prober};
 use crate::backend::{Caveat, Refusal};
 use crate::child::Outcome;
 use crate::child::trace::{Stop, Thread, Tracer};
@@ -142,6 +142,9 @@ impl<'s> Supervisor<'s> {
                 }
             }
             Some((thread, Stop::BeforeExit)) => all.check_loader(thread, true),
+            Some((Thread { pid, tid }, Stop::AtBreakpoint { pc, stack_pointer })) => {
+                all.tell(pid, Change::Interrupted { tid, pc, stack_pointer })
+            }
             Some((_, Stop::AfterChanges)) | None => {}
         }
     }

@@ -97,7 +97,7 @@ impl<'t> Tasks<'t> {
         self.processes.get(&pid).is_none_or(|process| process.is_loading)
     }
 
-    fn tell(&self, pid: Pid, change: Change) {
+    pub fn tell(&self, pid: Pid, change: Change) {
         let _ = self.reader.send(Message::Change(pid, host::monotonic_time(), change));
     }
 

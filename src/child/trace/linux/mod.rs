@@ -29,6 +29,11 @@ pub enum Stop {
     /// By [`STOP_SIGNAL`].
     Requested,
     BeforeExit,
+    /// A signal has come between a hit and its instruction.
+    AtBreakpoint {
+        pc: u64,
+        stack_pointer: u64,
+    },
 }
 
 pub struct Tracees {
@@ -142,6 +147,11 @@ impl Tracees {
                 {
                     self.stop = Some(Stop::Requested);
                     return Some(Resumption::Continue);
+                }
+                if self.supervises
+                    && let Some((pc, stack_pointer)) = registers::at_reported_breakpoint(tid)
+                {
+                    self.stop = Some(Stop::AtBreakpoint { pc, stack_pointer });
                 }
                 return Some(Resumption::Deliver(signal));
             }

@@ -96,3 +96,15 @@ pub fn is_in_timed_epoll(tid: Pid) -> bool {
     let set = RegisterSet::of(tid).filter(|set| set.arch == Arch::X86_64);
     set.is_some_and(|set| EPOLL_WAITS.contains(&set.signed(15)) && set.signed(7) as i32 > 0)
 }
+
+/// The thread's pc and stack pointer, if it has hit a breakpoint and not yet run that instruction.
+pub fn at_reported_breakpoint(tid: Pid) -> Option<(u64, u64)> {
+    const X86_RESUME_FLAG: u64 = 1 << 16;
+    let set = RegisterSet::of(tid)?;
+    let (pc, stack_pointer, flags, flag) = match set.arch {
+        Arch::X86_64 => (16, 19, 18, X86_RESUME_FLAG),
+        Arch::Aarch64 => (32, 31, ptrace::PSTATE_WORD, ptrace::SOFTWARE_STEP),
+        Arch::I386 | Arch::PowerPc => return None,
+    };
+    (set.unsigned(flags) & flag != 0).then(|| (set.unsigned(pc), set.unsigned(stack_pointer)))
+}
