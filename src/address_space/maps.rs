@@ -70,14 +70,14 @@ impl Maps {
         })
     }
 
-    /// The start of the nearest region that ends at or below `address`, and its place.
+    /// The start of the nearest region that starts at or below `address`, and its place.
     pub fn last_before(&self, address: u64) -> Option<(u64, Place)> {
         let chunks =
             self.chunks.iter().take(self.chunks.partition_point(|it| it.end <= address) + 1);
         let region = chunks
             .rev()
             .flat_map(|chunk| chunk.regions.iter().rev())
-            .find(|it| it.end <= address)?;
+            .find(|it| it.start <= address)?;
         Some((region.start, self.find(region.start)?))
     }
 

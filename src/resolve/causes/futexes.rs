@@ -25,7 +25,7 @@ impl Futexes {
         binaries: &Binaries,
     ) -> String {
         let mut variable = || {
-            // A binary's data follows its code.
+            // A binary's data follows its code, or on arm64 lies within the first mapping of both.
             let (start, place) = spaces.maps(pid).last_before(address)?;
             let binary = binaries.get(place.module, spaces.module(place.module)).ok()?;
             let own_address =
