@@ -10,11 +10,15 @@ use super::seccomp;
 use crate::harness::needs::{self, Need};
 use crate::harness::{Event, Lab, Run, assert_near, wait_until};
 
-/// Five standard errors, doubled in variance for the unequal weights.
+/// Within five standard errors. A sample that comes late weighs more, and so is worth several.
 #[track_caller]
-fn assert_share(event: &Event, what: &str, share: f64, expected: f64) {
-    let error = (2.0 * expected * (100.0 - expected) / event.samples as f64).sqrt();
-    assert!(event.samples >= 100, "only {} samples", event.samples);
+fn assert_share(lab: &Lab, what: &str, share: f64, expected: f64) {
+    let periods = lab.perfmon("script -G -F period").run().succeeds().stdout;
+    let weights: Vec<f64> = periods.split_whitespace().map(|it| it.parse().unwrap()).collect();
+    assert!(weights.len() >= 100, "only {} samples", weights.len());
+    let squares: f64 = weights.iter().map(|weight| weight * weight).sum();
+    let effective_samples = weights.iter().sum::<f64>().powi(2) / squares;
+    let error = (expected * (100.0 - expected) / effective_samples).sqrt();
     assert_near(what, share, expected, 5.0 * error);
 }
 
@@ -27,7 +31,7 @@ fn split_is_60_30_10(machine: &Machine, options: &str) -> Event {
     machine.run(&format!("record {options}"), "exec ./split 2500").succeeds().says("achieved");
     let event = machine.lab.report("--no-inline").remove(0);
     for (function, expected) in [("heavy", 60.0), ("medium", 30.0), ("light", 10.0)] {
-        assert_share(&event, function, event.share(function), expected);
+        assert_share(&machine.lab, function, event.share(function), expected);
     }
     let stacks = machine.lab.stacks("--no-inline");
     let is_whole = |stack: &[String]| stack[1] == "_start" && stack.contains(&"main".into());
@@ -138,7 +142,7 @@ fn runnable_threads_and_children_share_the_samples_and_sleepers_get_none() {
     let spinners = ["first_spinner", "second_spinner", "child_spinner"];
     let all: f64 = spinners.map(samples).iter().sum();
     for spinner in spinners {
-        assert_share(&event, spinner, 100.0 * samples(spinner) / all, 100.0 / 3.0);
+        assert_share(&machine.lab, spinner, 100.0 * samples(spinner) / all, 100.0 / 3.0);
     }
     let asleep = event.rows.iter().find(|row| row.symbol == "sleeper").map_or(0, |row| row.total);
     assert!((asleep as f64) < all / 10.0);
