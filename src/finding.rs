@@ -8,6 +8,8 @@ pub enum Health {
     Ok,
     Limited,
     Missing,
+    /// The self-test counted what cannot be right.
+    Wrong,
     /// This kind of machine never has it, so there is nothing to fix.
     NotApplicable,
 }

@@ -25,12 +25,12 @@ mod bytes;
 mod child;
 mod cli;
 mod command;
-mod counts;
 mod finding;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod intern;
 mod measure;
+mod metric;
 mod output_file;
 mod profile;
 mod progress;
@@ -41,6 +41,7 @@ mod runtime;
 mod statistics;
 mod symbols;
 mod thread_pool;
+mod tsv;
 mod unwind;
 mod usage;
 mod view;
@@ -48,6 +49,8 @@ mod view;
 // Parts of these serve only perf events, which no other system has.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod backend;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod counts;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod event;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]

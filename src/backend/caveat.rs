@@ -62,6 +62,11 @@ pub enum Refusal {
     CannotLeaveOutChildren,
     #[error("the kernel rejects its settings; check its terms and modifiers")]
     Invalid,
+    #[error(
+        "the kernel does not accept the filter '{filter}'; compare fields with ==, !=, <, <=, >, >=, \
+         & or ~, and join those with && or ||; the fields are {fields}"
+    )]
+    BadFilter { filter: String, fields: String },
     #[error("{0}")]
     Other(Errno),
 }
@@ -93,7 +98,10 @@ impl Refusal {
             | Self::Denied => Reason::NotPermitted,
             Self::NoKernelSupport => Reason::NoKernelSupport,
             Self::WholeMachineOnly | Self::NeedsCommand => Reason::WrongScope,
-            Self::Invalid | Self::CannotSample | Self::CannotLeaveOutChildren => Reason::Invalid,
+            Self::Invalid
+            | Self::BadFilter { .. }
+            | Self::CannotSample
+            | Self::CannotLeaveOutChildren => Reason::Invalid,
             Self::Busy => Reason::NoFreeCounter,
             Self::Gone | Self::TooManyFiles | Self::Other(_) => Reason::Other,
         }
@@ -160,6 +168,8 @@ pub enum Caveat {
     /// The schedule ended the command, rather than the command itself.
     CommandStopped,
     UnknownRequest(String),
+    /// The numbers of a hybrid CPU's PMUs were not read from a kernel.
+    AssumedPmuTypes,
     Device(DeviceCaveat),
 }
 

@@ -25,7 +25,7 @@ impl Counted {
                     outcome,
                     elapsed: outcome.wall_time,
                     counts: Vec::new(),
-                    threads: Vec::new(),
+                    parts: Vec::new(),
                     timestamp: None,
                     caveats: Vec::new(),
                 });
@@ -77,7 +77,7 @@ impl dyn Counters + '_ {
                         *due += intervals.length;
                     }
                 }
-                _ if self.longest_unread().is_some() => _ = self.read(so_far)?,
+                _ if self.longest_unread().is_some() => self.keep_up(so_far)?,
                 _ => {}
             }
         }

@@ -32,7 +32,7 @@ pub use powerquicc::find_soc;
 pub use select::{Kind, Selection};
 
 use crate::child::Outcome;
-use crate::counts::{Count, ThreadCounts, Timestamp};
+use crate::counts::{Count, PartCounts, Timestamp};
 use crate::event::{self, EventGroup, EventSpec};
 use crate::perf_data::tracing_data::Formats;
 use crate::sample::{
@@ -57,6 +57,11 @@ pub trait Backend {
     }
 
     fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>>;
+
+    /// The kinds of core, or the chip, that have events of their own for metrics.
+    fn core_kinds(&self) -> Result<Vec<CoreKind>, Refusal> {
+        Ok(Vec::new())
+    }
 
     /// Whether these events mean the same when they are counted in separate runs.
     fn are_independent(&self, _groups: &[EventGroup]) -> bool {
@@ -84,6 +89,18 @@ pub trait Backend {
     fn plan_latency(&self, _event: &EventSpec, _thresholds: &[u64]) -> Result<Sweep<'_>> {
         bad_usage!("--latency needs counters with thresholds, which only --backend powerquicc has")
     }
+}
+
+#[derive(Clone, Default)]
+pub struct CoreKind {
+    /// Its PMU, if the CPU has several kinds.
+    pub pmu: Option<String>,
+    /// What the table of formulas calls it, from the most particular name on.
+    pub names: &'static [&'static str],
+    /// How many events a group can have, besides the fixed ones.
+    pub counters: usize,
+    /// How the names start of the events that have counters of their own.
+    pub fixed: &'static [&'static str],
 }
 
 pub struct ListedEvent {
@@ -127,9 +144,14 @@ pub trait CountingPlan {
 pub trait Counters {
     fn switch(&mut self, on: bool) -> Result<()>;
 
-    /// How soon they must be read again, if they can wrap.
+    /// How soon they must be looked at again, if they can wrap or their buffers fill.
     fn longest_unread(&self) -> Option<Duration> {
         None
+    }
+
+    /// Does what is due within [`Self::longest_unread`].
+    fn keep_up(&mut self, so_far: Outcome) -> Result<()> {
+        self.read(so_far).map(drop)
     }
 
     /// The totals so far. The wall time of `outcome` is that for which they have been on.
@@ -143,7 +165,7 @@ pub struct Counted {
     pub elapsed: Duration,
     pub counts: Vec<Count>,
     /// Empty unless the scope asks for them.
-    pub threads: Vec<ThreadCounts>,
+    pub parts: Vec<PartCounts>,
     pub timestamp: Option<Timestamp>,
     pub caveats: Vec<Caveat>,
 }
@@ -170,6 +192,8 @@ pub struct SamplingRequest {
     pub call_graph: CallGraph,
     /// The size of each CPU's buffer, where the backend has such; otherwise its own choice.
     pub buffer_bytes: Option<u64>,
+    /// Whether a sample holds the address of the data that its event was about.
+    pub takes_addresses: bool,
 }
 
 impl SamplingRequest {

@@ -4,8 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+#[cfg(target_os = "linux")]
+use super::perf_event::{self, PerfEvent};
 use super::{Backend, dev_perfmon, powerquicc};
 use crate::event::generic::normalise;
+use crate::event::guess;
 use crate::usage::bad_usage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,11 +51,25 @@ pub struct Selection {
 
 impl Selection {
     pub fn cpu_models() -> Vec<&'static str> {
-        [dev_perfmon::MODEL_NAMES, powerquicc::MODEL_NAMES].concat()
+        [&*perf_event_models(), dev_perfmon::MODEL_NAMES, powerquicc::MODEL_NAMES].concat()
     }
 
     /// This opens no device.
     pub fn backend(&self) -> Result<Box<dyn Backend>> {
+        if self.cpu_model.is_some() && self.kind()? == Kind::PerfEvent {
+            let of_this_machine = Self { cpu_model: None, ..self.clone() }.backend()?;
+            match of_this_machine.core_kinds() {
+                Err(why) => bad_usage!("with --cpu-model, add --dry-run: {why}"),
+                Ok(_) => bad_usage!(
+                    "perf events count on this machine's own CPU; add --dry-run, or leave out --cpu-model"
+                ),
+            }
+        }
+        self.backend_to_describe()
+    }
+
+    /// For listing events and for dry runs, which work for any model.
+    pub fn backend_to_describe(&self) -> Result<Box<dyn Backend>> {
         let (device, model) = (self.device.as_deref(), self.cpu_model.as_deref());
         match self.kind()? {
             Kind::DevPerfmon => dev_perfmon::backend(device, model),
@@ -63,7 +80,10 @@ impl Selection {
                 )
             }
             #[cfg(target_os = "linux")]
-            Kind::PerfEvent => Ok(Box::new(super::perf_event::PerfEvent::new())),
+            Kind::PerfEvent => Ok(Box::new(match model.and_then(perf_event::models::named) {
+                Some(model) => PerfEvent::new().assuming(model),
+                None => PerfEvent::new(),
+            })),
             #[cfg(not(target_os = "linux"))]
             Kind::PerfEvent => anyhow::bail!("perf events exist only on Linux"),
         }
@@ -74,11 +94,13 @@ impl Selection {
             None => None,
             Some(model) if dev_perfmon::MODEL_NAMES.contains(&model) => Some(Kind::DevPerfmon),
             Some(model) if powerquicc::MODEL_NAMES.contains(&model) => Some(Kind::PowerQuicc),
-            Some(model) => bad_usage!(
-                "unknown CPU model '{model}'; dev-perfmon has {}, and powerquicc has {}",
-                dev_perfmon::MODEL_NAMES.join(", "),
-                powerquicc::MODEL_NAMES.join(", ")
-            ),
+            Some(model) if perf_event_models().contains(&model) => Some(Kind::PerfEvent),
+            Some(model) => {
+                let all = Self::cpu_models();
+                let advice =
+                    guess(model, &all).unwrap_or_else(|| format!("there are {}", all.join(", ")));
+                bad_usage!("unknown CPU model '{model}'; {advice}")
+            }
         };
         match (self.kind, by_model) {
             (Some(named), Some(implied)) if named != implied => {
@@ -92,5 +114,12 @@ impl Selection {
             _ if cfg!(target_arch = "powerpc") && self.device.is_some() => Ok(Kind::PowerQuicc),
             _ => Ok(Kind::PerfEvent),
         }
+    }
+}
+
+fn perf_event_models() -> Vec<&'static str> {
+    std::cfg_select! {
+        target_os = "linux" => perf_event::models::names().collect(),
+        _ => Vec::new(),
     }
 }

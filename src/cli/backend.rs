@@ -23,7 +23,9 @@ pub struct BackendArgs {
     /// The chip whose events and counters to assume [default: detected]
     ///
     /// For dev-perfmon: p5, p5mmx, ppro, pii, piii, pm or k7. For powerquicc: mpc8540 or mpc8555.
-    /// Listing events and --dry-run work for any of them on any machine.
+    /// Listing events and --dry-run work for any of them on any machine, and also for the CPUs that
+    /// have top-down formulas, such as skylake, icelake, sapphirerapids, alderlake, zen4 and
+    /// neoverse-v2.
     #[arg(long, value_name = "MODEL", value_parser = Offering(Selection::cpu_models(), model), hide_possible_values = true, help_heading = HEADING, hide_short_help = true)]
     cpu_model: Option<String>,
 }

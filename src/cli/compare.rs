@@ -10,6 +10,7 @@ use super::backend::BackendArgs;
 use super::{command_text, values};
 use crate::event::EventGroup;
 use crate::measure::compare::{ACCOUNTED, Length, Limit};
+use crate::metric::{Metrics, Wanted};
 use crate::quantity;
 use crate::usage::{UsageError, bad_usage};
 
@@ -40,6 +41,10 @@ pub struct CompareArgs {
     /// Also compare these events, separated by commas; see `perfmon list`
     #[arg(short = 'e', long = "event", value_name = "EVENTS")]
     events: Vec<String>,
+
+    /// Metrics to compare as well, such as ipc or cache-mpki; see `perfmon list metric`
+    #[arg(short = 'M', long, value_name = "METRICS", value_delimiter = ',', value_parser = values::metric(), hide_possible_values = true)]
+    pub metrics: Vec<Wanted>,
 
     /// Run each command N times, instead of for a time
     #[arg(short, long, alias = "runs", value_name = "N", value_parser = runs)]
@@ -126,15 +131,19 @@ impl CompareArgs {
     }
 
     /// `groups` are the events that will be counted.
-    pub fn limits(&self, groups: &[EventGroup]) -> Result<Vec<Limit>, UsageError> {
+    pub fn limits(
+        &self,
+        groups: &[EventGroup],
+        chosen: &Metrics,
+    ) -> Result<Vec<Limit>, UsageError> {
         let events = groups.iter().flat_map(|group| &group.members).map(|event| &*event.label);
-        let metrics: Vec<_> = ACCOUNTED.into_iter().chain(events).collect();
+        let metrics: Vec<_> = ACCOUNTED.into_iter().chain(events).chain(chosen.names()).collect();
         for limit in &self.max_regression {
             if let Some(name) = &limit.metric
                 && !metrics.iter().any(|metric| limit.names(metric))
             {
                 bad_usage!(
-                    "'{name}' is not compared, so it can have no limit; there are {}, and -e adds events",
+                    "'{name}' is not compared, so it can have no limit; there are {}, and -e and -M add more",
                     metrics.join(", ")
                 );
             }

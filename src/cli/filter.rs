@@ -143,11 +143,11 @@ impl ProfileArgs {
         }
         let search = self.search.search(self.symfs.clone())?;
         Ok(LoadOptions {
-            weighs_by_parallelism: false,
             search,
             keeps_inferred_frames: !self.search.no_stack_completion,
             filter,
             grain,
+            ..LoadOptions::default()
         })
     }
 }

@@ -7,7 +7,7 @@ use clap::{Args, ValueHint};
 use super::backend::BackendArgs;
 use super::values::has_extension;
 
-/// List the events of this machine, and whether each opens
+/// List the events and metrics of this machine, and whether each opens
 ///
 /// Tracepoints are listed where tracefs can be read, but not tried.
 #[derive(Debug, Args)]
@@ -15,6 +15,7 @@ use super::values::has_extension;
 Examples:
   perfmon list
   perfmon list cache
+  perfmon list metric --cpu-model zen4
   perfmon list 'sched:*'
 
 Exit status:

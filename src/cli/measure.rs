@@ -2,12 +2,12 @@
 
 use std::ffi::OsString;
 
-use clap::{Args, ValueHint};
+use clap::{ArgMatches, Args, ValueHint};
 
 use super::backend::BackendArgs;
 use super::scope::{SUBJECT, ScopeArgs};
-use super::values;
-use crate::event::{EventGroup, Privilege};
+use crate::backend::Backend;
+use crate::event::{self, EventGroup, EventSpec, Privilege, Selector};
 use crate::measure::Workload;
 use crate::usage::{UsageError, bad_usage};
 
@@ -28,6 +28,18 @@ pub struct MeasureArgs {
         display_order = 0
     )]
     pub(super) events: Vec<String>,
+
+    /// Take only the hits of the tracepoints before it for which FILTER holds, as in 'count > 4096'
+    ///
+    /// It applies to the tracepoints of the nearest -e before it. The kernel compares a tracepoint's
+    /// fields with ==, !=, <, <=, >, >=, & (bits) and ~ (a pattern with *), and joins those with &&
+    /// and ||.
+    #[arg(long, value_name = "FILTER", requires = "events", hide_short_help = true)]
+    filter: Vec<String>,
+
+    /// For each filter, the -e that it belongs to.
+    #[arg(skip)]
+    filtered_lists: Vec<usize>,
 
     /// Give every event the modifier u
     #[arg(long, conflicts_with = "all_kernel", hide = true)]
@@ -62,8 +74,38 @@ impl MeasureArgs {
         self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
     }
 
+    pub fn backend(&self) -> anyhow::Result<Box<dyn Backend>> {
+        let selection = self.backend.selection();
+        if self.dry_run { selection.backend_to_describe() } else { selection.backend() }
+    }
+
+    /// Only the order of the options says which events a filter is for.
+    pub(super) fn place_filters(&mut self, matches: &ArgMatches) {
+        let indices = |id| matches.indices_of(id).into_iter().flatten();
+        let list_before =
+            |filter| indices("events").filter(|&list| list < filter).count().saturating_sub(1);
+        self.filtered_lists = indices("filter").map(list_before).collect();
+    }
+
     pub fn event_groups(&self) -> Result<Vec<EventGroup>, UsageError> {
-        self.in_chosen_mode(values::event_groups(&self.events)?)
+        let lists = self.events.iter().map(|list| event::parse(list));
+        let mut lists = lists.collect::<Result<Vec<_>, _>>()?;
+        for (filter, &list) in self.filter.iter().zip(&self.filtered_lists) {
+            let events = lists[list].iter_mut().flat_map(|group| &mut group.members);
+            let mut tracepoints =
+                events.filter(|it| matches!(it.selector, Selector::Tracepoint { .. })).peekable();
+            if tracepoints.peek().is_none() {
+                bad_usage!(
+                    "--filter is for tracepoints, and -e {} has none; put it after the -e of one",
+                    self.events[list]
+                );
+            }
+            for EventSpec { filter: own, .. } in tracepoints {
+                *own =
+                    Some(own.take().map_or(filter.clone(), |own| format!("({own}) && ({filter})")));
+            }
+        }
+        self.in_chosen_mode(lists.concat())
     }
 
     /// The modifier that --all-user or --all-kernel stands for.

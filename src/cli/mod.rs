@@ -118,6 +118,13 @@ impl Cli {
             Error::raw(ErrorKind::ArgumentConflict, format!("{advice}\n")).exit();
         }
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        if let Command::Stat(StatArgs { measure, .. })
+        | Command::Record(RecordArgs { measure, .. })
+        | Command::Top(TopArgs { measure, .. }) = &mut cli.command
+            && let Some((_, matches)) = matches.subcommand()
+        {
+            measure.place_filters(matches);
+        }
         if let Command::Stat(args) = &mut cli.command {
             args.translate_perfs_options();
         }

@@ -37,6 +37,12 @@ Exit status:
   The command's own, or 128 + n if signal n ended it. 126 or 127 if it could not be run,
   125 if perfmon failed, and 2 for bad usage.")]
 pub struct RecordArgs {
+    /// Store the address of the data that each event was about, for `report --sort addr`
+    ///
+    /// Page faults and breakpoints have one, and so do the precise events on memory of many CPUs.
+    #[arg(short = 'd', long, conflicts_with = "wall", hide_short_help = true)]
+    pub data: bool,
+
     #[command(flatten)]
     pub measure: MeasureArgs,
 

@@ -8,10 +8,10 @@ use clap::{Args, ValueEnum, ValueHint};
 
 use super::filter::{InputArgs, ProfileArgs};
 use super::values::{Offering, source_map};
-use crate::profile::Label;
 use crate::profile::breakdown::Key;
 use crate::profile::build::{Grain, LoadOptions};
 use crate::profile::ranking::Ranking;
+use crate::profile::{End, Label};
 use crate::quantity;
 use crate::usage::{UsageError, bad_usage};
 use crate::view::report::Options;
@@ -55,6 +55,10 @@ pub struct ReportArgs {
     json: bool,
 
     /// What a row stands for, separated by commas [default: symbol,dso]
+    ///
+    /// addr is the data address of `record -d`. trace is all the fields of a tracepoint, and any other
+    /// word is one of them: FIELD, or trace.FIELD or EVENT.FIELD where it has the name of a key. The
+    /// keys that end in _from and _to, and mispredict, imply -b.
     #[arg(short, long, value_name = "KEYS", value_delimiter = ',', value_parser = Offering(Key::all().map(Key::name).collect(), key))]
     pub sort: Vec<Key>,
 
@@ -80,6 +84,10 @@ pub struct ReportArgs {
     /// Divide each sample by the number of threads running then, to see what holds up elapsed time
     #[arg(long)]
     latency: bool,
+
+    /// Count the branches of `perf record -b` in place of its samples
+    #[arg(short, long, conflicts_with = "latency", hide_short_help = true)]
+    branch_stack: bool,
 
     /// In a table of a --wall recording, keep the time in which idle threads waited for work
     #[arg(long, hide_short_help = true)]
@@ -156,6 +164,28 @@ impl ReportArgs {
         self.format.or(self.json.then_some(Format::Json))
     }
 
+    pub fn counts_branches(&self) -> bool {
+        self.branch_stack
+            || self
+                .sort
+                .iter()
+                .filter_map(|key| key.label())
+                .any(|it| Label::OF_BRANCH.contains(&it))
+    }
+
+    /// Those that were typed, or else those that suit branches.
+    pub fn chosen_keys(&self, format: Format) -> Vec<Key> {
+        let has_rows = matches!(format, Format::Table | Format::Json | Format::Csv) && !self.tui;
+        match self.branch_stack && has_rows && self.sort.is_empty() {
+            true => [End::From, End::To]
+                .into_iter()
+                .flat_map(|end| [Label::Symbol(end), Label::Dso(end)])
+                .map(Key::Label)
+                .collect(),
+            false => self.sort.clone(),
+        }
+    }
+
     pub fn load_options(&self, format: Format, grain: Grain) -> anyhow::Result<LoadOptions> {
         let mut options = self.profile.load_options(grain)?;
         let names_threads = self
@@ -166,7 +196,13 @@ impl ReportArgs {
         let picks_stacks = options.filter.focus.is_some() || options.filter.wait.is_some();
         options.filter.sets_idle_threads_aside = format == Format::Table
             && !(self.idle || self.tui || names_threads || picks_threads || picks_stacks);
-        Ok(LoadOptions { weighs_by_parallelism: self.latency, ..options })
+        let labels = self.chosen_keys(format).into_iter().filter_map(Key::label);
+        Ok(LoadOptions {
+            weighs_by_parallelism: self.latency,
+            details: labels.filter(|label| !Label::USUAL.contains(label)).collect(),
+            counts_branches: self.counts_branches(),
+            ..options
+        })
     }
 
     /// Refuses an option that `format` would ignore. One that asks for what it holds anyway passes.
@@ -239,7 +275,7 @@ fn call_graph(text: &str) -> Result<TreeRequest, String> {
             "none" => request.hidden = true,
             "graph" | "function" | "percent" => {}
             "fractal" => return Err("shares are always of the whole profile; use -g graph, with --focus for one function's part".into()),
-            "branch" => return Err("branch records are not read; leave out branch".into()),
+            "branch" => return Err("leave out branch; -b counts the branches themselves".into()),
             "folded" | "flat" => {
                 return Err("for whole stacks, one to a line, use --format folded".into());
             }
@@ -274,19 +310,35 @@ impl ValueEnum for Key {
             Self::Srcline => &["line"],
             Self::Label(Label::Comm) => &["command"],
             Self::Label(Label::Pid) => &["tgid"],
+            Self::Label(Label::Addr) => &["daddr"],
             Self::Label(_) => &[],
         };
         Some(PossibleValue::new(self.name()).aliases(aliases))
     }
 }
 
+/// Whether a tracepoint has such a field is known only from the recording.
 fn key(text: &str) -> Result<Key, String> {
-    Key::from_str(text.trim(), true).map_err(|_| {
-        let advice = match text.trim() {
-            "overhead" | "overhead_children" | "period" | "sample" => "rows are ranked by cost anyway, and --children, -n and --show-total-period choose the figures",
-            added if added.starts_with('+') => "name them all, without a +",
-            _ => "perf's others are not here",
-        };
-        format!("the keys are {}; {advice}", Key::all().map(Key::name).collect::<Vec<_>>().join(", "))
-    })
+    let text = text.trim();
+    let is_name = |letter: char| letter.is_ascii_alphanumeric() || "_.:".contains(letter);
+    let advice = match &*text.to_lowercase() {
+        _ if let Ok(key) = Key::from_str(text, true) => return Ok(key),
+        "overhead" | "overhead_children" | "period" | "sample" => {
+            "rows are ranked by cost anyway, and --children, -n and --show-total-period choose the figures"
+        }
+        // JSON and CSV have columns of these names.
+        "event" | "samples" | "self" | "total" | "self_percent" | "total_percent" | "file"
+        | "off_cpu" | "waits" | "longest_wait" => {
+            &format!("for a tracepoint's field of this name, write trace.{text}")
+        }
+        added if added.starts_with('+') => "name them all, without a +",
+        name if !name.is_empty() && name.chars().all(is_name) => {
+            return Ok(Key::Label(Label::Field(text.to_owned().leak())));
+        }
+        _ => "perf's others are not here",
+    };
+    Err(format!(
+        "the keys are {}; {advice}",
+        Key::all().map(Key::name).collect::<Vec<_>>().join(", ")
+    ))
 }

@@ -55,6 +55,7 @@ impl SamplingArgs {
             rate: self.frequency.or(self.period),
             call_graph: self.call_graph,
             buffer_bytes: self.buffer_bytes,
+            takes_addresses: false,
         })
     }
 }
@@ -93,7 +94,7 @@ fn call_graph(text: &str) -> Result<CallGraph, String> {
         ("dwarf", Some(_)) => Err("the kernel copies between 8 and 65528 bytes of a stack".into()),
         ("fp", None) => Ok(CallGraph::FramePointers),
         ("none" | "no", None) => Ok(CallGraph::None),
-        ("lbr", _) => Err("branch records are not read; leave this option out for whole stacks, or use fp for cheaper ones".into()),
+        ("lbr", _) => Err("only perf records with lbr, though `perfmon report` reads that; leave this option out for whole stacks, or use fp for cheaper ones".into()),
         _ => Err("the modes are dwarf, dwarf,BYTES, fp and none".into()),
     }
 }

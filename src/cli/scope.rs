@@ -77,7 +77,7 @@ impl ScopeArgs {
             Subject::Command
         };
         let starts_paused = self.delay.is_some_and(|start| start != Start::AtOnce);
-        Scope { subject, per_thread: false, starts_paused, leaves_out_children: self.no_inherit }
+        Scope { subject, split: None, starts_paused, leaves_out_children: self.no_inherit }
     }
 
     /// This opens the control FIFOs.

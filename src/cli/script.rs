@@ -10,7 +10,7 @@ use crate::usage::{UsageError, bad_usage};
 use crate::view::script::{Field, Fields};
 
 /// The fields that only perf prints.
-const PERFS_FIELDS: &str = "trace addr iregs uregs brstack brstacksym brstackinsn brstackinsnlen \
+const PERFS_FIELDS: &str = "iregs uregs brstackinsn brstackinsnlen \
     brstackoff flags data_src weight bpf-output callindent insn insnlen synth phys_addr metric misc \
     srccode ipc tod data_page_size code_page_size ins_lat dsoff brstackdisasm disasm machine_pid vcpu \
     cgroup retire_lat brcntr";
@@ -25,6 +25,7 @@ Examples:
   perfmon script | inferno-collapse-perf
   perfmon script -F +pid -o for-firefox.txt
   perfmon script -G -F time,ip,sym
+  perfmon script -G -F +trace
   perfmon script --tid 4242 --time 2s..2.1s
 
 Exit status:
@@ -41,7 +42,8 @@ pub struct ScriptArgs {
     ///
     /// The usual fields are comm, tid, cpu, time, period, event, ip, sym and dso, and their order is
     /// fixed. ip stands for the stack, whose frames sym, symoff, dso and srcline describe. symoff
-    /// needs the binaries.
+    /// needs the binaries. trace is a tracepoint's fields, addr the data address of `record -d`, and
+    /// brstack and brstacksym the branches of `perf record -b`.
     #[arg(short = 'F', long, value_name = "FIELDS", allow_hyphen_values = true, value_parser = Offering(Field::ALL.map(Field::name).into(), field_list))]
     fields: Vec<FieldList>,
 

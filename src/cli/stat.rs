@@ -9,14 +9,16 @@ use clap::{ArgAction, Args, ValueHint};
 use super::measure::MeasureArgs;
 use super::perf_defaults;
 use super::scope::SUBJECT;
-use super::values::{has_extension, repeat_count, run_count};
+use super::values::{self, has_extension, repeat_count, run_count};
 use crate::event::{self, EventSpec};
 use crate::measure::stat::Baseline;
 use crate::measure::stat::budget::Budget;
+use crate::metric::Wanted;
 use crate::quantity;
-use crate::scope::{Scope, Subject};
+use crate::scope::{Scope, Split, Subject};
 use crate::usage::{UsageError, bad_usage};
 
+const SPLIT: &str = "split";
 const RUNS: &str = "Several runs";
 const LIMITS: &str = "Limits";
 
@@ -32,6 +34,9 @@ const LIMITS: &str = "Limits";
 Examples:
   perfmon stat ./prog
   perfmon stat -e '{cache-references,cache-misses}' -e instructions:u ./prog
+  perfmon stat --topdown ./prog
+  perfmon stat -M ipc,cache-mpki --per-core -a sleep 5
+  perfmon stat -e syscalls:sys_enter_write --filter 'count < 100' ./prog
   perfmon stat --json -o counts.json -- make -j8
   perfmon stat -r 20 --warmup 2 --budget 'instructions<=1.2G' ./prog
   perfmon stat -p 1234 -I 1000
@@ -49,13 +54,44 @@ pub struct StatArgs {
     #[arg(short, long, action = ArgAction::Count)]
     pub detailed: u8,
 
+    /// Say what holds the CPU up: retiring, bad speculation, front end or back end
+    ///
+    /// This is top-down analysis, for Intel's CPUs from Skylake on, AMD's from Zen 4 on, and Arm's
+    /// Neoverse. A line under the shares says what the largest means, and what to record next.
+    #[arg(long)]
+    topdown: bool,
+
+    /// How deep --topdown goes: 1, which needs fewer counters, or 2 [default: 2]
+    #[arg(long, value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(..=2), requires = "topdown", hide_short_help = true)]
+    td_level: Option<u8>,
+
+    /// Metrics, such as ipc or cache-mpki, or sets of them, such as cache; see `perfmon list metric`
+    #[arg(short = 'M', long, value_name = "METRICS", value_delimiter = ',', value_parser = values::metric(), hide_possible_values = true)]
+    metrics: Vec<Wanted>,
+
+    /// Leave the counts out of the table and of the lines of -x, and give only the metrics
+    #[arg(long, hide_short_help = true)]
+    pub metric_only: bool,
+
     /// Print the counts of every MS milliseconds (or 1.5s) as they come
     #[arg(short = 'I', long = "interval-print", value_name = "MS", value_parser = interval, conflicts_with_all = ["repeat", "warmup", "no_multiplex"])]
     pub interval: Option<Duration>,
 
-    /// With -p or -t, give each thread's counts too
-    #[arg(long, conflicts_with_all = ["repeat", "no_multiplex"], hide_short_help = true)]
+    /// Give each thread's counts too
+    #[arg(long, group = SPLIT, conflicts_with_all = ["repeat", "no_multiplex"], hide_short_help = true)]
     per_thread: bool,
+
+    /// Give each CPU's counts too
+    #[arg(short = 'A', long, alias = "per-cpu", group = SPLIT, hide_short_help = true)]
+    no_aggr: bool,
+
+    /// Give each core's counts too
+    #[arg(long, group = SPLIT, hide_short_help = true)]
+    per_core: bool,
+
+    /// Give each socket's counts too
+    #[arg(long, group = SPLIT, hide_short_help = true)]
+    per_socket: bool,
 
     /// Print one JSON document, or with -I one line for each interval
     #[arg(short = 'j', long, alias = "json-output", conflicts_with = "field_separator")]
@@ -84,7 +120,7 @@ pub struct StatArgs {
     /// Exit with 3 unless LIMIT holds, as in 'instructions<=1.2G' or 'wall-time<50ms'
     ///
     /// A limit is on an event, which is then counted, on wall-time, cpu-time, user-time, system-time
-    /// or peak-rss, or on a ratio such as ipc or branch-miss-rate. Times, sizes and rates need
+    /// or peak-rss, or on a metric such as ipc or backend-bound. Times, sizes and rates need
     /// their units. With -r, the mean is judged. peak-rss is that of the largest single process.
     #[arg(long = "budget", value_name = "LIMIT", help_heading = LIMITS)]
     pub budgets: Vec<Budget>,
@@ -103,7 +139,7 @@ pub struct StatArgs {
     ///
     /// EVENT must be one that takes a threshold, such as tsec1.rxbd_read_latency. It is counted
     /// under several thresholds at once, and the differences are the histogram's rows.
-    #[arg(long, value_name = "EVENT", conflicts_with_all = ["events", "field_separator", "detailed", "interval", "per_thread", "repeat", "warmup", "no_multiplex", "budgets", "baseline", "delay", "duration", "control", "all_user", "all_kernel", SUBJECT], help_heading = "Latency", hide_short_help = true)]
+    #[arg(long, value_name = "EVENT", conflicts_with_all = ["events", "field_separator", "detailed", "interval", SPLIT, "topdown", "metrics", "repeat", "warmup", "no_multiplex", "budgets", "baseline", "delay", "duration", "control", "all_user", "all_kernel", SUBJECT], help_heading = "Latency", hide_short_help = true)]
     latency: Option<String>,
 
     /// The histogram's steps in cycles: a list, in which FROM..TO:STEP is a series
@@ -149,18 +185,39 @@ impl StatArgs {
     }
 
     pub fn scope(&self) -> Result<Scope, UsageError> {
-        let scope = Scope { per_thread: self.per_thread, ..self.measure.scope.scope() };
-        if self.per_thread && !matches!(scope.subject, Subject::Processes(_) | Subject::Threads(_))
-        {
+        let splits = [
+            (self.per_thread, Split::Thread),
+            (self.no_aggr, Split::Cpu),
+            (self.per_core, Split::Core),
+            (self.per_socket, Split::Socket),
+        ];
+        let split = splits.into_iter().find_map(|(is_wanted, split)| is_wanted.then_some(split));
+        let scope = Scope { split, ..self.measure.scope.scope() };
+        if self.per_thread && matches!(scope.subject, Subject::Machine { .. }) {
             bad_usage!(
-                "--per-thread needs threads that are already running, named by -p or -t; for a \
-                 command's threads, use `perfmon record` and `perfmon report --sort tid`"
+                "--per-thread needs a command, -p or -t; for the whole machine, use `perfmon record -a` \
+                 and `perfmon report --sort tid`"
+            );
+        }
+        if self.interval.is_some() && scope.is_split_by_new_threads() {
+            bad_usage!(
+                "a command's threads are counted as they end; for their intervals, start it first and use -p"
             );
         }
         if self.no_multiplex && self.measure.command.is_empty() && !self.measure.dry_run {
             bad_usage!("--no-multiplex needs a command to run again, if only `sleep 1`");
         }
         Ok(scope)
+    }
+
+    pub fn metrics(&self) -> Result<Vec<Wanted>, UsageError> {
+        let level = self.td_level.filter(|&level| level > 0).unwrap_or(2);
+        let topdown = self.topdown.then(|| Wanted::topdown(level));
+        let all: Vec<_> = self.metrics.iter().cloned().chain(topdown).collect();
+        if self.metric_only && all.is_empty() {
+            bad_usage!("--metric-only needs metrics; name them with -M, or give --topdown");
+        }
+        Ok(all)
     }
 
     pub fn baseline(&self) -> Result<Option<Baseline>> {

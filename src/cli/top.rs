@@ -61,11 +61,11 @@ pub struct TopArgs {
 impl TopArgs {
     pub fn load_options(&self) -> anyhow::Result<LoadOptions> {
         Ok(LoadOptions {
-            weighs_by_parallelism: false,
             search: self.search.search(None)?,
             keeps_inferred_frames: false,
             filter: self.code.filter(),
             grain: Grain::Stacks,
+            ..LoadOptions::default()
         })
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValue, TypedValueParser};
 
 use crate::event::{self, EventGroup};
+use crate::metric::Wanted;
 use crate::quantity;
 use crate::sample::Pid;
 use crate::usage::UsageError;
@@ -102,4 +103,8 @@ impl<T: Clone + Send + Sync + 'static> TypedValueParser for Offering<T> {
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
         Some(Box::new(self.0.iter().map(PossibleValue::new)))
     }
+}
+
+pub fn metric() -> impl TypedValueParser<Value = Wanted> {
+    Offering(Wanted::names(), Wanted::named)
 }

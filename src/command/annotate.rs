@@ -18,7 +18,7 @@ pub fn run(args: &AnnotateArgs) -> Result<()> {
     let mut notes = report::notes::of(&profile, false);
     notes.extend(report::notes::of_single_event(&profile));
     let event = profile
-        .first_sampled_event()
+        .main_event()
         .with_context(|| format!("there is nothing to annotate: {}", notes.join("; ")))?;
     let function = match args.function() {
         Some(wanted) => named_function(&profile, event, wanted.trim(), &mut notes)?,

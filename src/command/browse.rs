@@ -31,7 +31,11 @@ pub fn recording(args: &ReportArgs) -> Result<()> {
     let signals = Signals::catch()?;
     let mut session = Session {
         screen: Screen::open(output::terminal(io::stdout()))?,
-        browser: Browser::new(args.view_options().ranking, false),
+        browser: Browser::new(
+            profile.main_event().unwrap_or(0),
+            args.view_options().ranking,
+            false,
+        ),
         signals: &signals,
         source_map: &args.source_map,
         inlined_rows: args.profile.code.shows_inlined(),
@@ -43,7 +47,7 @@ pub fn recording(args: &ReportArgs) -> Result<()> {
 pub fn live(args: &TopArgs, profiles: &Receiver<Profile>, signals: &Signals) -> Result<Profile> {
     let mut session = Session {
         screen: Screen::open(output::terminal(io::stdout()))?,
-        browser: Browser::new(Ranking::Own, true),
+        browser: Browser::new(0, Ranking::Own, true),
         signals,
         source_map: &args.source_map,
         inlined_rows: args.code.shows_inlined(),

@@ -41,7 +41,8 @@ pub fn write(out: &mut dyn Write, Cursor { wanted, lead, typed }: &Cursor) -> io
 fn events(hardware: &Selection, typed: &str) -> Vec<Candidate> {
     let names = |event: &ListedEvent| [vec![event.name.clone()], event.aliases.clone()].concat();
     let is_wanted = |event: &ListedEvent| names(event).iter().any(|name| name.starts_with(typed));
-    let events = hardware.backend().map(|backend| backend.list(&is_wanted)).unwrap_or_default();
+    let events =
+        hardware.backend_to_describe().map(|backend| backend.list(&is_wanted)).unwrap_or_default();
     let candidates = events.iter().flat_map(|event| {
         names(event)
             .into_iter()

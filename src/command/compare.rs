@@ -11,6 +11,7 @@ use crate::backend::Selection;
 use crate::child::Status;
 use crate::cli::{CompareArgs, CompareFormat};
 use crate::measure::compare::{Options, compare};
+use crate::metric::Metrics;
 use crate::usage::bad_usage;
 use crate::view::compare::{self, Progress};
 use crate::view::notes;
@@ -21,14 +22,19 @@ pub fn run(args: &CompareArgs) -> Result<u8> {
     let format = output::format(args.format(), args.output.as_deref())?;
     let (programs, groups) = (args.programs()?, args.event_groups()?);
     let selection = args.backend.selection();
-    if groups.is_empty() && selection != Selection::default() {
+    let counts = !(groups.is_empty() && args.metrics.is_empty());
+    if !counts && selection != Selection::default() {
         bad_usage!("counters were chosen, but nothing to count on them; name events with -e");
     }
     // Time and memory come from the kernel's accounting, which needs no counters or permission.
-    let backend = (!groups.is_empty()).then(|| selection.backend()).transpose()?;
+    let backend = counts.then(|| selection.backend()).transpose()?;
     let groups = backend.as_ref().map(|it| it.expand(groups)).unwrap_or_default();
-    let plan = backend.as_ref().map(|it| it.plan_counting(&groups)).transpose()?;
-    let limits = args.limits(&groups)?;
+    let mut all = groups.clone();
+    let metrics =
+        backend.as_ref().map(|it| Metrics::select(&**it, &args.metrics, &[], &mut all, true));
+    let metrics = metrics.transpose()?.unwrap_or_default();
+    let plan = backend.as_ref().map(|it| it.plan_counting(&all)).transpose()?;
+    let limits = args.limits(&groups, &metrics)?;
     let output = args.output.as_deref().map_or_else(Output::stdout, Output::file)?;
 
     let options = Options {
@@ -39,6 +45,7 @@ pub fn run(args: &CompareArgs) -> Result<u8> {
         show_output: args.show_output,
         ignore_failure: args.ignore_failure,
         limits,
+        metrics,
     };
     let progress = Progress::new(!args.show_output);
     let comparison = compare(&options, plan.as_deref(), move |stage| progress.show(stage))?;

@@ -7,22 +7,24 @@ use crate::backend::{Backend, ListedEvent};
 use crate::cli::ListArgs;
 use crate::event::generic::normalise;
 use crate::event::names_tracepoint;
+use crate::metric::{Wanted, catalog};
 use crate::view::list;
 
 pub fn run(args: &ListArgs) -> Result<()> {
-    let backend = args.backend.selection().backend()?;
-    let events = backend.list(&|event| {
+    let backend = args.backend.selection().backend_to_describe()?;
+    let wanted = |event: &ListedEvent| {
         args.filter.is_empty() || args.filter.iter().any(|filter| matches(event, filter))
-    });
+    };
+    let (events, metrics) = (backend.list(&wanted), catalog::list(&*backend, &wanted));
     ensure!(
-        args.json() || !events.is_empty(),
+        args.json() || !events.is_empty() || !metrics.is_empty(),
         "no event matches '{}'; {}",
         args.filter.join("' or '"),
         remedy(&*backend, &args.filter)
     );
     Output::file_or_stdout(args.output.as_deref())?.write(|out, terminal| match args.json() {
-        true => list::write_document(out, backend.name(), &events),
-        false => list::write_table(out, &events, terminal),
+        true => list::write_document(out, backend.name(), &events, &metrics),
+        false => list::write_table(out, &events, &metrics, terminal),
     })
 }
 
@@ -31,6 +33,10 @@ fn remedy(backend: &dyn Backend, filters: &[String]) -> String {
     let is_tracepoint = |event: &ListedEvent| event.category == "tracepoint";
     if filters.iter().any(wants_tracepoints) && backend.list(&is_tracepoint).is_empty() {
         return "no tracepoints can be listed here, and `perfmon doctor` says why".into();
+    }
+    if filters.iter().any(|it| Wanted::named(it).is_ok()) {
+        return "these counters lack its events, and `perfmon list metric` shows what they offer"
+            .into();
     }
     match filters.iter().filter(|it| !names_tracepoint(it)).find_map(|it| it.split_once(':')) {
         Some((name, _)) => format!("events are listed without modifiers: `perfmon list {name}`"),
@@ -44,6 +50,7 @@ fn matches(event: &ListedEvent, filter: &str) -> bool {
         "hw" => return event.category == "hardware",
         "sw" => return event.category == "software",
         "hwcache" => return event.category == "cache",
+        "metric" | "metrics" | "metricgroup" => return event.category.starts_with("metric"),
         other => other.to_owned(),
     };
     let contains = |text: &String| {

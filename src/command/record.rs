@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::output::Output;
-use crate::backend::{Backend, SamplingPlan};
+use crate::backend::{Backend, SamplingPlan, SamplingRequest};
 use crate::cli::{DEFAULT_RECORDING, MeasureArgs, RecordArgs, SamplingArgs};
 use crate::measure::record::{self, Options};
 use crate::usage::bad_usage;
@@ -15,8 +15,8 @@ pub fn run(args: &RecordArgs) -> Result<u8> {
             "a recording cannot go to standard output, which belongs to the command; give -o a file name"
         );
     }
-    let backend = args.measure.backend.selection().backend()?;
-    let plan = plan(&*backend, &args.sampling, &args.measure)?;
+    let backend = args.measure.backend()?;
+    let plan = plan(&*backend, &args.sampling, &args.measure, args.data)?;
     if args.measure.dry_run {
         let steps = plan.describe()?;
         return Output::stdout()?.write(|out, _| dry_run::write(out, &steps)).map(|()| 0);
@@ -46,8 +46,9 @@ pub(super) fn plan<'b>(
     backend: &'b dyn Backend,
     sampling: &SamplingArgs,
     measure: &MeasureArgs,
+    takes_addresses: bool,
 ) -> Result<Box<dyn SamplingPlan + 'b>> {
-    let mut request = sampling.request(measure)?;
+    let mut request = SamplingRequest { takes_addresses, ..sampling.request(measure)? };
     request.groups = backend.expand(request.groups);
     match sampling.wall {
         true => backend.plan_wall_sampling(&request),

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::input;
 use super::output::{self, Output};
 use crate::cli::{Format, ReportArgs};
+use crate::event;
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::build::Grain;
 use crate::profile::ranking::Ranking;
@@ -37,6 +38,7 @@ pub fn run(args: &ReportArgs) -> Result<()> {
     };
     let mut profile =
         input::load_with(&args.inputs.input, &args.profile, &args.load_options(format, grain)?)?;
+    check_keys(args, &profile)?;
     if matches!(format, Format::Folded | Format::Svg | Format::Html) {
         causes::add_as_frames(&mut profile);
     }
@@ -62,8 +64,8 @@ pub fn run(args: &ReportArgs) -> Result<()> {
                 .into(),
         );
     }
-    notes.extend(report::notes::of_wait_keys(&profile, &args.sort));
-    let only_event = match profile.first_sampled_event() {
+    notes.extend(report::notes::of_keys(&profile, &args.sort));
+    let only_event = match profile.main_event() {
         None if format == Format::Svg => {
             anyhow::bail!("there is nothing to draw: {}", notes.join("; "))
         }
@@ -110,6 +112,39 @@ pub fn run(args: &ReportArgs) -> Result<()> {
     Ok(())
 }
 
+fn check_keys(args: &ReportArgs, profile: &Profile) -> Result<()> {
+    let sources = || profile.sources.iter();
+    if args.counts_branches() && !sources().any(|source| source.has_branch_stacks) {
+        bad_usage!(
+            "the recording has no branch stacks; `perf record -b` takes them, on a CPU that has branch records"
+        );
+    }
+    for label in args.sort.iter().filter_map(|key| key.label()) {
+        if let Label::Field(name) = label
+            && !sources().any(|source| source.found_fields.contains(&label))
+        {
+            let keys: Vec<_> = Key::all().map(Key::name).collect();
+            let fields: Vec<_> =
+                sources().flat_map(|source| &source.fields).map(String::as_str).collect();
+            let advice =
+                event::guess(name, keys.iter().chain(&fields)).unwrap_or_else(|| match &*fields {
+                    [] => {
+                        format!("the keys are {}, and the fields of tracepoints", keys.join(", "))
+                    }
+                    _ => format!(
+                        "the keys are {}, and the fields {}",
+                        keys.join(", "),
+                        fields.join(", ")
+                    ),
+                });
+            bad_usage!(
+                "'{name}' is neither a sort key nor a field of a recorded tracepoint; {advice}"
+            );
+        }
+    }
+    Ok(())
+}
+
 /// To perf, the key pid is the thread.
 fn merges_threads(keys: &[Key], profile: &Profile) -> bool {
     let has = |label| keys.contains(&Key::Label(label));
@@ -117,7 +152,7 @@ fn merges_threads(keys: &[Key], profile: &Profile) -> bool {
 }
 
 fn keys(args: &ReportArgs, format: Format) -> Vec<Key> {
-    let mut keys = match (format, &*args.sort) {
+    let mut keys = match (format, &*args.chosen_keys(format)) {
         (Format::Folded, _) => report::folded::KEYS.to_vec(),
         (Format::Svg, _) | (Format::Table, []) => {
             vec![Key::Symbol, Key::Dso]

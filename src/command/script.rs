@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::input;
 use super::output::Output;
 use crate::cli::ScriptArgs;
-use crate::profile::build::Grain;
+use crate::profile::build::{Grain, LoadOptions};
 use crate::profile::function_offsets::FunctionOffsets;
 use crate::usage::bad_usage;
 use crate::view::script::{self, Field, Options};
@@ -13,23 +13,28 @@ use crate::view::{header, notes, report};
 
 pub fn run(args: &ScriptArgs) -> Result<()> {
     let (path, fields) = (args.output.as_deref(), args.fields()?);
-    let profile = input::load(&args.inputs.input, &args.profile, Grain::Samples)?;
+    let details = fields.iter().filter_map(|field| field.detail()).collect();
+    let options = LoadOptions { details, ..args.profile.load_options(Grain::Samples)? };
+    let profile = input::load_with(&args.inputs.input, &args.profile, &options)?;
     if args.header_only {
         return Output::file_or_stdout(path)?.write(|out, _| header::write(out, &profile));
     }
     let unrecorded = script::unrecorded_fields(&profile);
     if let Some(field) = fields.intersection(&unrecorded).find(|&&field| args.names(field)) {
+        let remedy = match field {
+            Field::Trace => "a tracepoint",
+            Field::Addr => "with -d",
+            Field::Brstack | Field::Brstacksym => "with `perf record -b`",
+            _ => "with perfmon",
+        };
         bad_usage!(
-            "the recording's samples have no {}; leave that field out, or record with perfmon",
+            "the recording's samples have no {}; leave that field out, or record {remedy}",
             field.name()
         );
     }
     let options = Options {
         function_offsets: match fields.contains(&Field::Symoff) {
-            true => {
-                let search = args.profile.load_options(Grain::Samples)?.search;
-                FunctionOffsets::look_up(&profile, search)
-            }
+            true => FunctionOffsets::look_up(&profile, options.search),
             false => FunctionOffsets::default(),
         },
         fields: &fields - &unrecorded,

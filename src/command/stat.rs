@@ -8,30 +8,38 @@ use crate::backend::{Backend, Counted, Intervals};
 use crate::child::Status;
 use crate::cli::StatArgs;
 use crate::event::{self, EventGroup};
-use crate::measure::stat::budget::Check;
+use crate::measure::stat::budget::{Budget, Check};
 use crate::measure::stat::{Options, Passes, Series};
 use crate::measure::{self, Workload};
+use crate::metric::{Metrics, Wanted};
 use crate::view::stat::{self, Interval, Measurement, Request};
 use crate::view::text::listed;
 use crate::view::{dry_run, gate, notes};
 
 pub fn run(args: &StatArgs) -> Result<u8> {
-    let backend = args.measure.backend.selection().backend()?;
+    let backend = args.measure.backend()?;
     if let Some(event) = args.latency_event()? {
         return latency::run(args, &*backend, event);
     }
     let (scope, baseline) = (args.scope()?, args.baseline()?);
-    let named = match (args.measure.event_groups()?, &baseline) {
-        (none, Some(baseline)) if none.is_empty() => baseline.events()?,
-        (named, _) => backend.expand(named),
+    let (typed, wanted) = (args.measure.event_groups()?, args.metrics()?);
+    let named = match &baseline {
+        Some(baseline) if typed.is_empty() => baseline.events()?,
+        _ => backend.expand(typed.clone()),
     };
-    let groups = all_events(args, &*backend, &named)?;
+    let events_were_named = !(named.is_empty() && wanted.is_empty());
+    let mut groups = match events_were_named {
+        true => named.clone(),
+        false => event::parse(backend.default_events())?,
+    };
+    let metrics = add_events(args, &*backend, &wanted, &mut groups)?;
     let mut passes = match args.no_multiplex {
         true => Passes::exact(&*backend, &groups, !args.measure.dry_run)?,
         false => Passes::single(&*backend, &groups)?,
     };
     if args.measure.dry_run {
-        let steps = passes.describe(&scope)?;
+        let steps = [passes.describe(&scope)?, metrics.describe()];
+        let steps: Vec<_> = steps.into_iter().flatten().collect();
         return Output::stdout()?.write(|out, _| dry_run::write(out, &steps)).map(|()| 0);
     }
 
@@ -39,13 +47,16 @@ pub fn run(args: &StatArgs) -> Result<u8> {
         command: args.measure.command_words(),
         subject: scope.subject.name(),
         backend: backend.name(),
-        events_were_named: !named.is_empty(),
+        events_were_named,
+        from_pattern: from_pattern(&typed, &named),
+        metrics,
+        shows_counts: !args.metric_only,
     };
     let options = Options {
         workload: Workload { scope, ..args.measure.workload()? },
         runs: args.repeat,
         warmups: args.warmup,
-        audits: !named.is_empty() || !args.budgets.is_empty(),
+        audits: events_were_named || !args.budgets.is_empty(),
     };
     let output = args.output.as_deref().map_or_else(Output::stderr, Output::file)?;
     let mut printer = Printer { args, request, output, previous: None };
@@ -57,7 +68,9 @@ pub fn run(args: &StatArgs) -> Result<u8> {
     });
     let series = measure::stat::count(&mut passes, &options, intervals)?;
 
-    let mut checks: Vec<_> = args.budgets.iter().map(|it| it.check(&groups, &series)).collect();
+    let figures = printer.request.metrics.figures(&series.runs);
+    let checks = args.budgets.iter().flat_map(|it| it.check(&groups, &figures, &series));
+    let mut checks: Vec<_> = checks.collect();
     let events = named.iter().map(|group| group.members.len()).sum();
     let compared = baseline.map(|baseline| baseline.check(events, &series)).transpose();
     let compared = compared.map(|more| checks.extend(more.into_iter().flatten()));
@@ -69,20 +82,29 @@ pub fn run(args: &StatArgs) -> Result<u8> {
     compared.and_then(|()| verdict(&checks, left_running))
 }
 
-/// The events that were named or else the defaults, then those of `-d` and of the budgets.
-fn all_events(
+/// Those of `-d`, of the budgets and of the metrics.
+fn add_events(
     args: &StatArgs,
     backend: &dyn Backend,
-    named: &[EventGroup],
-) -> Result<Vec<EventGroup>> {
-    let mut groups = match named {
-        [] => event::parse(backend.default_events())?,
-        named => named.to_vec(),
-    };
-    groups.extend(measure::stat::detail::events(backend, args.detailed, &groups)?);
-    let mut groups = args.measure.in_chosen_mode(groups)?;
-    args.budgets.iter().for_each(|budget| budget.require_in(&mut groups));
-    Ok(groups)
+    wanted: &[Wanted],
+    groups: &mut Vec<EventGroup>,
+) -> Result<Metrics> {
+    groups.extend(measure::stat::detail::events(backend, args.detailed, groups)?);
+    *groups = args.measure.in_chosen_mode(std::mem::take(groups))?;
+    args.budgets.iter().for_each(|budget| budget.require_in(groups));
+    let (earlier, limited) =
+        (groups.len(), Vec::from_iter(args.budgets.iter().filter_map(Budget::metric)));
+    let metrics = Metrics::select(backend, wanted, &limited, groups, !args.measure.dry_run)?;
+    let added = args.measure.in_chosen_mode(groups.split_off(earlier))?;
+    groups.extend(added);
+    Ok(metrics)
+}
+
+/// For each of the `named` events, whether it was not typed but matched.
+fn from_pattern(typed: &[EventGroup], named: &[EventGroup]) -> Vec<bool> {
+    let typed: Vec<_> = typed.iter().flat_map(|group| &group.members).collect();
+    let named = named.iter().flat_map(|group| &group.members);
+    named.map(|event| !typed.is_empty() && !typed.contains(&event)).collect()
 }
 
 fn verdict(checks: &[Check], left_running: u32) -> Result<u8> {

@@ -13,8 +13,8 @@ use crate::profile::breakdown::{Breakdown, Key};
 use crate::view::{dry_run, notes, report};
 
 pub fn run(args: &TopArgs) -> Result<u8> {
-    let backend = args.measure.backend.selection().backend()?;
-    let plan = super::record::plan(&*backend, &args.sampling, &args.measure)?;
+    let backend = args.measure.backend()?;
+    let plan = super::record::plan(&*backend, &args.sampling, &args.measure, false)?;
     if args.measure.dry_run {
         let steps = plan.describe()?;
         return Output::stdout()?.write(|out, _| dry_run::write(out, &steps)).map(|()| 0);

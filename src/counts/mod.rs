@@ -1,7 +1,6 @@
 //! Counts, each with how well it was measured.
 
 pub mod latency;
-pub mod metrics;
 
 use std::time::Duration;
 
@@ -9,6 +8,8 @@ use crate::event::Privilege;
 use crate::sample::Pid;
 
 pub const NANOSECONDS: &str = "ns";
+/// The unit of a fraction of a whole.
+pub const SHARE: &str = "share";
 pub const BYTES: &str = "bytes";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,12 +25,17 @@ pub struct Count {
     pub reading: Reading,
 }
 
+/// A part of what was measured.
 #[derive(Clone, Debug, PartialEq)]
-pub struct ThreadCounts {
-    pub tid: Pid,
-    pub name: String,
-    pub counts: Vec<Count>,
+pub enum Part {
+    Thread { tid: Pid, name: String },
+    Cpu(u32),
+    Core { socket: u32, die: u32, core: u32, cpus: Vec<u32> },
+    Socket { socket: u32, cpus: Vec<u32> },
 }
+
+/// As many counts as the whole has, in the same order.
+pub type PartCounts = (Part, Vec<Count>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reading {
@@ -37,7 +43,6 @@ pub enum Reading {
     /// sharing the hardware and the value is an estimate.
     Ticks { raw: u64, enabled: u64, running: u64 },
     /// The machine or our privileges do not allow this event.
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "a device refuses the run"))]
     NotSupported(Reason),
 }
 
@@ -53,6 +58,10 @@ pub enum Reason {
     Invalid,
     NoFreeCounter,
     NeverEnabled,
+    /// These three are for metrics.
+    CountedApart,
+    NoEvents,
+    Inconsistent,
     Other,
 }
 

@@ -31,6 +31,8 @@ pub struct EventSpec {
     pub label: String,
     pub selector: Selector,
     pub modifiers: Modifiers,
+    /// A condition on a tracepoint's fields, in the kernel's syntax.
+    pub filter: Option<String>,
 }
 
 impl EventSpec {

@@ -25,7 +25,7 @@ impl EventSpec {
             Some(Self {
                 label: letters.map_or(tracepoint.clone(), |it| format!("{tracepoint}:{it}")),
                 selector: Selector::Tracepoint { subsystem: subsystem.into(), name: name.into() },
-                modifiers: self.modifiers,
+                ..self.clone()
             })
         });
         Some(found.collect::<Vec<_>>()).filter(|found| !found.is_empty())

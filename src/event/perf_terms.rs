@@ -8,8 +8,8 @@ const ADVICE: &[(&str, &str)] = &[
     ("inherit no-inherit", "descendants are always measured; leave it out"),
     ("overwrite no-overwrite", "a recording is one growing file; leave it out, and bound it with --duration"),
     ("nr", "samples are not limited by number; leave it out, and bound the recording with --duration"),
-    ("percore", "the CPUs' counts are added up; count one core's with -C"),
-    ("branch-type aux-output aux-sample-size", "branch records and hardware traces are not read; use perf for them"),
+    ("percore", "leave it out; --per-core gives each core's counts"),
+    ("branch-type aux-output aux-sample-size", "branch records and hardware traces are not taken; use perf for them"),
 ];
 
 pub fn advice(term: &str) -> Option<&'static str> {

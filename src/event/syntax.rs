@@ -105,7 +105,7 @@ fn event(text: &str) -> Result<EventSpec, String> {
     } else {
         plain(text)?
     };
-    Ok(EventSpec { label, selector, modifiers })
+    Ok(EventSpec { label, selector, modifiers, filter: None })
 }
 
 fn term(text: &str) -> Term {

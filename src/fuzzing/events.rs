@@ -23,10 +23,11 @@ pub fn events(input: &[u8]) {
         rate: None,
         call_graph: CallGraph::None,
         buffer_bytes: None,
+        takes_addresses: false,
     };
     // The length chooses, so that every input is plain text.
     let cpu_model = Some(MODELS[input.len() % MODELS.len()].to_owned());
-    let backend = Selection { cpu_model, ..Selection::default() }.backend().unwrap();
+    let backend = Selection { cpu_model, ..Selection::default() }.backend_to_describe().unwrap();
     let _ = backend.plan_counting(&request.groups).and_then(|plan| plan.describe(&request.scope));
     let _ = backend.plan_sampling(&request).and_then(|plan| plan.describe());
     let _ = backend.plan_latency(&request.groups[0].members[0], &[]);

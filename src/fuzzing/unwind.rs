@@ -63,11 +63,11 @@ pub fn unwind(input: &[u8]) {
     let recording = MemoryFile::new(&out.bytes);
     let input = Input { name: name.into(), file: File::open(recording.path()).unwrap() };
     let options = LoadOptions {
-        weighs_by_parallelism: false,
         search: Search::default(),
         keeps_inferred_frames: true,
         filter: Filter::default(),
         grain: Grain::Stacks,
+        ..LoadOptions::default()
     };
     let profile = build::load(vec![input], &options).unwrap();
     let kept: u64 = profile.buckets.iter().map(|bucket| bucket.cost.samples).sum();

@@ -70,3 +70,15 @@ fn cpu_count() -> Option<usize> {
 fn setting(name: SysconfVar) -> Option<usize> {
     usize::try_from(sysconf(name).ok()??).ok()
 }
+
+/// As Linux has it for x86, PowerPC or Arm.
+pub fn cpu_name() -> Option<String> {
+    let text = std::fs::read_to_string("/proc/cpuinfo").ok()?;
+    text.lines().filter_map(|line| line.split_once(": ")).find_map(|(key, value)| {
+        match key.trim() {
+            "model name" | "cpu" => Some(value.into()),
+            "CPU part" => Some(format!("Arm part {value}")),
+            _ => None,
+        }
+    })
+}

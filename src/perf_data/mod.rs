@@ -5,6 +5,7 @@
 
 pub mod appendix;
 mod attr;
+mod branches;
 mod chain;
 pub mod decoder;
 mod deferred;

@@ -3,11 +3,13 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
 use nix::sys::memfd::{MFdFlags, memfd_create};
+use tracepoint_decode::PerfEventFormat;
 
 use super::appendix::Appendix;
 use super::decoder::Decoder;
@@ -31,10 +33,14 @@ const MAX_PIPED_BYTES: u64 = 1 << 30;
 const MAX_IDS: usize = 1 << 24;
 const MAX_SECTION_BYTES: u64 = 256 << 20;
 
+pub type Tracepoints = HashMap<usize, Arc<PerfEventFormat>>;
+
 /// What a recording says about itself. In pipe mode it arrives among the records.
 #[derive(Default)]
 pub struct Metadata {
     pub events: Vec<EventDescription>,
+    /// By event.
+    pub tracepoints: Tracepoints,
     /// As `uname -m` prints it.
     pub arch: Option<String>,
     pub host_name: Option<String>,
@@ -384,12 +390,19 @@ impl Contents {
         let metadata = &mut self.metadata;
         match feature {
             features::TRACING_DATA => {
-                let names: HashMap<_, _> =
-                    tracing_data::names(bytes, self.order)?.into_iter().collect();
-                for event in metadata.events.iter_mut().filter(|event| {
-                    event.attr.kind == attr::kind::TRACEPOINT && event.name.is_empty()
-                }) {
-                    event.name = names.get(&event.attr.config).cloned().unwrap_or_default();
+                let formats = tracing_data::decode(bytes, self.order)?.into_iter();
+                let formats: HashMap<_, _> =
+                    formats.map(|it| (u64::from(it.id()), Arc::new(it))).collect();
+                for (index, event) in metadata.events.iter_mut().enumerate() {
+                    let is_tracepoint = event.attr.kind == attr::kind::TRACEPOINT;
+                    let Some(format) = formats.get(&event.attr.config).filter(|_| is_tracepoint)
+                    else {
+                        continue;
+                    };
+                    if event.name.is_empty() {
+                        event.name = format!("{}:{}", format.system_name(), format.name());
+                    }
+                    metadata.tracepoints.insert(index, format.clone());
                 }
             }
             features::BUILD_ID => features::decode_build_ids(cursor, |path, id| {

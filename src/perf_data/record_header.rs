@@ -10,6 +10,7 @@ pub mod kind {
     pub const EXIT: u32 = 4;
     pub const THROTTLE: u32 = 5;
     pub const FORK: u32 = 7;
+    pub const READ: u32 = 8;
     pub const SAMPLE: u32 = 9;
     pub const MMAP2: u32 = 10;
     pub const LOST_SAMPLES: u32 = 13;

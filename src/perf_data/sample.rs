@@ -1,13 +1,10 @@
 //! The layout of `PERF_RECORD_SAMPLE`. Fields follow the documented order, which is not bit order.
 
-use super::chain;
 use super::record_header::{Mode, kind};
+use super::{branches, chain};
 use crate::bytes::{Cursor, Encoder, TooShort};
 use crate::sample::attr::{Attr, field, read};
 use crate::sample::{Cookie, Marker, Reading, RegisterAbi, Sample, Stamp};
-
-const BRANCH_HW_INDEX: u64 = 1 << 17;
-const BRANCH_COUNTERS: u64 = 1 << 19;
 
 /// How many words precede a sample's event id, if it has one.
 pub fn id_position(attr: &Attr) -> Option<u64> {
@@ -34,7 +31,7 @@ pub fn decode(
     let ip = word(&mut body, field::IP)?.unwrap_or(0);
     let (pid, tid) = if attr.samples(field::TID) { (body.i32()?, body.i32()?) } else { (-1, -1) };
     let time = word(&mut body, field::TIME)?.unwrap_or(0);
-    word(&mut body, field::ADDR)?;
+    sample.address = word(&mut body, field::ADDR)?.unwrap_or(0);
     word(&mut body, field::ID)?;
     word(&mut body, field::STREAM_ID)?;
     sample.stamp = Stamp { event: 0, pid, tid, time, cpu: decode_cpu(&mut body, attr)? };
@@ -56,10 +53,10 @@ pub fn decode(
     }
     let is_wait = attr.is_clock() && sample.marker().is_some_and(Marker::is_wait);
     sample.wait = is_wait.then(|| postcard::from_bytes(&sample.raw).ok()).flatten();
-    if let Some(branches) = word(&mut body, field::BRANCH_STACK)? {
-        let has = |bit| u64::from(attr.branch_sample_type & bit != 0);
-        body.take(8 * has(BRANCH_HW_INDEX))?;
-        body.take(branches.saturating_mul(24 + 8 * has(BRANCH_COUNTERS)))?;
+    sample.branches.clear();
+    sample.has_chain_of_branches = false;
+    if attr.samples(field::BRANCH_STACK) {
+        branches::decode(&mut body, attr, sample)?;
     }
     sample.abi = match word(&mut body, field::REGS_USER)? {
         None | Some(0) => RegisterAbi::None,
@@ -129,6 +126,9 @@ pub fn encode(
             out.u64(id);
         }
         out.u64(ip).i32(pid).i32(tid).u64(time);
+        if attr.samples(field::ADDR) {
+            out.u64(sample.address);
+        }
         out.u32(cpu.unwrap_or(u32::MAX)).u32(0).u64(sample.period);
         if attr.samples(field::READ) {
             out.u64(readings.len() as u64);

@@ -1,5 +1,7 @@
 //! The copy of tracefs that describes the tracepoints of a recording.
 
+use tracepoint_decode::PerfEventFormat;
+
 use crate::bytes::{ByteOrder, Cursor, Encoder, TooShort, until_nul};
 
 const MAGIC: &[u8] = b"\x17\x08\x44tracing";
@@ -33,12 +35,12 @@ impl Formats {
     }
 }
 
-/// Each tracepoint's id and its `subsystem:name`.
-pub fn names(data: &[u8], order: ByteOrder) -> Result<Vec<(u64, String)>, TooShort> {
+pub fn decode(data: &[u8], order: ByteOrder) -> Result<Vec<PerfEventFormat>, TooShort> {
     let mut cursor = Cursor::new(data, order);
     cursor.take(MAGIC.len() as u64)?;
     let _version = c_string(&mut cursor)?;
-    let _endian_long_and_page_size = cursor.take(6)?;
+    let has_long_of_64_bits = cursor.take(2)?[1] == 8;
+    let _page_size = cursor.u32()?;
     for _header_file in 0..2 {
         c_string(&mut cursor)?;
         file(&mut cursor)?;
@@ -46,17 +48,15 @@ pub fn names(data: &[u8], order: ByteOrder) -> Result<Vec<(u64, String)>, TooSho
     for _ftrace_event in 0..cursor.u32()? {
         file(&mut cursor)?;
     }
-    let mut names = Vec::new();
+    let mut formats = Vec::new();
     for _ in 0..cursor.u32()? {
         let subsystem = c_string(&mut cursor)?;
         for _ in 0..cursor.u32()? {
             let format = String::from_utf8_lossy(file(&mut cursor)?);
-            let field = |key| format.lines().find_map(|line| line.strip_prefix(key));
-            let id = field("ID: ").and_then(|id| id.parse().ok());
-            names.extend(id.zip(field("name: ").map(|name| format!("{subsystem}:{name}"))));
+            formats.extend(PerfEventFormat::parse(has_long_of_64_bits, &subsystem, &format));
         }
     }
-    Ok(names)
+    Ok(formats)
 }
 
 fn c_string(cursor: &mut Cursor) -> Result<String, TooShort> {

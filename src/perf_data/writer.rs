@@ -279,7 +279,7 @@ fn as_stored(events: &[EventDescription]) -> Vec<EventDescription> {
     let mut events = events.to_vec();
     for EventDescription { attr, .. } in &mut events {
         attr.sample_type =
-            common | attr.sample_type & (field::READ | field::CALLCHAIN | field::RAW);
+            common | attr.sample_type & (field::ADDR | field::READ | field::CALLCHAIN | field::RAW);
         attr.read_format = if any_read { read::ID | read::GROUP } else { read::ID };
         attr.flags &= !(flag::EXCLUDE_CALLCHAIN_USER | if any_read { flag::INHERIT } else { 0 });
         attr.flags |= flag::SAMPLE_ID_ALL;

@@ -17,8 +17,11 @@ pub enum Key {
 }
 
 impl Key {
+    /// All but the fields of tracepoints.
     pub fn all() -> impl Iterator<Item = Self> {
-        [Self::Symbol, Self::Dso, Self::Srcline].into_iter().chain(Label::ALL.map(Self::Label))
+        let labels =
+            Label::USUAL.into_iter().chain([Label::Addr, Label::Trace]).chain(Label::OF_BRANCH);
+        [Self::Symbol, Self::Dso, Self::Srcline].into_iter().chain(labels.map(Self::Label))
     }
 
     pub fn name(self) -> &'static str {
@@ -28,6 +31,10 @@ impl Key {
             Self::Srcline => "srcline",
             Self::Label(label) => label.names().0,
         }
+    }
+
+    pub fn label(self) -> Option<Label> {
+        if let Self::Label(label) = self { Some(label) } else { None }
     }
 
     /// Whether it changes from frame to frame of one sample.
@@ -46,7 +53,7 @@ pub struct Code {
 }
 
 /// The part of a row that comes from the sample: those of its labels that are among the keys.
-type Context = [Value; Label::ALL.len()];
+type Context = Vec<Value>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Row {
@@ -105,10 +112,7 @@ impl<'p> Breakdown<'p> {
     pub fn new(profile: &'p Profile, keys: &[Key], inlined_rows: bool) -> Self {
         let mut contexts = Interner::default();
         let context_of = profile.labels.iter().map(|labels| {
-            contexts.intern(Label::ALL.map(|label| match keys.contains(&Key::Label(label)) {
-                true => label.of(labels),
-                false => Value::Unknown,
-            }))
+            contexts.intern(keys.iter().filter_map(|key| Some(key.label()?.of(labels))).collect())
         });
         let mut breakdown = Self {
             profile,
@@ -224,7 +228,8 @@ impl<'p> Breakdown<'p> {
     }
 
     pub fn label(&self, row: RowId, label: Label) -> &Value {
-        &self.context(row)[label as usize]
+        let place = self.keys.iter().filter_map(|key| key.label()).position(|own| own == label);
+        place.map_or(&Value::Unknown, |place| &self.context(row)[place])
     }
 
     fn context(&self, row: RowId) -> &Context {

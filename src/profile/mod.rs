@@ -30,7 +30,7 @@ use std::time::SystemTime;
 
 pub use filter::{Filter, TimeRange};
 pub use idle::Idle;
-pub use label::{Label, Labels, UNKNOWN_CAUSE, Value};
+pub use label::{End, Label, Labels, UNKNOWN_CAUSE, Value};
 pub use pattern::Pattern;
 
 use crate::address_space::Module;
@@ -69,6 +69,8 @@ pub struct Profile {
     pub idle: Idle,
     /// Whether each sample's period has been divided by the number of threads that were running.
     pub is_latency: bool,
+    /// Whether each sample stands for one branch of a real sample's branch stack.
+    pub counts_branches: bool,
     kernel_binaries: Vec<StringId>,
 }
 
@@ -84,6 +86,13 @@ pub struct Source {
     pub machine: Vec<String>,
     pub damage: Vec<Damage>,
     pub has_hardware_trace: bool,
+    pub has_branch_stacks: bool,
+    /// Whether its call stacks come from branch records.
+    pub has_chains_of_branches: bool,
+    /// The names of its tracepoints' fields.
+    pub fields: Vec<String>,
+    /// Those of the fields that were asked for which one of its tracepoints has.
+    pub found_fields: Vec<Label>,
     /// Its architecture, if it has raw stacks and we have no unwinder for that.
     pub not_unwound: Option<String>,
 }
@@ -299,8 +308,16 @@ impl Profile {
         self.labels.iter().map(Labels::thread).collect::<foldhash::HashSet<_>>().len()
     }
 
-    pub fn first_sampled_event(&self) -> Option<usize> {
-        self.events.iter().position(|event| !event.cost.is_zero())
+    /// The one to show where there is room for one: the first that has samples. perf gives each kind
+    /// of core its own, as `cpu_atom/cycles/`, and of those it is the largest.
+    pub fn main_event(&self) -> Option<usize> {
+        let sampled = || (0..self.events.len()).filter(|&event| !self.events[event].cost.is_zero());
+        let without_pmu = |event: usize| Some(self.events[event].name.split_once('/')?.1);
+        let first = sampled().next()?;
+        let is_like = |&other: &usize| {
+            other == first || without_pmu(first).is_some_and(|it| Some(it) == without_pmu(other))
+        };
+        sampled().filter(is_like).rev().max_by_key(|&event| self.events[event].cost.period)
     }
 
     pub fn buckets_of(&self, event: usize) -> &[Bucket] {

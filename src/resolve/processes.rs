@@ -142,10 +142,15 @@ impl Processes {
         if settings.is_live {
             self.short_copies.follow(sample, inspector);
         }
-        if sample.chain.is_at_limit(self.kernel_frame_limit)
-            && !unwinders[0].is_at_last_frame(sample, *settings, spaces, binaries)
-        {
-            sample.chain.end = Some(StackEnd::TooDeep);
+        if sample.has_chain_of_branches {
+            let outermost = unwinders[0].outermost(sample, *settings, spaces, binaries);
+            let end =
+                |is_root| if is_root { StackEnd::Root } else { StackEnd::BeyondBranchRecords };
+            sample.chain.end = outermost.filter(|it| it.is_known()).map(|it| end(it.is_root()));
+        } else if sample.chain.is_at_limit(self.kernel_frame_limit) {
+            let outermost = unwinders[0].outermost(sample, *settings, spaces, binaries);
+            let would_go_on = outermost.is_none_or(|frame| frame.may_have_frame_record());
+            sample.chain.end = would_go_on.then_some(StackEnd::TooDeep);
         }
     }
 

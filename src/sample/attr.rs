@@ -28,6 +28,7 @@ pub mod flag {
     pub const MMAP: u64 = 1 << 8;
     pub const COMM: u64 = 1 << 9;
     pub const FREQ: u64 = 1 << 10;
+    pub const INHERIT_STAT: u64 = 1 << 11;
     pub const ENABLE_ON_EXEC: u64 = 1 << 12;
     pub const TASK: u64 = 1 << 13;
     pub const WATERMARK: u64 = 1 << 14;
@@ -104,6 +105,12 @@ impl Attr {
 
     pub fn samples(&self, field: u64) -> bool {
         self.sample_type & field != 0
+    }
+
+    /// Whether its branch stack is the calls that have not returned, as with `--call-graph lbr`.
+    pub fn samples_call_stack(&self) -> bool {
+        const BRANCH_CALL_STACK: u64 = 1 << 11;
+        self.samples(field::BRANCH_STACK) && self.branch_sample_type & BRANCH_CALL_STACK != 0
     }
 
     /// Whether it is `cpu-clock` or `task-clock`.

@@ -102,10 +102,12 @@ pub enum StackEnd {
     AbsentPage = 9,
     /// The caller is found through memory that no copy has: another stack, or below the stack pointer.
     NotCopied = 10,
+    /// The CPU's branch records did not hold the outer calls.
+    BeyondBranchRecords = 11,
 }
 
 impl StackEnd {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Root,
         Self::RootByFramePointers,
         Self::Completed,
@@ -116,6 +118,7 @@ impl StackEnd {
         Self::NoStack,
         Self::AbsentPage,
         Self::NotCopied,
+        Self::BeyondBranchRecords,
     ];
 
     pub fn is_truncated(self) -> bool {

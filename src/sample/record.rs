@@ -51,7 +51,8 @@ impl Record {
     pub fn footprint(&self) -> usize {
         match self {
             Self::Sample(sample) => {
-                let counts = 2 * sample.counters.len() + 3 * sample.readings.len();
+                let counts =
+                    2 * sample.counters.len() + 3 * (sample.readings.len() + sample.branches.len());
                 let words = 2 * sample.chain.frames.len() + sample.registers.len() + counts;
                 let inspected = sample.inspection.as_ref().map_or(0, |it| it.stack.capacity());
                 size_of::<Sample>() + sample.stack.len() + inspected + sample.raw.len() + 8 * words
@@ -79,6 +80,12 @@ pub struct Sample {
     pub cookie: Option<Cookie>,
     /// A tracepoint's fields, with the kernel's padding.
     pub raw: Vec<u8>,
+    /// Of the data that the event was about, or 0.
+    pub address: u64,
+    /// The last that were taken, newest first.
+    pub branches: Vec<Branch>,
+    /// Whether the user part of the chain is what the branch records had of it.
+    pub has_chain_of_branches: bool,
     pub abi: RegisterAbi,
     /// Which registers were asked for, as long as the stack has yet to be unwound.
     pub register_mask: Option<u64>,
@@ -129,6 +136,18 @@ impl Sample {
         let stamp = Stamp { event, pid: OTHER_PID, tid: OTHER_PID, time, cpu: None };
         Self { stamp, chain: CallChain::of_leaf(Frame::Other), period, ..Self::default() }
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Branch {
+    pub from: u64,
+    pub to: u64,
+    /// `None` if the hardware does not say.
+    pub was_mispredicted: Option<bool>,
+    pub in_transaction: bool,
+    pub aborted_transaction: bool,
+    /// Since the branch before it, or 0.
+    pub cycles: u16,
 }
 
 /// What ties a sample to the user part of its chain, if the kernel writes that later.

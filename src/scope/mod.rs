@@ -17,15 +17,32 @@ use crate::sample::Pid;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Scope {
     pub subject: Subject,
-    /// Whether each thread's counts are wanted as well as their sum.
-    pub per_thread: bool,
+    /// What counts are wanted for, besides their sum.
+    pub split: Option<Split>,
     /// Whether the events wait to be switched on.
     pub starts_paused: bool,
     /// Whether a command or a process is measured without its descendants.
     pub leaves_out_children: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    Thread,
+    Cpu,
+    Core,
+    Socket,
+}
+
 impl Scope {
+    pub fn is_split_by_cpus(&self) -> bool {
+        self.split.is_some_and(|split| split != Split::Thread)
+    }
+
+    /// Whether its threads are those of a command, whose counts the kernel gives as each ends.
+    pub fn is_split_by_new_threads(&self) -> bool {
+        self.split == Some(Split::Thread) && self.subject == Subject::Command
+    }
+
     /// Whether it is a command with all its descendants, which the kernel's accounting covers.
     pub fn is_whole_command(&self) -> bool {
         self.subject == Subject::Command && !self.leaves_out_children

@@ -30,6 +30,18 @@ pub struct Change {
 }
 
 impl Change {
+    pub fn negated(self) -> Self {
+        Self {
+            fraction: self.fraction.map(|fraction| -fraction),
+            interval: self.interval.map(|(low, high)| (-high, -low)),
+            verdict: match self.verdict {
+                Verdict::Lower => Verdict::Higher,
+                Verdict::Higher => Verdict::Lower,
+                Verdict::NoDifference => Verdict::NoDifference,
+            },
+        }
+    }
+
     /// No value may be negative. `None` with fewer than two pairs.
     pub fn between(base: &[f64], other: &[f64]) -> Option<Self> {
         let differences: Vec<_> =

@@ -112,17 +112,15 @@ impl Unwinder {
         &self.frames
     }
 
-    /// Whether a chain of frame pointers ends where it would have even without a limit.
-    pub fn is_at_last_frame(
+    /// What the tables say of the outermost frame of a chain that we did not make.
+    pub fn outermost(
         &mut self,
         sample: &Sample,
         settings: Settings,
         spaces: &Spaces,
         binaries: &Binaries,
-    ) -> bool {
-        let (Some(arch), Some(last)) = (settings.arch, sample.chain.user_part().last()) else {
-            return false;
-        };
+    ) -> Option<&rule_cache::Unwinding> {
+        let (arch, last) = (settings.arch?, sample.chain.user_part().last()?);
         let (maps, generation) =
             (spaces.maps(sample.stamp.pid), spaces.generation(sample.stamp.pid));
         let code = Code { maps, generation, spaces, binaries, running: None, jit: None };
@@ -131,9 +129,7 @@ impl Unwinder {
         // On PowerPC every frame is a link in the chain.
         let arch =
             if is_narrow { arch.as_32_bit() } else { Some(arch) }.filter(|&it| it != Arch::PowerPc);
-        let unwinding =
-            arch.and_then(|arch| self.rule_cache.unwinding(arch, last.address(), false, &code));
-        unwinding.is_some_and(|unwinding| !unwinding.may_have_frame_record())
+        self.rule_cache.unwinding(arch?, last.address(), false, &code)
     }
 
     fn walk(

@@ -35,6 +35,10 @@ impl Unwinding {
         matches!(self, Self::Planted { .. } | Self::Rule(Rule { is_signal_frame: true, .. }))
     }
 
+    pub fn is_known(&self) -> bool {
+        !matches!(self, Self::None)
+    }
+
     pub fn is_root(&self) -> bool {
         matches!(
             self,

@@ -5,20 +5,70 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::terminal::Terminal;
-use super::text::{paragraph, printable};
+use super::text::{listed, paragraph, printable};
 use super::tint::Tint;
 use super::{SCHEMA, number, write_json};
 use crate::binary::diagnostics::Examined;
 use crate::finding::{Finding, Health};
+use crate::measure::self_test::Trial;
 use crate::perf_data::Host;
 
 /// In less than this, the text goes under its name instead of beside it.
 const WIDTH_FOR_COLUMNS: usize = 72;
+const NAME_WIDTH: usize = 14;
 
 pub struct Diagnosis {
     pub host: Host,
     pub machine: Vec<Finding>,
     pub binary: Option<Examined>,
+    pub self_test: Option<SelfTest>,
+}
+
+pub struct SelfTest {
+    pub backend: &'static str,
+    pub cpu: Option<String>,
+    /// What the CPU was taken for.
+    pub cores: Vec<&'static str>,
+    pub trials: Vec<Trial>,
+}
+
+impl SelfTest {
+    fn findings(&self) -> Vec<Finding> {
+        let cpu = self.cpu.as_deref().unwrap_or("unknown");
+        let cores = match &*self.cores {
+            [] => String::new(),
+            cores => format!(", taken for {}", listed(cores)),
+        };
+        let counters = Finding::ok("counters", format!("{} on {cpu}{cores}", self.backend));
+        let finding = |trial: &Trial| {
+            let amount = |value: f64| match trial.is_share {
+                true => number::percent(100.0 * value),
+                false => number::grouped(value.round() as u64),
+            };
+            let (work, least, most) =
+                (trial.work, amount(*trial.allowed.start()), amount(*trial.allowed.end()));
+            let detail = match &trial.found {
+                Err(why) => {
+                    // The checks above have the remedies.
+                    let why = why.root_cause().to_string();
+                    let cause = why.split(';').next().and_then(|clause| clause.rsplit(": ").next());
+                    return Finding::not_applicable(
+                        trial.name,
+                        format!("not tested: {}", cause.unwrap_or(&why)),
+                    );
+                }
+                Ok(None) => {
+                    format!("the shares of {work} contradict each other, or were not counted")
+                }
+                Ok(Some(found)) => {
+                    format!("{} for {work}, which must give {least} to {most}", amount(*found))
+                }
+            };
+            let status = if trial.is_wrong() { Health::Wrong } else { Health::Ok };
+            Finding { status, ..Finding::ok(trial.name, detail) }
+        };
+        [counters].into_iter().chain(self.trials.iter().map(finding)).collect()
+    }
 }
 
 pub fn write_text(
@@ -34,6 +84,10 @@ pub fn write_text(
         writeln!(out)?;
         write_section(out, &path.to_string_lossy(), findings, terminal)?;
     }
+    if let Some(test) = &diagnosis.self_test {
+        writeln!(out)?;
+        write_section(out, "Self-test", &test.findings(), terminal)?;
+    }
     Ok(())
 }
 
@@ -45,14 +99,16 @@ fn write_section(
     terminal: Terminal,
 ) -> io::Result<()> {
     writeln!(out, "{}\n", terminal.paint(Tint::Strong, &printable(title)))?;
+    let width = findings.iter().map(|finding| finding.name.len()).fold(NAME_WIDTH, usize::max);
     for Finding { name, status, detail, remedy } in findings {
         let (status, tint) = match status {
             Health::Ok => ("ok", Tint::Good),
             Health::Limited => ("limited", Tint::Caution),
             Health::Missing => ("missing", Tint::Bad),
+            Health::Wrong => ("wrong", Tint::Bad),
             Health::NotApplicable => ("-", Tint::Faint),
         };
-        let mut label = format!("{status:<7}  {name:<14}  ");
+        let mut label = format!("{status:<7}  {name:<width$}  ");
         if terminal.width < WIDTH_FOR_COLUMNS {
             writeln!(out, "{}", terminal.paint(tint, label.trim_end()))?;
             label = "  ".into();
@@ -75,8 +131,10 @@ pub fn write_document(out: &mut dyn Write, diagnosis: &Diagnosis) -> io::Result<
         cpus: u32,
         binary: Option<String>,
         checks: Vec<&'d Finding>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        self_test: Option<Vec<Finding>>,
     }
-    let Diagnosis { host, machine, binary } = diagnosis;
+    let Diagnosis { host, machine, binary, self_test } = diagnosis;
     let document = Document {
         schema: SCHEMA,
         kernel: &host.os_release,
@@ -84,6 +142,7 @@ pub fn write_document(out: &mut dyn Write, diagnosis: &Diagnosis) -> io::Result<
         cpus: host.cpus,
         binary: binary.as_ref().map(|binary| binary.path.to_string_lossy().into_owned()),
         checks: machine.iter().chain(binary.iter().flat_map(|binary| &binary.findings)).collect(),
+        self_test: self_test.as_ref().map(SelfTest::findings),
     };
     write_json(out, &document)
 }

@@ -12,12 +12,14 @@ use crate::backend::{Availability, ListedEvent};
 pub fn write_table(
     out: &mut dyn Write,
     events: &[ListedEvent],
+    metrics: &[ListedEvent],
     terminal: Terminal,
 ) -> io::Result<()> {
     let mut reasons = Vec::new();
-    for (position, category) in
-        events.chunk_by(|one, other| one.category == other.category).enumerate()
-    {
+    let categories = events.chunk_by(|one, other| one.category == other.category);
+    let titled = categories.map(|events| (format!("Event ({})", events[0].category), events));
+    let of_metrics = Some(("Metric (for -M)".to_owned(), metrics)).filter(|_| !metrics.is_empty());
+    for (position, (title, category)) in titled.chain(of_metrics).enumerate() {
         let rows = category.iter().map(|event| {
             let opens = match &event.availability {
                 Availability::Opens => "yes",
@@ -38,13 +40,14 @@ pub fn write_table(
             };
             vec![
                 Cell::from(&event.name),
+                set_of(event).unwrap_or_default().into(),
                 opens.into(),
                 (event.description.clone() + &aliases).into(),
             ]
         });
-        let title = format!("Event ({})", category[0].category);
         let columns = [
             column(title, Kind::Label),
+            column("Set", Kind::Label),
             column("Opens", Kind::Label),
             column("Description", Kind::Prose),
         ];
@@ -59,11 +62,16 @@ pub fn write_table(
     notes::write(out, &reasons, terminal)
 }
 
+fn set_of(metric: &ListedEvent) -> Option<&str> {
+    metric.category.strip_prefix("metric ")
+}
+
 #[derive(Serialize)]
 struct Document<'a> {
     schema: u32,
     backend: &'a str,
     events: Vec<Entry<'a>>,
+    metrics: Vec<Entry<'a>>,
 }
 
 #[derive(Serialize)]
@@ -77,28 +85,27 @@ struct Entry<'a> {
     reason: Option<String>,
 }
 
+impl<'a> From<&'a ListedEvent> for Entry<'a> {
+    fn from(
+        event @ ListedEvent { name, aliases, category, description, availability }: &'a ListedEvent,
+    ) -> Self {
+        let (opens, reason) = match availability {
+            Availability::Opens | Availability::OpensUserOnly => (Some(true), None),
+            Availability::Refused(why) => (Some(false), Some(why.to_string())),
+            Availability::NotTried => (None, None),
+        };
+        let user_only = (opens == Some(true)).then(|| *availability == Availability::OpensUserOnly);
+        let category = set_of(event).unwrap_or(category);
+        Self { name, aliases, category, description, opens, user_only, reason }
+    }
+}
+
 pub fn write_document(
     out: &mut dyn Write,
     backend: &str,
     events: &[ListedEvent],
+    metrics: &[ListedEvent],
 ) -> io::Result<()> {
-    let entries =
-        events.iter().map(|ListedEvent { name, aliases, category, description, availability }| {
-            let (opens, reason) = match availability {
-                Availability::Opens | Availability::OpensUserOnly => (Some(true), None),
-                Availability::Refused(why) => (Some(false), Some(why.to_string())),
-                Availability::NotTried => (None, None),
-            };
-            Entry {
-                name,
-                aliases,
-                category,
-                description,
-                opens,
-                user_only: (opens == Some(true))
-                    .then(|| *availability == Availability::OpensUserOnly),
-                reason,
-            }
-        });
-    write_json(out, &Document { schema: SCHEMA, backend, events: entries.collect() })
+    let [events, metrics] = [events, metrics].map(|all| all.iter().map(Entry::from).collect());
+    write_json(out, &Document { schema: SCHEMA, backend, events, metrics })
 }

@@ -55,6 +55,7 @@ pub fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
                 format!("only user mode (:u) was measured: {}", Refusal::KernelForbidden(paranoid.unwrap_or(2)))
             }
             Caveat::LeftGroup { event } => format!("{event} did not fit in its group, and was counted on its own"),
+            Caveat::AssumedPmuTypes => "the type of a PMU other than cpu_core differs between machines".into(),
             Caveat::SampledTimer { why: Refusal::NoPmu } => "sampled cpu-clock, as this machine has no hardware counters for cycles".into(),
             Caveat::SampledTimer { why } => format!("sampled cpu-clock instead of cycles: {why}"),
             Caveat::FrequencyLowered { asked, limit } => {
@@ -332,6 +333,7 @@ fn of_stack_ends(stats: &SampleStats, stack_copy: u32) -> Vec<String> {
             StackEnd::NoUnwindInfo => "met code without unwind tables whose caller could not be worked out, or whose file is missing".into(),
             StackEnd::BadFrame => "met unwind tables that led nowhere".into(),
             StackEnd::NotCopied => "led to memory that the kernel does not copy, such as another stack".into(),
+            StackEnd::BeyondBranchRecords => "had more calls than the CPU's branch records kept".into(),
             StackEnd::TooDeep => format!(
                 "had too many frames (at most {MAX_FRAMES}; by frame pointers, kernel.perf_event_max_stack)"
             ),

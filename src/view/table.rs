@@ -12,7 +12,7 @@ use super::terminal::Terminal;
 use super::text::printable;
 use super::tint::Tint;
 
-const GAP: usize = 2;
+pub const GAP: usize = 2;
 /// No column is cut below this, even if the table is then too wide.
 const LEAST_TEXT_WIDTH: usize = 10;
 const ROOMY_FUNCTION_WIDTH: usize = 40;

@@ -64,14 +64,16 @@ const LISTED: &[(&str, &[&str])] = &[
 
 /// The environment in which tracefs seems to list `tracepoints`, each given as `subsystem/name`.
 pub fn fake_tracefs(lab: &Lab, tracepoints: &[&str]) -> [(&'static str, PathBuf); 2] {
-    lab.source("tracefs.c");
-    lab.sh("cc -shared -fPIC -o tracefs.so tracefs.c -ldl; mkdir -p tracefs/events");
+    lab.source("overlay.c");
+    lab.sh(
+        "cc -shared -fPIC -o overlay.so overlay.c -ldl; mkdir -p overlay/sys/kernel/tracing/events",
+    );
     for tracepoint in tracepoints {
         // Beside each subsystem's tracepoints lie files that are none.
-        let folder = format!("tracefs/events/{tracepoint}");
+        let folder = format!("overlay/sys/kernel/tracing/events/{tracepoint}");
         lab.sh(&format!("mkdir -p {folder}; touch {folder}/id {folder}/../enable"));
     }
-    [("LD_PRELOAD", lab.path("tracefs.so")), ("TRACEFS", lab.path("tracefs"))]
+    [("LD_PRELOAD", lab.path("overlay.so")), ("OVERLAY", lab.path("overlay"))]
 }
 
 /// `start` runs a shell that reads `settings` from the file of that name.

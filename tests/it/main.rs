@@ -4,6 +4,7 @@
 mod harness;
 
 mod binaries;
+mod branches;
 mod calls;
 mod causes;
 mod command_line;
@@ -18,6 +19,7 @@ mod interactive;
 mod launching;
 mod layers;
 mod manual;
+mod metrics;
 mod names;
 mod outputs;
 mod packages;
@@ -37,5 +39,6 @@ mod shares;
 mod stacks;
 mod stat;
 mod terminal;
+mod tracepoints;
 mod views;
 mod wall;

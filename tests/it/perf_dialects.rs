@@ -103,3 +103,21 @@ fn code_that_perf_inject_adds_is_named() {
         assert!(injected.any(|row| row.symbol.contains("grind")), "{recorder}");
     }
 }
+
+#[test]
+fn of_an_event_on_each_kind_of_core_the_largest_is_shown() {
+    let (lab, mut recording) = (Lab::new(), Forged::with_events(3));
+    for (id, name, samples) in
+        [(1, "cpu_atom/cycles/P", 1), (2, "cpu_core/cycles/P", 3), (3, "faults", 9)]
+    {
+        recording.record(78, &[2, id], &[name.as_bytes(), b"\0"].concat());
+        (0..samples).for_each(|_| _ = recording.record(9, &[id, id, 7 << 32 | 7, 0], &[]));
+    }
+    recording.save(&lab);
+    lab.perfmon("report --format folded")
+        .run()
+        .succeeds()
+        .says(" 3000\n")
+        .says("one event, cpu_core/cycles/P");
+    lab.perfmon("report --format html").run().succeeds().says("\"mainEvent\":1");
+}

@@ -24,6 +24,9 @@ fn admit(scope: &Scope) -> Result<()> {
     if scope.leaves_out_children {
         bad_usage!("this device counts the whole machine, so --no-inherit cannot narrow it");
     }
+    if scope.split.is_some() {
+        bad_usage!("this device has one count for the whole machine, and none by CPU or thread");
+    }
     match scope.subject.name().filter(|_| scope.subject != Subject::WHOLE_MACHINE) {
         Some(name) => bad_usage!(
             "this device counts the whole machine, and cannot single out {name}; \
@@ -86,7 +89,7 @@ impl Counters for Programmed<'_> {
             outcome,
             elapsed: outcome.wall_time,
             counts,
-            threads: Vec::new(),
+            parts: Vec::new(),
             timestamp,
             caveats,
         })

@@ -5,6 +5,7 @@
 //! switches.
 
 use std::fs::File;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use nix::unistd::geteuid;
@@ -22,9 +23,10 @@ use super::syscall::{self, Target};
 use super::targets;
 use crate::backend::{Caveat, Refusal, SwitchTracking};
 use crate::host::{self, tasks};
-use crate::sample::attr::{Attr, field, flag, kind};
+use crate::sample::attr::{Attr, field, flag, kind, read};
 use crate::sample::{EventDescription, Pid, WALL_CLOCK};
 use crate::scope::{Scope, Subject};
+use crate::usage::UsageError;
 
 /// A refusal, and the label of the event that met it.
 pub type Refused = (String, Refusal);
@@ -58,11 +60,13 @@ impl Opener<'_, '_> {
             Some((events, cgroup)) => (events, Some(cgroup)),
             None => {
                 let events = self.open_events(scope, targets, &mut caveats);
-                (
-                    events
-                        .map_err(|(label, why)| anyhow!("cannot sample {label}{place}: {why}"))?,
-                    None,
-                )
+                let refused = |(label, why)| match why {
+                    Refusal::BadFilter { .. } => {
+                        UsageError(format!("cannot sample {label}: {why}")).into()
+                    }
+                    _ => anyhow!("cannot sample {label}{place}: {why}"),
+                };
+                (events.map_err(refused)?, None)
             }
         };
         let shown = if *follows_waits { 1 } else { events.len() };
@@ -132,7 +136,7 @@ impl Opener<'_, '_> {
         let paused = Scope { starts_paused: true, ..scope.clone() };
         let on_tasks = self.open_events(&paused, targets, &mut Vec::new()).ok()?;
         for (event, on_tasks) in events.iter_mut().zip(on_tasks) {
-            event.standby = on_tasks.files;
+            (event.standby, event.core_clocks) = (on_tasks.files, on_tasks.core_clocks);
         }
         targets.iter().all(|target| cgroup.adopt(target.pid)).then(|| {
             caveats.extend(new_caveats);
@@ -159,16 +163,6 @@ impl Opener<'_, '_> {
             .collect()
     }
 
-    /// Each task on each CPU.
-    fn spread(&self, targets: &[Target]) -> Vec<(u32, Target)> {
-        let on_its_cpus = |&target: &Target| {
-            let cpus = self.plan.cpus.iter();
-            let cpus = cpus.filter(move |&&cpu| target.cpu.is_none_or(|own| own == cpu));
-            cpus.map(move |&cpu| (cpu, target.on(cpu)))
-        };
-        targets.iter().flat_map(on_its_cpus).collect()
-    }
-
     /// Where the code that runs on `targets` may be mapped.
     fn tracked(&self, targets: &[Target]) -> Vec<Target> {
         let scope = &self.plan.scope;
@@ -193,7 +187,7 @@ impl Opener<'_, '_> {
         let (clock, mut dummy) =
             (resolve::user_clock(), OpenEvent { stream, ..OpenEvent::default() });
         dummy.description.attr = attr;
-        for (_, target) in self.spread(targets) {
+        for target in targets::on_each_cpu(targets, &self.plan.cpus) {
             match self.plan.backend.open(&clock, dummy.description.attr.clone(), target, None) {
                 Ok(opened) => {
                     dummy.description.attr = opened.attr;
@@ -204,6 +198,19 @@ impl Opener<'_, '_> {
             }
         }
         Ok(dummy)
+    }
+
+    /// Runs while the task of `event` is on its CPU, whether or not the event has a counter.
+    fn open_core_clock(&self, event: &Attr, target: Target) -> Option<Arc<File>> {
+        let clock = resolve::user_clock();
+        let following =
+            flag::DISABLED | flag::ENABLE_ON_EXEC | flag::INHERIT | flag::INHERIT_THREAD;
+        let attr = Attr {
+            flags: clock.attr.flags | event.flags & following,
+            read_format: read::TIME_ENABLED | read::TIME_RUNNING,
+            ..clock.attr.clone()
+        };
+        Some(self.plan.backend.open(&clock, attr, target, None).ok()?.file.into())
     }
 
     pub fn open_events(
@@ -259,9 +266,8 @@ impl Opener<'_, '_> {
         };
         let mut members: Vec<OpenEvent> = group.events.iter().enumerate().map(member).collect();
         for core in &group.cores {
-            'places: for (_, target) in
-                self.spread(targets).into_iter().filter(|(cpu, _)| core.has(*cpu))
-            {
+            let cpus = Vec::from_iter(self.plan.cpus.iter().copied().filter(|&cpu| core.has(cpu)));
+            'places: for target in targets::on_each_cpu(targets, &cpus) {
                 for (index, event) in group.events.iter().enumerate() {
                     let mut attr = self.plan.attr_for(group, index, core, self.ring_bytes);
                     attr.flags |= targets::flags(scope, index == 0);
@@ -285,6 +291,10 @@ impl Opener<'_, '_> {
                     members[index].description =
                         EventDescription { name, attr, follows_leader: index > 0 };
                     members[index].files.push((target, file));
+                }
+                if target.is_task() && resolve::confinement(&group.cores, &group.events).is_some() {
+                    let clock = self.open_core_clock(&members[0].description.attr, target);
+                    members.iter_mut().for_each(|member| member.core_clocks.extend(clock.clone()));
                 }
             }
         }

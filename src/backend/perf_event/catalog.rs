@@ -2,7 +2,7 @@
 
 use super::run_time::RunTime;
 use super::syscall::Target;
-use super::{PerfEvent, resolve};
+use super::{PerfEvent, resolve, slots};
 use crate::backend::{Availability, ListedEvent, Refusal};
 use crate::event::{self, generic};
 use crate::sample::attr::{flag, kind};
@@ -39,7 +39,7 @@ pub fn list(backend: &PerfEvent, wanted: &dyn Fn(&ListedEvent) -> bool) -> Vec<L
         }
     }
     events.retain(wanted);
-    for event in &mut events {
+    for event in events.iter_mut().filter(|_| !backend.sysfs.is_assumed()) {
         event.availability = try_to_open(backend, &event.name);
     }
     let run_times = RunTime::ALL.map(|time| ListedEvent {
@@ -66,7 +66,10 @@ pub fn try_to_open(backend: &PerfEvent, name: &str) -> Availability {
     let mut attr = event.attr.clone();
     attr.flags |= flag::DISABLED;
     let home = event.cpus.iter().flatten().next().filter(|_| event.uncore);
-    match backend.open(event, attr, home.map_or(Target::OURSELVES, |&cpu| Target::cpu(cpu)), None) {
+    let target = home.map_or(Target::OURSELVES, |&cpu| Target::cpu(cpu));
+    let leader = slots::leader_for(&backend.sysfs, &attr)
+        .and_then(|slots| backend.open(event, slots, target, None).ok());
+    match backend.open(event, attr, target, leader.as_ref().map(|slots| &slots.file)) {
         Ok(opened) if opened.user_only => Availability::OpensUserOnly,
         Ok(_) => Availability::Opens,
         Err(refusal) => Availability::Refused(refusal),

@@ -2,68 +2,26 @@
 
 use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::PerfEvent;
+use super::ended_threads::{DRAIN_INTERVAL, EndedThreads, Thread};
+use super::parts::Parts;
 use super::resolve::Event;
+use super::run_time::RunTime;
+use super::site::{Site, Values, total};
 use super::syscall::Target;
 use crate::backend::{Caveat, Counted, Counters, Refusal};
 use crate::child::{Outcome, Usage};
-use crate::counts::{Count, NANOSECONDS, Reading, ThreadCounts, Timestamp};
+use crate::counts::{Count, NANOSECONDS, Part, PartCounts, Reading, Reason, Timestamp};
 use crate::event::Privilege;
-use crate::host::{self, tasks};
+use crate::host;
 use crate::sample::attr::{Attr, flag};
 use crate::scope::{Scope, Subject};
-
-/// An event and its core clocks are not read at the same instant. They may differ by one part in
-/// this many before the event is taken to have been multiplexed.
-const CLOCK_AGREEMENT: u64 = 1000;
-
-/// An event on one task or CPU.
-pub struct Site {
-    target: Target,
-    /// One for each kind of core.
-    files: Vec<Rc<File>>,
-    /// The task's time on each CPU that has the event, if not all do.
-    core_clocks: Vec<Rc<File>>,
-}
-
-impl Site {
-    pub fn at(target: Target) -> Self {
-        Self { target, files: Vec::new(), core_clocks: Vec::new() }
-    }
-
-    pub fn add(&mut self, file: &Rc<File>) {
-        self.files.push(file.clone());
-    }
-
-    pub fn add_core_clock(&mut self, file: &Rc<File>) {
-        self.core_clocks.push(file.clone());
-    }
-
-    /// The value, the time enabled and the time running. Time on another kind of core looks like
-    /// multiplexing to each part, so the parts are added first and scaled once.
-    fn read(&self, backend: &PerfEvent) -> io::Result<Option<[u64; 3]>> {
-        let (mut raw, mut enabled, mut running) = (0u64, None, 0u64);
-        for file in &self.files {
-            let Some([part_raw, part_enabled, part_running]) = backend.kernel.read(file)? else {
-                return Ok(None);
-            };
-            (raw, running) = (raw.saturating_add(part_raw), running.saturating_add(part_running));
-            enabled = Some(part_enabled.min(enabled.unwrap_or(u64::MAX)));
-        }
-        if !self.core_clocks.is_empty() {
-            let time = |clock: &Rc<File>| Ok(backend.kernel.read(clock)?.map_or(0, |[.., on]| on));
-            let on_cores = self.core_clocks.iter().map(time).sum::<io::Result<u64>>()?;
-            let was_shared = on_cores.saturating_sub(running) > on_cores / CLOCK_AGREEMENT;
-            enabled = Some(if was_shared { on_cores } else { running });
-        }
-        Ok(Some([raw, enabled.unwrap_or(0).max(running), running]))
-    }
-}
 
 pub struct Counter<'p> {
     pub event: &'p Event,
@@ -102,6 +60,15 @@ impl<'p> Counter<'p> {
         }
     }
 
+    /// What every part has, unless the event is open.
+    fn of_any_part(&self, outcome: &Outcome) -> Option<Reading> {
+        match (self.event.run_time, &self.refusal) {
+            (Some(RunTime::Elapsed), _) => RunTime::Elapsed.reading(outcome),
+            (Some(_), _) => Some(Reading::NotSupported(Reason::WrongScope)),
+            (None, refusal) => refusal.as_ref().map(|why| Reading::NotSupported(why.reason())),
+        }
+    }
+
     /// The same figure from `wait4`, which needs no permission.
     fn accounted(&self, usage: &Usage) -> Option<u64> {
         match self
@@ -120,26 +87,13 @@ impl<'p> Counter<'p> {
     }
 }
 
-/// `None` stands for a pinned event that lost its counter.
-fn total(sites: &[Option<[u64; 3]>], measured: Duration) -> Reading {
-    let add = |sum: [u64; 3], site: &Option<[u64; 3]>| {
-        site.map(|site| std::array::from_fn(|field| sum[field].saturating_add(site[field])))
-    };
-    match sites.iter().try_fold([0; 3], add).filter(|_| !measured.is_zero()) {
-        None => Reading::NOT_COUNTED,
-        // A task's events are enabled only while it runs, and one that slept caused none.
-        Some([raw, 0, _]) => Reading::exact(raw, Duration::ZERO),
-        Some([raw, enabled, running]) => Reading::Ticks { raw, enabled, running },
-    }
-}
-
 pub struct Attached<'p> {
     backend: &'p PerfEvent,
     pub counters: Vec<Counter<'p>>,
     /// The leaders of the groups, and whether an exec will switch each on.
     switches: Vec<(Rc<File>, bool)>,
-    /// With no counts. They are named now, as they may be gone by the time that they are read.
-    threads: Vec<ThreadCounts>,
+    parts: Parts,
+    ended_threads: Option<EndedThreads>,
     follows_tasks: bool,
     caveats: Vec<Caveat>,
     /// The time-stamp counter cannot be paused, so it is given only for one unbroken stretch.
@@ -152,22 +106,35 @@ fn clocks() -> Option<(Instant, u64)> {
 }
 
 impl<'p> Attached<'p> {
-    pub fn new(backend: &'p PerfEvent, scope: &Scope, targets: &[Target]) -> Self {
-        let thread = |target: &Target| ThreadCounts {
-            tid: target.pid,
-            name: String::from_utf8_lossy(&tasks::name(target.pid).unwrap_or_default()).into(),
-            counts: Vec::new(),
-        };
+    pub fn new(backend: &'p PerfEvent, scope: &Scope) -> Self {
         Self {
             backend,
             counters: Vec::new(),
             switches: Vec::new(),
-            threads: targets.iter().filter(|_| scope.per_thread).map(thread).collect(),
+            parts: Parts::default(),
+            ended_threads: None,
             follows_tasks: !matches!(scope.subject, Subject::Machine { cgroup: None, .. }),
             caveats: Vec::new(),
             started: None,
             stopped: None,
         }
+    }
+
+    /// Keeps counts apart as `scope` asks. Call it once the events are open on `targets`.
+    pub fn split(&mut self, scope: &Scope, targets: &[Target]) -> Result<()> {
+        if scope.is_split_by_new_threads() {
+            let sites = self.counters.iter().flat_map(|counter| &counter.sites);
+            let sites = sites.filter(|site| site.target.is_task());
+            let mut files: Vec<_> =
+                sites.flat_map(|site| site.files.iter().chain(&site.core_clocks)).collect();
+            files.sort_by_key(|file| file.as_raw_fd());
+            files.dedup_by_key(|file| file.as_raw_fd());
+            let files = files.into_iter().map(|file| &**file);
+            self.ended_threads = Some(EndedThreads::follow(self.backend, scope, targets, files)?);
+        } else if let Some(split) = scope.split {
+            self.parts = Parts::new(&self.backend.sysfs, split, targets)?;
+        }
+        Ok(())
     }
 
     pub fn note(&mut self, caveat: Caveat) {
@@ -189,6 +156,13 @@ impl<'p> Attached<'p> {
         refusals().find(|why| opened_nothing || **why == Refusal::TooManyFiles)
     }
 
+    pub fn bad_filter(&self) -> Option<(&str, &Refusal)> {
+        self.counters.iter().find_map(|counter| match &counter.refusal {
+            Some(why @ Refusal::BadFilter { .. }) => Some((&*counter.event.spec.label, why)),
+            _ => None,
+        })
+    }
+
     /// Switches on what does not wait for an exec.
     pub fn start(&mut self) -> Result<()> {
         for (file, _) in self.switches.iter().filter(|(_, at_exec)| !at_exec) {
@@ -196,6 +170,68 @@ impl<'p> Attached<'p> {
         }
         self.started = clocks();
         Ok(())
+    }
+
+    fn read_file(&self, file: &File) -> io::Result<Option<Values>> {
+        let values = self.backend.kernel.read(file)?;
+        Ok(values.map(|[raw, enabled, running]| Values { raw, enabled, running }))
+    }
+
+    /// Adds to each part the count of `counter`, whose sites have just been read as `values`.
+    fn divide(
+        &self,
+        counter: &Counter,
+        values: &[Option<Values>],
+        outcome: &Outcome,
+        parts: &mut [PartCounts],
+    ) {
+        let mut by_part = vec![Vec::new(); parts.len()];
+        for (site, &values) in counter.sites.iter().zip(values) {
+            self.parts
+                .index_of(site.target)
+                .into_iter()
+                .for_each(|index| by_part[index].push(values));
+        }
+        // Some CPUs lack a PMU, and no thread has an uncore unit.
+        let lacking = if counter.event.uncore { Reason::WrongScope } else { Reason::NoSuchEvent };
+        for ((_, counts), own) in parts.iter_mut().zip(by_part) {
+            counts.push(counter.count(counter.of_any_part(outcome).unwrap_or(
+                match own.is_empty() {
+                    true => Reading::NotSupported(lacking),
+                    false => total(own, outcome.wall_time),
+                },
+            )));
+        }
+    }
+
+    fn of_thread(
+        &self,
+        thread: &Thread,
+        all: &[Thread],
+        outcome: &Outcome,
+    ) -> io::Result<PartCounts> {
+        let of_ended =
+            |thread: &Thread, file: &File| thread.values?.get(&file.as_raw_fd()).copied();
+        let read = |file: &File| match thread.values {
+            Some(_) => Ok(of_ended(thread, file)),
+            None => {
+                let others = all.iter().filter_map(|other| of_ended(other, file));
+                Ok(self.read_file(file)?.map(|whole| others.fold(whole, Values::minus)))
+            }
+        };
+        let count = |counter: &Counter| {
+            Ok(counter.count(match counter.of_any_part(outcome) {
+                Some(reading) => reading,
+                None if counter.event.uncore => Reading::NotSupported(Reason::WrongScope),
+                None => {
+                    let sites: io::Result<Vec<_>> =
+                        counter.sites.iter().map(|site| site.read(read)).collect();
+                    total(sites?, outcome.wall_time)
+                }
+            }))
+        };
+        let counts = self.counters.iter().map(count).collect::<io::Result<_>>()?;
+        Ok((Part::Thread { tid: thread.tid, name: thread.name.clone() }, counts))
     }
 
     fn timestamp(&self) -> Option<Timestamp> {
@@ -221,12 +257,28 @@ impl Counters for Attached<'_> {
         .context("cannot start or stop a counter")
     }
 
+    fn longest_unread(&self) -> Option<Duration> {
+        self.ended_threads.as_ref().map(|_| DRAIN_INTERVAL)
+    }
+
+    fn keep_up(&mut self, _: Outcome) -> Result<()> {
+        self.ended_threads.iter_mut().for_each(EndedThreads::drain);
+        Ok(())
+    }
+
     fn read(&mut self, outcome: Outcome) -> Result<Counted> {
-        let measured = outcome.wall_time;
-        let (mut counts, mut threads) = (Vec::new(), self.threads.clone());
-        let mut caveats = self.caveats.clone();
+        self.keep_up(outcome)?;
+        let (measured, mut counts, mut caveats) =
+            (outcome.wall_time, Vec::new(), self.caveats.clone());
+        let mut parts: Vec<_> =
+            self.parts.all.iter().map(|part| (part.clone(), Vec::new())).collect();
         for counter in &self.counters {
             let event = counter.event.spec.label.clone();
+            let sites = counter.sites.iter().filter(|_| counter.wants_opening());
+            let sites: io::Result<Vec<_>> =
+                sites.map(|site| site.read(|file| self.read_file(file))).collect();
+            let sites = sites.with_context(|| format!("cannot read {event}"))?;
+            self.divide(counter, &sites, &outcome, &mut parts);
             if let Some(time) = counter.event.run_time {
                 let reading = time.reading(&outcome);
                 let why = Refusal::NeedsCommand;
@@ -247,15 +299,7 @@ impl Counters for Attached<'_> {
                 counts.push(counter.count(accounted.unwrap_or(missing)));
                 continue;
             }
-            let sites: io::Result<Vec<_>> =
-                counter.sites.iter().map(|site| site.read(self.backend)).collect();
-            let sites = sites.with_context(|| format!("cannot read {event}"))?;
-            counts.push(counter.count(total(&sites, measured)));
-            for ((thread, site), values) in threads.iter_mut().zip(&counter.sites).zip(sites) {
-                if site.target.pid == thread.tid {
-                    thread.counts.push(counter.count(total(&[values], measured)));
-                }
-            }
+            counts.push(counter.count(total(sites, measured)));
             if counter.event.ignores_its_mode() {
                 caveats.push(Caveat::ModeIgnored { event: event.clone() });
             }
@@ -266,11 +310,16 @@ impl Counters for Attached<'_> {
                 caveats.push(Caveat::Uncore { event });
             }
         }
+        let threads = self.ended_threads.as_ref().map(EndedThreads::threads).unwrap_or_default();
+        for thread in &threads {
+            parts
+                .push(self.of_thread(thread, &threads, &outcome).context("cannot read a counter")?);
+        }
         Ok(Counted {
             outcome,
             elapsed: measured,
             counts,
-            threads,
+            parts,
             timestamp: self.timestamp(),
             caveats,
         })

@@ -7,24 +7,28 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use nix::unistd::gettid;
 
-use super::counters::{Attached, Counter, Site};
+use super::counters::{Attached, Counter};
 use super::resolve::{self, CoreType, Event};
+use super::site::Site;
 use super::syscall::Target;
-use super::{PerfEvent, describe, targets};
+use super::{PerfEvent, describe, slots, targets};
 use crate::backend::{Caveat, Counters, CountingPlan, Programming, Refusal};
 use crate::child::Outcome;
 use crate::counts::CountStatus;
-use crate::event::EventGroup;
+use crate::event::{EventGroup, EventSpec};
 use crate::host;
 use crate::sample::Pid;
 use crate::sample::attr::{Attr, flag, read};
 use crate::scope::{Scope, Subject};
+use crate::usage::bad_usage;
 
 /// The two sides of each ratio are grouped, so that multiplexing cannot skew it.
 pub const DEFAULT_EVENTS: &str = "task-clock,context-switches,cpu-migrations,page-faults,{cycles,instructions},{branches,branch-misses}";
 
 struct Group {
     events: Vec<Event>,
+    /// Where each event is among all that were named.
+    positions: Vec<usize>,
     cores: Vec<CoreType>,
     /// Its CPUs, if it names one of several kinds of core.
     confined_to: Option<Vec<u32>>,
@@ -58,15 +62,20 @@ impl Group {
 
     fn attr_for(&self, event: &Event, core: &CoreType, scope: &Scope, leads: bool) -> Attr {
         let mut attr = event.attr_on(core);
-        attr.read_format = read::TIME_ENABLED | read::TIME_RUNNING;
-        attr.flags |= targets::flags(scope, leads);
+        set_for_counting(&mut attr, scope, leads);
         if self.is_uncore() {
-            attr.flags &= !(flag::INHERIT | flag::ENABLE_ON_EXEC);
+            attr.flags &= !(flag::INHERIT | flag::INHERIT_STAT | flag::ENABLE_ON_EXEC);
         }
         // Precision is about samples, and some PMUs refuse it on a plain counter.
         attr.flags &= !flag::PRECISE;
         attr
     }
+}
+
+fn set_for_counting(attr: &mut Attr, scope: &Scope, leads: bool) {
+    attr.read_format = read::TIME_ENABLED | read::TIME_RUNNING;
+    attr.flags |= targets::flags(scope, leads);
+    attr.flags |= if scope.is_split_by_new_threads() { flag::INHERIT_STAT } else { 0 };
 }
 
 pub struct Plan<'b> {
@@ -78,25 +87,39 @@ impl<'b> Plan<'b> {
     pub fn new(backend: &'b PerfEvent, groups: &[EventGroup]) -> Result<Self> {
         let sysfs = &backend.sysfs;
         let groups = resolve::groups_with_run_times(sysfs, groups)?;
-        let planned = |events: &[Event]| {
-            let cores = resolve::core_types(sysfs, events);
-            let confined_to = match &*cores {
-                [only] if only.is_one_of_several() && !events[0].uncore => only.cpus.clone(),
-                _ => None,
-            };
-            Group { events: events.to_vec(), cores, confined_to }
-        };
         // The kernel has no groups that span PMUs.
         let share_a_pmu = |one: &Event, next: &Event| match one.uncore || next.uncore {
             true => one.pmu == next.pmu,
             false => one.pmu.zip(next.pmu).is_none_or(|(one, next)| one == next),
         };
-        let groups = groups.iter().flat_map(|group| group.chunk_by(share_a_pmu)).map(planned);
-        Ok(Self { backend, groups: groups.collect() })
+        let mut planned: Vec<Group> = Vec::new();
+        // The groups that were made of single events that need `slots`, of which there is only one.
+        let mut of_slots: Vec<usize> = Vec::new();
+        let mut positions = 0..;
+        for events in groups.iter().flat_map(|group| group.chunk_by(share_a_pmu)) {
+            let positions: Vec<_> = positions.by_ref().take(events.len()).collect();
+            if let [event] = events
+                && slots::is_needed_by(sysfs, event)
+            {
+                let kind = |event: &Event| (event.pmu, event.siblings.len(), event.attr.flags);
+                if let Some(&index) =
+                    of_slots.iter().find(|&&it| kind(&planned[it].events[0]) == kind(event))
+                {
+                    planned[index].events.push(event.clone());
+                    planned[index].positions.extend(positions);
+                    continue;
+                }
+                of_slots.push(planned.len());
+            }
+            let cores = resolve::core_types(sysfs, events);
+            let confined_to = resolve::confinement(&cores, events).map(<[u32]>::to_vec);
+            planned.push(Group { events: events.to_vec(), positions, cores, confined_to });
+        }
+        Ok(Self { backend, groups: planned })
     }
 
     fn open(&self, scope: &Scope, targets: &[Target]) -> Attached<'_> {
-        let mut attached = Attached::new(self.backend, scope, targets);
+        let (mut attached, mut all) = (Attached::new(self.backend, scope), Vec::new());
         for group in &self.groups {
             let mut counters: Vec<_> = group.events.iter().map(Counter::new).collect();
             let places = group.places(targets);
@@ -112,12 +135,28 @@ impl<'b> Plan<'b> {
                     let members = counters.iter_mut().filter(|it| !group.leaves_out(it.event));
                     self.open_group(group, members, core, scope, target, &mut attached);
                 }
-                if let Some(cpus) = group.confined_to.as_ref().filter(|_| target.cpu.is_none()) {
-                    self.open_core_clocks(&mut counters, cpus, scope, target, &mut attached);
-                }
+                let cpus = match &target.cpu {
+                    None => group.confined_to.as_deref(),
+                    Some(_)
+                        if !target.is_task()
+                            || !group.events.iter().any(Event::needs_a_counter) =>
+                    {
+                        None
+                    }
+                    Some(cpu) => Some(std::slice::from_ref(cpu)),
+                };
+                self.open_core_clocks(
+                    &mut counters,
+                    cpus.unwrap_or_default(),
+                    scope,
+                    target,
+                    &mut attached,
+                );
             }
-            attached.counters.extend(counters);
+            all.extend(group.positions.iter().zip(counters));
         }
+        all.sort_by_key(|&(position, _)| position);
+        attached.counters.extend(all.into_iter().map(|(_, counter)| counter));
         attached
     }
 
@@ -132,12 +171,23 @@ impl<'b> Plan<'b> {
         attached: &mut Attached,
     ) {
         let mut leader: Option<Rc<File>> = None;
-        for counter in members.into_iter().filter(|counter| counter.wants_opening()) {
+        let mut members: Vec<_> = members.into_iter().filter(|it| it.wants_opening()).collect();
+        members.sort_by_cached_key(|it| slots::role(&self.backend.sysfs, &it.event.attr_on(core)));
+        for counter in members {
             let event = counter.event;
             let open = |leader: Option<&File>| {
                 let attr = group.attr_for(event, core, scope, leader.is_none());
                 self.backend.open(event, attr, target, leader)
             };
+            if leader.is_none()
+                && let Some(attr) = slots::leader_for(
+                    &self.backend.sysfs,
+                    &group.attr_for(event, core, scope, true),
+                )
+                && let Ok(slots) = self.backend.open(event, attr, target, None)
+            {
+                attached.add_switch(leader.insert(Rc::new(slots.file)), &slots.attr);
+            }
             let mut opened = open(leader.as_deref());
             if opened.is_err() && leader.is_some() {
                 opened = open(None).inspect(|_| {
@@ -150,7 +200,11 @@ impl<'b> Plan<'b> {
                     attached.add_switch(&file, &opened.attr);
                     leader.get_or_insert_with(|| file.clone());
                     counter.user_only = opened.user_only;
-                    counter.sites.last_mut().into_iter().for_each(|site| site.add(&file));
+                    counter
+                        .sites
+                        .last_mut()
+                        .into_iter()
+                        .for_each(|site| site.files.push(file.clone()));
                 }
                 Err(Refusal::Gone) => {}
                 Err(refusal) => counter.refusal = Some(refusal),
@@ -158,7 +212,7 @@ impl<'b> Plan<'b> {
         }
     }
 
-    /// To an event of one kind of core, a task's time on the other kinds looks like multiplexing.
+    /// To an event of some CPUs only, a task's time on the others looks like multiplexing.
     /// Clocks on the event's own CPUs tell the two apart.
     fn open_core_clocks(
         &self,
@@ -170,20 +224,44 @@ impl<'b> Plan<'b> {
     ) {
         let clock = resolve::user_clock();
         let mut attr = clock.attr.clone();
-        attr.read_format = read::TIME_ENABLED | read::TIME_RUNNING;
-        attr.flags |= targets::flags(scope, true);
+        set_for_counting(&mut attr, scope, true);
         for &cpu in cpus {
             let opened = self.backend.open(&clock, attr.clone(), task.on(cpu), None);
             let file = opened.map(|opened| Rc::new(opened.file));
             file.iter().for_each(|file| attached.add_switch(file, &attr));
             for counter in counters.iter_mut() {
                 match (&file, counter.sites.last_mut()) {
-                    (Ok(file), Some(site)) => site.add_core_clock(file),
+                    (Ok(file), Some(site)) => site.core_clocks.push(file.clone()),
                     (Ok(_) | Err(Refusal::Gone), _) => {}
                     (Err(refusal), _) => _ = counter.refusal.get_or_insert(refusal.clone()),
                 }
             }
         }
+    }
+
+    fn describe_group(
+        &self,
+        group: &Group,
+        mut events: Vec<&Event>,
+        core: &CoreType,
+        scope: &Scope,
+    ) -> Vec<Programming> {
+        let sysfs = &self.backend.sysfs;
+        events.sort_by_cached_key(|event| slots::role(sysfs, &event.attr_on(core)));
+        let (mut all, mut leader) = (Vec::new(), None);
+        for event in events {
+            if leader.is_none()
+                && let Some(attr) =
+                    slots::leader_for(sysfs, &group.attr_for(event, core, scope, true))
+            {
+                let spec = EventSpec { label: slots::LABEL.into(), ..event.spec.clone() };
+                all.push(describe::programming(&spec, &attr, leader.replace(slots::LABEL)));
+            }
+            let attr = group.attr_for(event, core, scope, leader.is_none());
+            all.push(describe::programming(&event.spec, &attr, leader));
+            leader.get_or_insert(&event.spec.label);
+        }
+        all
     }
 }
 
@@ -195,13 +273,12 @@ impl CountingPlan for Plan<'_> {
             let (alone, members): (Vec<_>, Vec<_>) = opened.partition(|it| group.leaves_out(it));
             let alone = alone.chunks(1).map(|event| (event, &group.cores[0]));
             for (events, core) in alone.chain(group.cores.iter().map(|core| (&*members, core))) {
-                all.extend(events.iter().enumerate().map(|(index, event)| {
-                    let attr = group.attr_for(event, core, scope, index == 0);
-                    let leader = (index > 0).then_some(&*events[0].spec.label);
-                    describe::programming(&event.spec.label, &attr, leader)
-                }));
+                all.extend(self.describe_group(group, events.to_vec(), core, scope));
             }
         }
+        let sysfs = &self.backend.sysfs;
+        let is_assumed = sysfs.is_assumed() && sysfs.core_pmus().len() > 1;
+        all.extend(is_assumed.then_some(Programming::Note(Caveat::AssumedPmuTypes)));
         Ok(all)
     }
 
@@ -226,9 +303,21 @@ impl CountingPlan for Plan<'_> {
 
     fn attach_in(&self, scope: &Scope, command: Option<Pid>) -> Result<Box<dyn Counters + '_>> {
         host::descriptors::raise_limit();
-        let open = |targets: &[Target]| Ok(self.open(scope, targets));
-        let (mut attached, caveats) = targets::open_on(&self.backend.sysfs, scope, command, open)?;
+        let sysfs = &self.backend.sysfs;
+        let open = |targets: &[Target]| {
+            let targets = match scope.is_split_by_cpus() || scope.is_split_by_new_threads() {
+                true => targets::on_each_cpu(targets, &targets::chosen_cpus(sysfs, None)?),
+                false => targets.to_vec(),
+            };
+            let mut attached = self.open(scope, &targets);
+            attached.split(scope, &targets)?;
+            Ok(attached)
+        };
+        let (mut attached, caveats) = targets::open_on(sysfs, scope, command, open)?;
         caveats.into_iter().for_each(|caveat| attached.note(caveat));
+        if let Some((event, why)) = attached.bad_filter() {
+            bad_usage!("cannot count {event}: {why}");
+        }
         // A command has its times and its memory to show even if no event opens.
         if let Some((name, why)) = scope.subject.name().zip(attached.fatal_refusal()) {
             bail!("cannot count on {name}: {why}");

@@ -1,6 +1,7 @@
 //! An attribute's fields, as a dry run prints them.
 
 use crate::backend::Programming;
+use crate::event::EventSpec;
 use crate::sample::attr::{Attr, field, flag, kind, read};
 
 const FLAGS: &[(u64, &str)] = &[
@@ -11,6 +12,7 @@ const FLAGS: &[(u64, &str)] = &[
     (flag::EXCLUDE_KERNEL, "exclude_kernel"),
     (flag::EXCLUDE_HV, "exclude_hv"),
     (flag::FREQ, "freq"),
+    (flag::INHERIT_STAT, "inherit_stat"),
     (flag::ENABLE_ON_EXEC, "enable_on_exec"),
     (flag::SAMPLE_ID_ALL, "sample_id_all"),
     (flag::EXCLUDE_HOST, "exclude_host"),
@@ -25,6 +27,7 @@ const SAMPLE_FIELDS: &[(u64, &str)] = &[
     (field::IP, "IP"),
     (field::TID, "TID"),
     (field::TIME, "TIME"),
+    (field::ADDR, "ADDR"),
     (field::CPU, "CPU"),
     (field::PERIOD, "PERIOD"),
     (field::READ, "READ"),
@@ -41,7 +44,7 @@ const READ_FORMATS: &[(u64, &str)] = &[
     (read::LOST, "LOST"),
 ];
 
-pub fn programming(label: &str, attr: &Attr, leader: Option<&str>) -> Programming {
+pub fn programming(spec: &EventSpec, attr: &Attr, leader: Option<&str>) -> Programming {
     let names = |bits: u64, table: &[(u64, &str)]| {
         table
             .iter()
@@ -62,6 +65,7 @@ pub fn programming(label: &str, attr: &Attr, leader: Option<&str>) -> Programmin
         ),
         (if is_breakpoint { "bp_addr" } else { "config1" }, long(attr.config1)),
         (if is_breakpoint { "bp_len" } else { "config2" }, long(attr.config2)),
+        ("filter", spec.filter.clone().unwrap_or_default()),
         ("group leader", leader.unwrap_or_default().to_owned()),
         (if attr.has(flag::FREQ) { "sample_freq" } else { "sample_period" }, decimal(attr.period)),
         ("sample_type", names(attr.sample_type, SAMPLE_FIELDS)),
@@ -75,5 +79,5 @@ pub fn programming(label: &str, attr: &Attr, leader: Option<&str>) -> Programmin
         .into_iter()
         .filter(|(_, value)| !value.is_empty())
         .map(|(name, value)| (name.to_owned(), value));
-    Programming::Step { title: label.to_owned(), fields: fields.collect() }
+    Programming::Step { title: spec.label.clone(), fields: fields.collect() }
 }

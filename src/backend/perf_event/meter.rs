@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 
 use super::PerfEvent;
 use super::open::Opened;
+use super::pmu::Pmu;
 use super::resolve::{self, Event};
 use super::syscall::{self, Target};
-use super::sysfs::Pmu;
 use super::user_page::UserPage;
 use crate::backend::{Caveat, Meter, MeteredEvent, Refusal};
 use crate::counts::NANOSECONDS;

@@ -13,22 +13,29 @@ mod describe;
 pub mod diagnostics;
 mod drain;
 mod dummy;
+mod ended_threads;
 mod inspectors;
 mod merger;
 mod meter;
+pub mod models;
 mod open;
 mod open_event;
+mod parts;
+mod pmu;
 mod priority;
 mod probes;
 mod resolve;
 mod ring;
 mod run_time;
 mod sampling;
+mod site;
 mod sizing;
+mod slots;
 mod switch_rate;
 mod synthesize;
 mod syscall;
 mod sysfs;
+mod sysfs_text;
 mod targets;
 mod totals;
 mod tracefs;
@@ -42,7 +49,9 @@ mod tests;
 use anyhow::Result;
 
 use super::probing::ProbePlan;
-use super::{Backend, CountingPlan, Kind, ListedEvent, SamplingPlan, SamplingRequest};
+use super::{
+    Backend, CoreKind, CountingPlan, Kind, ListedEvent, Refusal, SamplingPlan, SamplingRequest,
+};
 use crate::event::{EventGroup, pattern};
 
 pub struct PerfEvent {
@@ -53,6 +62,11 @@ pub struct PerfEvent {
 impl PerfEvent {
     pub fn new() -> Self {
         Self { kernel: Box::new(syscall::Linux), sysfs: sysfs::Sysfs::at("/") }
+    }
+
+    /// It lists events and describes plans for that CPU, and must open nothing.
+    pub fn assuming(self, model: models::Model) -> Self {
+        Self { sysfs: self.sysfs.assuming(model), ..self }
     }
 }
 
@@ -75,6 +89,25 @@ impl Backend for PerfEvent {
 
     fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>> {
         Ok(Box::new(counting::Plan::new(self, groups)?))
+    }
+
+    fn core_kinds(&self) -> Result<Vec<CoreKind>, Refusal> {
+        let pmus = self.sysfs.core_pmus();
+        let kind = |pmu: &pmu::Pmu| {
+            let &models::Microarchitecture { names, counters, fixed, .. } = pmu.microarchitecture?;
+            let counters = counters - usize::from(self.sysfs.has_nmi_watchdog());
+            Some(CoreKind {
+                pmu: (pmus.len() > 1).then(|| pmu.name.clone()),
+                names,
+                counters,
+                fixed,
+            })
+        };
+        if pmus.is_empty() {
+            Err(Refusal::NoPmu)
+        } else {
+            Ok(pmus.iter().filter_map(kind).collect())
+        }
     }
 
     fn open_meter(&self, groups: &[EventGroup]) -> Result<Box<dyn super::Meter + '_>> {

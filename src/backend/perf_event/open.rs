@@ -1,14 +1,16 @@
 //! Opens an event with as much as the kernel will grant, and explains a refusal.
 
+use std::ffi::CString;
 use std::fs::File;
 
 use nix::errno::Errno;
 
 use super::resolve::Event;
-use super::syscall::Target;
+use super::syscall::{self, Target};
 use super::{PerfEvent, arm};
 use crate::backend::Refusal;
 use crate::backend::rights::PERFMON;
+use crate::event::Selector;
 use crate::sample::attr::{Attr, field, flag, kind, read};
 
 /// A call chain needs the third as well, or the kernel still refuses.
@@ -37,14 +39,13 @@ impl PerfEvent {
         let modifiers = event.spec.modifiers;
         let may_restrict =
             modifiers.privilege.is_unspecified() && !event.is_kernel_only() && !event.uncore;
-        // As in perf. Some PMUs insist on it, and others reject it.
-        let guest_is_optional = event.needs_core_pmu() && !modifiers.guest && !modifiers.host;
-        let optional = if guest_is_optional { flag::EXCLUDE_GUEST } else { 0 };
-        attr.flags |= optional;
         let mut user_only = false;
         loop {
-            let errno = match self.kernel.open(&attr, target, leader) {
-                Ok(file) => return Ok(Opened { file, attr, user_only }),
+            let errno = match self.open_as_is(&mut attr, target, leader) {
+                Ok(file) => {
+                    self.set_filter(event, &file)?;
+                    return Ok(Opened { file, attr, user_only });
+                }
                 Err(errno) => errno,
             };
             match errno {
@@ -61,20 +62,56 @@ impl PerfEvent {
                 Errno::EINVAL if attr.has(flag::BUILD_ID) && self.is_too_new(flag::BUILD_ID, 0) => {
                     attr.flags &= !flag::BUILD_ID
                 }
-                Errno::EINVAL if attr.has(optional) => attr.flags &= !optional,
                 Errno::EINVAL | Errno::EOPNOTSUPP | Errno::ENXIO
                     if modifiers.most_precise && attr.has(flag::PRECISE) =>
                 {
-                    attr.flags = (attr.flags | optional) - (1 << flag::PRECISE_SHIFT);
+                    attr.flags -= 1 << flag::PRECISE_SHIFT;
                 }
                 Errno::EINVAL | Errno::ENOENT
                     if let Some(native) = arm::native_form(&self.sysfs, event, &attr) =>
                 {
-                    attr = Attr { flags: native.flags | optional, ..native }
+                    attr = native
                 }
                 _ => return Err(self.explain(errno, event, &attr, target, user_only)),
             }
         }
+    }
+
+    /// As in perf, guests are left out only where the PMU cannot count them: on Apple's cores, and
+    /// while a guest has the counters for itself.
+    fn open_as_is(
+        &self,
+        attr: &mut Attr,
+        target: Target,
+        leader: Option<&File>,
+    ) -> Result<File, Errno> {
+        match self.kernel.open(attr, target, leader) {
+            Err(Errno::EOPNOTSUPP) if !attr.has(flag::EXCLUDE_GUEST | flag::EXCLUDE_HOST) => {
+                let of_host = Attr { flags: attr.flags | flag::EXCLUDE_GUEST, ..attr.clone() };
+                let file = self.kernel.open(&of_host, target, leader);
+                file.inspect(|_| *attr = of_host).map_err(|_| Errno::EOPNOTSUPP)
+            }
+            opened => opened,
+        }
+    }
+
+    fn set_filter(&self, event: &Event, file: &File) -> Result<(), Refusal> {
+        let (Some(filter), Selector::Tracepoint { subsystem, name }) =
+            (&event.spec.filter, &event.spec.selector)
+        else {
+            return Ok(());
+        };
+        if CString::new(&**filter).is_ok_and(|filter| syscall::filter(file, &filter).is_ok()) {
+            return Ok(());
+        }
+        let format = self.sysfs.tracefs().ok().and_then(|it| it.format(subsystem, name));
+        let fields = format.iter().flat_map(|format| format.fields()).map(|field| field.name());
+        let fields: Vec<_> = fields
+            .filter(|name| {
+                *name == "common_pid" || !(name.starts_with("common_") || name.starts_with("__"))
+            })
+            .collect();
+        Err(Refusal::BadFilter { filter: filter.clone(), fields: fields.join(", ") })
     }
 
     fn explain(
@@ -176,6 +213,6 @@ impl PerfEvent {
 
     fn try_out(&self, mut attr: Attr, target: Target) -> Result<(), Errno> {
         attr.flags |= flag::DISABLED | USER_ONLY;
-        self.kernel.open(&attr, target, None).map(drop)
+        self.open_as_is(&mut attr, target, None).map(drop)
     }
 }

@@ -2,11 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;
 
 use super::buffers::Stream;
+use super::site::time_enabled;
 use super::syscall::{Kernel, Target};
 use crate::sample::attr::read;
 use crate::sample::{CounterTime, EventDescription};
@@ -18,6 +20,8 @@ pub struct OpenEvent {
     pub files: Vec<(Target, File)>,
     /// While `files` are on the command's cgroup, the same event on its tasks, switched off.
     pub standby: Vec<(Target, File)>,
+    /// If only one kind of core has the event, the time of its tasks on each CPU of that kind.
+    pub core_clocks: Vec<Arc<File>>,
     pub stream: Stream,
     /// Its place in its group.
     pub member: usize,
@@ -27,10 +31,21 @@ pub struct OpenEvent {
 
 impl OpenEvent {
     pub fn switch(&self, kernel: &dyn Kernel, on: bool) -> Result<()> {
-        let mut leaders = self.files.iter().filter(|_| !self.description.follows_leader);
-        leaders
-            .try_for_each(|(_, file)| kernel.switch(file, on))
+        if self.description.follows_leader {
+            return Ok(());
+        }
+        let mut files: Vec<_> = self.files.iter().map(|(_, file)| file).collect();
+        // The event's time must cover that of the clocks.
+        let place = if on { files.len() } else { 0 };
+        files.splice(place..place, self.clocks_in_use());
+        files
+            .into_iter()
+            .try_for_each(|file| kernel.switch(file, on))
             .context("cannot start or stop sampling")
+    }
+
+    fn clocks_in_use(&self) -> impl Iterator<Item = &File> {
+        self.core_clocks.iter().filter(|_| !self.is_on_cgroup()).map(|clock| &**clock)
     }
 
     fn reads(&self, format: u64) -> bool {
@@ -84,7 +99,13 @@ impl OpenEvent {
                 time.running = time.running.saturating_add(running);
             }
         }
-        Ok(by_subject.into_values().fold(CounterTime::default(), CounterTime::and))
+        let mut time = by_subject.into_values().fold(CounterTime::default(), CounterTime::and);
+        if self.clocks_in_use().next().is_some() {
+            let running = |clock| Ok(values(clock, 1)?.get(2).copied().unwrap_or(0));
+            let on_its_cpus = self.clocks_in_use().map(running).sum::<io::Result<u64>>()?;
+            time.enabled = time_enabled(on_its_cpus, time.running);
+        }
+        Ok(time)
     }
 }
 

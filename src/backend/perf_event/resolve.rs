@@ -4,8 +4,9 @@ use std::io;
 
 use anyhow::{Result, bail};
 
+use super::pmu::{Pmu, same_name};
 use super::run_time::RunTime;
-use super::sysfs::{Pmu, Sysfs, same_name};
+use super::sysfs::Sysfs;
 use super::vendor;
 use crate::backend::Rate;
 use crate::counts::NANOSECONDS;
@@ -46,10 +47,6 @@ impl CoreType {
     pub fn has(&self, cpu: u32) -> bool {
         self.cpus.as_ref().is_none_or(|own| own.contains(&cpu))
     }
-
-    pub fn is_one_of_several(&self) -> bool {
-        self.pmu_kind.is_some()
-    }
 }
 
 impl Event {
@@ -77,7 +74,7 @@ impl Event {
         Self { pmu: cpus.as_ref().map(|_| pmu.kind), cpus, uncore, ..self }
     }
 
-    fn on_each_pmu(&self) -> impl Iterator<Item = &Self> {
+    pub fn on_each_pmu(&self) -> impl Iterator<Item = &Self> {
         [self].into_iter().chain(&self.siblings)
     }
 
@@ -124,8 +121,8 @@ impl Event {
 pub fn user_clock() -> Event {
     let (name, terms) = ("cpu-clock".to_owned(), Vec::new());
     let modifiers = Modifiers { privilege: Privilege::USER, ..Modifiers::default() };
-    let spec =
-        EventSpec { label: name.clone(), selector: Selector::Named { name, terms }, modifiers };
+    let (label, selector) = (name.clone(), Selector::Named { name, terms });
+    let spec = EventSpec { label, selector, modifiers, filter: None };
     Event::new(&spec, kind::SOFTWARE, 0)
 }
 
@@ -146,6 +143,14 @@ pub fn core_types(sysfs: &Sysfs, group: &[Event]) -> Vec<CoreType> {
             .map(|pmu| CoreType { pmu_kind: Some(pmu.kind), cpus: pmu.cpus() })
             .collect(),
         _ => vec![CoreType { pmu_kind: None, cpus: bound.and_then(|event| event.cpus.clone()) }],
+    }
+}
+
+/// The CPUs of a group that names one of several kinds of core.
+pub fn confinement<'c>(cores: &'c [CoreType], group: &[Event]) -> Option<&'c [u32]> {
+    match cores {
+        [only] if only.pmu_kind.is_some() && !group[0].uncore => only.cpus.as_deref(),
+        _ => None,
     }
 }
 
@@ -216,8 +221,17 @@ fn named(
     if !called_so.is_empty() {
         return Ok(called_so.into_iter().map(|pmu| (on_pmu(&pmu), Some(pmu))).collect());
     }
-    let (owners, pmus): (Vec<_>, Vec<_>) =
+    let (mut owners, pmus): (Vec<_>, Vec<_>) =
         pmus.into_iter().partition(|pmu| pmu.alias(name).is_some());
+    // Arm's DSU, for one, counts a whole cluster under the cores' names.
+    if owners.iter().any(Pmu::is_core) {
+        owners.retain(Pmu::is_core);
+    } else if let Some(other) = owners.iter().find(|pmu| !pmu.is_like(&owners[0])) {
+        let (first, other) = (&owners[0].name, &other.name);
+        bad_usage!(
+            "{first} and {other} both have an event '{name}'; choose one, as in {first}/{name}/"
+        );
+    }
     if !owners.is_empty() {
         let aliased = |pmu: Pmu| {
             let mut event = on_pmu(&pmu);
@@ -225,6 +239,9 @@ fn named(
             Ok((event, Some(pmu)))
         };
         return owners.into_iter().map(aliased).collect();
+    }
+    if let Some(pmu) = pmus.iter().find(|pmu| pmu.should_have(name)) {
+        return Err(withheld(pmu, name));
     }
     if let Some(event) = by_vendor(sysfs, spec, name) {
         return on_core(event);
@@ -234,6 +251,7 @@ fn named(
         bad_usage!("a tracepoint takes no terms; write {name} alone{rate}");
     }
     if name.contains('.')
+        && !sysfs.is_assumed()
         && let Some(needed) = vendor::lacks()
     {
         bad_usage!("unknown event '{name}'; a CPU vendor's own names need {needed}");
@@ -253,8 +271,17 @@ fn named(
     Err(event::unknown_name("event", name, generic_names.chain(run_times).chain(pmu_names)).into())
 }
 
+fn withheld(pmu: &Pmu, name: &str) -> anyhow::Error {
+    anyhow::anyhow!(
+        "this CPU has the event {name}, but the kernel does not offer it on the PMU {}; that is \
+         usual in a virtual machine, and otherwise takes a newer kernel",
+        pmu.name
+    )
+}
+
 fn by_vendor(sysfs: &Sysfs, spec: &EventSpec, name: &str) -> Option<Event> {
-    let Attr { kind, config, config1, config2, .. } = vendor::encode(name)?;
+    let Attr { kind, config, config1, config2, .. } =
+        (!sysfs.is_assumed()).then(|| vendor::encode(name))??;
     let mut event = Event::new(spec, kind, config);
     (event.attr.config1, event.attr.config2) = (config1, config2);
     // The code means this only on the PMU that it was worked out for.
@@ -313,6 +340,8 @@ fn apply_term(event: &mut Event, pmu: Option<&Pmu>, term: &Term) -> Result<()> {
         event.generic = Some(found.name);
     } else if let Some(code) = raw_code(&name) {
         event.attr.config = code;
+    } else if let Some(pmu) = pmu.filter(|pmu| pmu.should_have(&name)) {
+        return Err(withheld(pmu, &name));
     } else {
         let built_in = ["period", "freq", "name", "config", "config1", "config2"].map(String::from);
         let (own, events) =
@@ -332,7 +361,7 @@ fn attr_word<'a>(attr: &'a mut Attr, name: &str) -> Option<&'a mut u64> {
 }
 
 fn tracepoint(sysfs: &Sysfs, spec: &EventSpec, subsystem: &str, name: &str) -> Result<Event> {
-    match sysfs.tracepoint_id(&subsystem.to_lowercase(), name) {
+    match sysfs.tracefs().map_err(io::Error::from).and_then(|it| it.id(subsystem, name)) {
         Ok(Some(id)) => Ok(Event::new(spec, kind::TRACEPOINT, id)),
         Ok(None) if subsystem.starts_with("sdt_") => bad_usage!(
             "'{}' is a program's static probe, which must be made a tracepoint first; as root, \

@@ -42,6 +42,7 @@ pub struct Plan<'b> {
     /// Those that only some CPUs and kernels have.
     optional_registers: u64,
     pub buffer_bytes: Option<u64>,
+    takes_addresses: bool,
     pub cpus: Vec<u32>,
     pub caveats: Vec<Caveat>,
     pub follows_waits: bool,
@@ -91,6 +92,7 @@ impl<'b> Plan<'b> {
             fallback,
             call_graph,
             buffer_bytes: request.buffer_bytes,
+            takes_addresses: request.takes_addresses,
             cpus,
             caveats,
             follows_waits: false,
@@ -171,6 +173,7 @@ impl<'b> Plan<'b> {
         attr.sample_type = STAMP_FIELDS | field::IP;
         // `perf report` crashes on a tracepoint's samples if they lack its fields.
         attr.sample_type |= if attr.kind == kind::TRACEPOINT { field::RAW } else { 0 };
+        attr.sample_type |= if self.takes_addresses { field::ADDR } else { 0 };
         attr.read_format = read::LOST;
         // Only the hardware's counters are taken in turns.
         if group.events.iter().any(Event::needs_a_counter) {
@@ -263,7 +266,7 @@ impl SamplingPlan for Plan<'_> {
                     let mut attr = self.attr_for(group, index, core, self.wanted_ring_bytes());
                     attr.flags |= targets::flags(&self.scope, index == 0);
                     describe::programming(
-                        &event.spec.label,
+                        &event.spec,
                         &attr,
                         (index > 0).then_some(&group.events[0].spec.label),
                     )
@@ -281,11 +284,11 @@ impl SamplingPlan for Plan<'_> {
         let events = self.groups.iter().flat_map(|group| &group.events);
         let tracepoints = events.filter_map(|event| match &event.spec.selector {
             Selector::Tracepoint { subsystem, name } if event.attr.kind == kind::TRACEPOINT => {
-                Some((subsystem.to_lowercase(), name.as_str()))
+                Some((subsystem.as_str(), name.as_str()))
             }
             _ => None,
         });
         let tracepoints = Some(tracepoints.collect::<Vec<_>>()).filter(|all| !all.is_empty())?;
-        self.backend.sysfs.tracepoint_formats(&tracepoints)
+        self.backend.sysfs.tracefs().ok()?.formats(&tracepoints)
     }
 }

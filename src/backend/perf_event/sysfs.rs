@@ -1,42 +1,27 @@
 //! What the kernel publishes about its PMUs, tracepoints and limits.
 
 use std::cell::OnceCell;
-use std::fs;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::sync::Arc;
 
+use super::models::{CpuId, HYBRID_PMUS, Microarchitecture, Model};
+use super::pmu::Pmu;
+use super::sysfs_text::{names_in, number_list, read};
+use super::tracefs::Tracefs;
 use crate::backend::rights::{PERFMON, Rights, SYS_ADMIN};
-use crate::perf_data::tracing_data::Formats;
 
 const PMUS: &str = "sys/bus/event_source/devices";
-const TRACEFS: [&str; 2] = ["sys/kernel/tracing/events", "sys/kernel/debug/tracing/events"];
 
 pub struct Sysfs {
     root: PathBuf,
+    /// The CPU whose PMUs stand in for this machine's.
+    assumed: Option<Model>,
     /// Every hardware event asks for these, and a server has hundreds of PMUs to look through.
     core_pmus: OnceCell<Vec<Pmu>>,
     /// Every refused event asks for this.
     paranoid: OnceCell<Option<i32>>,
-}
-
-#[derive(Clone)]
-pub struct Pmu {
-    pub name: String,
-    pub kind: u32,
-    folder: PathBuf,
-}
-
-/// An event that a PMU defines, as a list of its terms.
-pub struct Alias {
-    pub terms: String,
-    pub scale: f64,
-    pub unit: String,
-}
-
-/// Where a term's value goes: the attribute word, and its bits from the value's lowest upwards.
-pub struct Format {
-    pub word: String,
-    pub bits: Vec<u32>,
+    tracefs: OnceCell<Result<Arc<Tracefs>, ErrorKind>>,
 }
 
 /// Advice where it is not mounted. Root in a container may mount nothing.
@@ -52,7 +37,12 @@ pub fn way_to_tracefs(rights: Rights) -> &'static str {
 
 impl Sysfs {
     pub fn at(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), core_pmus: OnceCell::new(), paranoid: OnceCell::new() }
+        let (core_pmus, paranoid, tracefs) = Default::default();
+        Self { root: root.into(), assumed: None, core_pmus, paranoid, tracefs }
+    }
+
+    pub fn assuming(self, model: Model) -> Self {
+        Self { assumed: Some(model), ..self }
     }
 
     fn setting<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
@@ -89,7 +79,7 @@ impl Sysfs {
     }
 
     pub fn online_cpus(&self) -> Option<Vec<u32>> {
-        if let Some(list) = read(&self.root.join("sys/devices/system/cpu/online")) {
+        if let Some(list) = self.of_cpus("online") {
             return number_list(&list);
         }
         // A chroot may have /proc and no /sys.
@@ -121,142 +111,55 @@ impl Sysfs {
         self.core_pmus.get_or_init(|| self.pmus_that(Pmu::is_core)).clone()
     }
 
-    /// `are_wanted` is asked before their kind is read.
     fn pmus_that(&self, are_wanted: fn(&Pmu) -> bool) -> Vec<Pmu> {
+        if let Some(model) = &self.assumed {
+            return Pmu::assumed(model);
+        }
         let folder = self.root.join(PMUS);
         let pmu = |name: String| {
-            let pmu = Some(Pmu { folder: folder.join(&name), name, kind: 0 }).filter(are_wanted)?;
-            Some(Pmu { kind: read(&pmu.folder.join("type"))?.parse().ok()?, ..pmu })
+            let mut pmu = Pmu::in_folder(folder.join(&name), name, are_wanted)?;
+            pmu.microarchitecture = pmu.is_core().then(|| self.microarchitecture(&pmu)).flatten();
+            Some(pmu)
         };
         names_in(&folder).into_iter().filter_map(pmu).collect()
     }
 
-    /// The folder of tracepoints. The error tells one that is not mounted from one closed to us.
-    pub fn tracefs(&self) -> io::Result<PathBuf> {
-        let [usual, legacy] = TRACEFS.map(|place| {
-            let folder = self.root.join(place);
-            fs::read_dir(&folder).map(|_| folder)
-        });
-        usual.or_else(|error| legacy.map_err(|_| error))
+    fn microarchitecture(&self, pmu: &Pmu) -> Option<&'static Microarchitecture> {
+        let midr =
+            || self.of_cpus(&format!("cpu{}/regs/identification/midr_el1", pmu.cpus()?.first()?));
+        let id = self.of_cpus("modalias").and_then(|line| CpuId::of_modalias(&line));
+        let id = id.or_else(|| CpuId::of_midr(&midr()?))?;
+        let model = id.model(self.of_cpus("smt/active").is_none_or(|active| active != "0"))?;
+        // A hybrid model that has only its large cores calls their PMU `cpu`.
+        model.get(HYBRID_PMUS.iter().position(|name| *name == pmu.name).unwrap_or(0)).copied()
     }
 
-    pub fn tracepoint_id(&self, subsystem: &str, name: &str) -> io::Result<Option<u64>> {
-        let folder = self.tracefs()?.join(subsystem);
-        let id = |name: &str| match fs::read_to_string(folder.join(name).join("id")) {
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
-            other => Ok(other.ok().and_then(|id| id.trim().parse().ok())),
-        };
-        Ok(id(name)?.or(id(&name.to_lowercase())?))
+    fn of_cpus(&self, name: &str) -> Option<String> {
+        read(&self.root.join("sys/devices/system/cpu").join(name))
     }
 
-    /// Of tracepoints given by subsystem and name.
-    pub fn tracepoint_formats(&self, tracepoints: &[(String, &str)]) -> Option<Formats> {
-        let folder = self.tracefs().ok()?;
-        let format = |(subsystem, name): &(String, &str)| {
-            let file = |name: &str| fs::read(folder.join(subsystem).join(name).join("format"));
-            Some((subsystem.clone(), file(name).or_else(|_| file(&name.to_lowercase())).ok()?))
-        };
-        Some(Formats {
-            header_page: fs::read(folder.join("header_page")).ok()?,
-            header_event: fs::read(folder.join("header_event")).ok()?,
-            events: tracepoints.iter().filter_map(format).collect(),
-            page_size: crate::host::page_size() as u32,
-        })
+    /// A file such as `core_id`.
+    pub fn topology(&self, cpu: u32, name: &str) -> Option<String> {
+        self.of_cpus(&format!("cpu{cpu}/topology/{name}"))
+    }
+
+    /// Whether a counter is taken. Most distributions have it so.
+    pub fn has_nmi_watchdog(&self) -> bool {
+        self.is_assumed() || self.setting("nmi_watchdog") == Some(1)
+    }
+
+    pub fn is_assumed(&self) -> bool {
+        self.assumed.is_some()
+    }
+
+    /// The error tells one that is not mounted from one that is closed to us.
+    pub fn tracefs(&self) -> Result<&Arc<Tracefs>, ErrorKind> {
+        let open = || Tracefs::open(&self.root).map(Arc::new).map_err(|error| error.kind());
+        self.tracefs.get_or_init(open).as_ref().map_err(|&kind| kind)
     }
 
     /// Each as `subsystem:name`.
     pub fn tracepoints(&self) -> Vec<String> {
-        let Ok(folder) = self.tracefs() else { return Vec::new() };
-        let mut all = Vec::new();
-        for subsystem in names_in(&folder) {
-            let events = folder.join(&subsystem);
-            let names =
-                names_in(&events).into_iter().filter(|name| events.join(name).join("id").exists());
-            all.extend(names.map(|name| format!("{subsystem}:{name}")));
-        }
-        all
+        self.tracefs().map(|tracefs| tracefs.tracepoints()).unwrap_or_default()
     }
-}
-
-impl Pmu {
-    pub fn is_core(&self) -> bool {
-        // Names spare us a look in each folder, of which a server has hundreds.
-        match &*self.name {
-            "cpu" | "cpum_cf" => true,
-            "software" | "tracepoint" | "breakpoint" | "kprobe" | "uprobe" | "msr" => false,
-            name => !name.starts_with("uncore_") && self.cpus().is_some(),
-        }
-    }
-
-    /// The cores that have this PMU, where the machine has several kinds.
-    pub fn cpus(&self) -> Option<Vec<u32>> {
-        number_list(&read(&self.folder.join("cpus"))?)
-    }
-
-    /// For one that belongs to a socket or a device rather than to a core, the CPUs that read it.
-    pub fn uncore_cpus(&self) -> Option<Vec<u32>> {
-        number_list(&read(&self.folder.join("cpumask"))?)
-    }
-
-    /// As in perf, `uncore_imc` and `imc` both stand for `uncore_imc_0`, `uncore_imc_1` and so on.
-    pub fn answers_to(&self, name: &str) -> bool {
-        let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-        let family = self.name.rsplit_once('_').filter(|(_, number)| is_number(number));
-        let mut names = [&*self.name].into_iter().chain(family.map(|(family, _)| family));
-        names.any(|own| same_name(own, name) || same_name(own.trim_start_matches("uncore_"), name))
-    }
-
-    pub fn alias_names(&self) -> Vec<String> {
-        let mut names = names_in(&self.folder.join("events"));
-        names.retain(|name| {
-            ![".scale", ".unit", ".per-pkg", ".snapshot"]
-                .iter()
-                .any(|suffix| name.ends_with(suffix))
-        });
-        names
-    }
-
-    pub fn alias(&self, name: &str) -> Option<Alias> {
-        let name = self.alias_names().into_iter().find(|known| same_name(known, name))?;
-        let file = |suffix: &str| read(&self.folder.join("events").join(format!("{name}{suffix}")));
-        let scale = file(".scale").and_then(|scale| scale.parse().ok()).unwrap_or(1.0);
-        Some(Alias { terms: file("")?, scale, unit: file(".unit").unwrap_or_default() })
-    }
-
-    pub fn format_names(&self) -> Vec<String> {
-        names_in(&self.folder.join("format"))
-    }
-
-    pub fn format(&self, term: &str) -> Option<Format> {
-        let name = self.format_names().into_iter().find(|known| same_name(known, term))?;
-        let text = read(&self.folder.join("format").join(name))?;
-        let (word, bits) = text.split_once(':')?;
-        Some(Format { word: word.to_owned(), bits: number_list(bits)? })
-    }
-}
-
-pub fn same_name(one: &str, other: &str) -> bool {
-    crate::event::generic::normalise(one) == crate::event::generic::normalise(other)
-}
-
-fn read(path: &Path) -> Option<String> {
-    Some(String::from_utf8_lossy(&fs::read(path).ok()?).trim().to_owned())
-}
-
-fn names_in(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> =
-        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    names.sort();
-    names
-}
-
-/// Reads the kernel's `0-3,8` form.
-fn number_list(text: &str) -> Option<Vec<u32>> {
-    let mut numbers = Vec::new();
-    for range in text.split(',') {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        numbers.extend((first.parse::<u16>().ok()?..=last.parse().ok()?).map(u32::from));
-    }
-    Some(numbers)
 }

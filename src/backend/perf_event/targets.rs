@@ -93,6 +93,15 @@ pub fn chosen_cpus(sysfs: &Sysfs, named: Option<&[u32]>) -> Result<Vec<u32>> {
     }
 }
 
+/// Each of `targets` on each of `cpus` that it is not kept from.
+pub fn on_each_cpu(targets: &[Target], cpus: &[u32]) -> Vec<Target> {
+    let on_its_cpus = |&target: &Target| {
+        let cpus = cpus.iter().filter(move |&&cpu| target.cpu.is_none_or(|own| own == cpu));
+        cpus.map(move |&cpu| target.on(cpu))
+    };
+    targets.iter().flat_map(on_its_cpus).collect()
+}
+
 fn open_cgroup(sysfs: &Sysfs, name: &str) -> Result<File> {
     let root = sysfs.cgroup_root().context(
         "no cgroup file system is mounted; as root, run `mount -t cgroup2 none /sys/fs/cgroup`",

@@ -1,12 +1,17 @@
-//! Reaches tracefs as root, whether or not anything has mounted it.
+//! The kernel's tracepoints. Root reaches them whether or not anything has mounted tracefs.
 
+use std::fs;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags};
+use tracepoint_decode::PerfEventFormat;
 
-use super::sysfs::Sysfs;
+use super::sysfs_text::names_in;
+use crate::perf_data::tracing_data::Formats;
+
+const MOUNT_POINTS: [&str; 2] = ["sys/kernel/tracing", "sys/kernel/debug/tracing"];
 
 pub struct Tracefs {
     pub root: PathBuf,
@@ -15,10 +20,17 @@ pub struct Tracefs {
 }
 
 impl Tracefs {
-    pub fn open(sysfs: &Sysfs) -> io::Result<Self> {
-        if let Ok(events) = sysfs.tracefs() {
-            return Ok(Self { root: events.join(".."), _mount: None });
-        }
+    /// The error is that of the usual mount point.
+    pub fn open(file_system_root: &Path) -> io::Result<Self> {
+        let at = |place| {
+            let root = file_system_root.join(place);
+            fs::read_dir(root.join("events")).map(|_| Self { root, _mount: None })
+        };
+        let [usual, legacy] = MOUNT_POINTS;
+        at(usual).or_else(|error| at(legacy).or_else(|_| Self::mount()).map_err(|_| error))
+    }
+
+    fn mount() -> io::Result<Self> {
         let context = mount::fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
         mount::fsconfig_create(&context)?;
         let mount =
@@ -29,18 +41,48 @@ impl Tracefs {
         })
     }
 
-    /// `event` is as in `sched/sched_waking`.
-    pub fn id(&self, event: &str) -> Option<u64> {
-        self.read(event, "id")?.trim().parse().ok()
+    /// The names are tried as they are given, and then in lower case.
+    fn file(&self, subsystem: &str, name: &str, file: &str) -> io::Result<String> {
+        let read =
+            |event: String| fs::read_to_string(self.root.join("events").join(event).join(file));
+        let event = format!("{subsystem}/{name}");
+        read(event.clone()).or_else(|_| read(event.to_lowercase()))
     }
 
-    pub fn offset_of_field(&self, event: &str, field: &str) -> Option<usize> {
-        let format = self.read(event, "format")?;
-        let (_, rest) = format.split_once(&format!(" {field};\toffset:"))?;
-        rest.split(';').next()?.parse().ok()
+    pub fn id(&self, subsystem: &str, name: &str) -> io::Result<Option<u64>> {
+        match self.file(subsystem, name, "id") {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
+            other => Ok(other.ok().and_then(|id| id.trim().parse().ok())),
+        }
     }
 
-    fn read(&self, event: &str, file: &str) -> Option<String> {
-        std::fs::read_to_string(self.root.join("events").join(event).join(file)).ok()
+    pub fn format(&self, subsystem: &str, name: &str) -> Option<PerfEventFormat> {
+        let text = self.file(subsystem, name, "format").ok()?;
+        PerfEventFormat::parse(size_of::<usize>() == 8, subsystem, &text)
+    }
+
+    /// Of tracepoints given by subsystem and name, for a recording.
+    pub fn formats(&self, tracepoints: &[(&str, &str)]) -> Option<Formats> {
+        let format = |&(subsystem, name): &(&str, &str)| {
+            Some((subsystem.to_lowercase(), self.file(subsystem, name, "format").ok()?.into()))
+        };
+        Some(Formats {
+            header_page: fs::read(self.root.join("events/header_page")).ok()?,
+            header_event: fs::read(self.root.join("events/header_event")).ok()?,
+            events: tracepoints.iter().filter_map(format).collect(),
+            page_size: crate::host::page_size() as u32,
+        })
+    }
+
+    /// Each as `subsystem:name`.
+    pub fn tracepoints(&self) -> Vec<String> {
+        let (folder, mut all) = (self.root.join("events"), Vec::new());
+        for subsystem in names_in(&folder) {
+            let events = folder.join(&subsystem);
+            let names =
+                names_in(&events).into_iter().filter(|name| events.join(name).join("id").exists());
+            all.extend(names.map(|name| format!("{subsystem}:{name}")));
+        }
+        all
     }
 }

@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::open::USER_ONLY;
 use super::syscall::Target;
-use super::tracefs::Tracefs;
 use super::{PerfEvent, dummy, resolve};
 use crate::arch::Arch;
 use crate::backend::{CallGraph, Refusal, SamplingRequest};
@@ -53,12 +52,9 @@ pub struct Wakeups {
 impl Wakeups {
     /// `None` unless we may see it.
     pub fn find(backend: &PerfEvent) -> Option<Self> {
-        const EVENT: &str = "sched/sched_waking";
-        let tracefs = Tracefs::open(&backend.sysfs).ok()?;
-        Some(Self {
-            id: tracefs.id(EVENT)?,
-            woken_thread_offset: tracefs.offset_of_field(EVENT, "pid")?,
-        })
+        let format = backend.sysfs.tracefs().ok()?.format("sched", "sched_waking")?;
+        let woken_thread = format.fields().iter().find(|field| field.name() == "pid")?;
+        Some(Self { id: format.id().into(), woken_thread_offset: woken_thread.offset().into() })
     }
 
     /// One event for hard interrupts, which have nothing to do with the stack that they find, and one for

@@ -38,7 +38,8 @@ use self::setup::BlockSetup;
 use self::target::Target;
 use super::device::{counting, meter, sampling};
 use super::{
-    Availability, Backend, CountingPlan, Kind, ListedEvent, SamplingPlan, SamplingRequest, Sweep,
+    Availability, Backend, CoreKind, CountingPlan, Kind, ListedEvent, Refusal, SamplingPlan,
+    SamplingRequest, Sweep,
 };
 use crate::event::{EventGroup, EventSpec, Selector, Term};
 use crate::usage::{UsageError, bad_usage};
@@ -107,6 +108,10 @@ impl Backend for PowerQuicc {
     fn plan_counting(&self, groups: &[EventGroup]) -> Result<Box<dyn CountingPlan + '_>> {
         let setup = BlockSetup::new(&self.0, self.requests(groups)?)?;
         Ok(Box::new(timed::Plan(counting::Plan(setup))))
+    }
+
+    fn core_kinds(&self) -> Result<Vec<CoreKind>, Refusal> {
+        Ok(vec![CoreKind { names: &["mpc85xx"], counters: 8, ..CoreKind::default() }])
     }
 
     /// A freeze ends every count of its run, and a trigger may name another event of the list.

@@ -157,6 +157,7 @@ impl Budget {
         let (range, &Self { relation, limit, .. }) =
             (range.filter(|_| !function.is_unmeasured()), self);
         Check {
+            is_share: false,
             name: format!("{}{}", function.label, self.suffix),
             unit: unit.into(),
             value: range.map(|(value, ..)| value),

@@ -3,6 +3,7 @@
 use super::measurements::CPU_TIME;
 use super::{Comparison, Contender, Metric, PEAK_RSS, Quality, WALL_TIME};
 use crate::event::generic::{self, normalise};
+use crate::metric::Definition;
 use crate::statistics::{self, Change, Verdict};
 
 /// The metrics that every comparison has, before its events.
@@ -34,10 +35,14 @@ pub struct Judgement {
 }
 
 impl Limit {
-    /// `label` may have gained a `:u` that the user did not type.
+    /// `label` may have gained a `:u` that the user did not type, and a metric's its kind of core.
     pub fn names(&self, label: &str) -> bool {
-        let main = |name: &str| generic::find(name).map_or_else(|| normalise(name), |it| it.name);
-        let labels = [label, label.strip_suffix(":u").unwrap_or(label)];
+        let main = |name: &str| match Definition::find(name) {
+            Some(metric) => metric.name.into(),
+            None => generic::find(name).map_or_else(|| normalise(name), |it| it.name),
+        };
+        let metric = label.split('/').nth(1).filter(|name| Definition::find(name).is_some());
+        let labels = [label, label.strip_suffix(":u").or(metric).unwrap_or(label)];
         self.metric.as_ref().is_some_and(|name| labels.map(main).contains(&main(name)))
     }
 }
@@ -54,7 +59,7 @@ impl Comparison {
             let general = limits().find(|limit| is_default && limit.metric.is_none());
             let limit = limits().find(|limit| limit.names(metric.name)).or(general)?.fraction;
             let qualities = [of_base.quality, metric.quality];
-            let holds = match metric.change {
+            let holds = match metric.regression() {
                 _ if base.failures != contender.failures => Err(Doubt::Failures),
                 _ if is_event && (base.changed_credentials || contender.changed_credentials) => {
                     Err(Doubt::Unmeasured)

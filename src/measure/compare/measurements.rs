@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::backend::Counted;
 use crate::counts::{BYTES, CountStatus, NANOSECONDS};
+use crate::metric::{Definition, Gap, Metrics};
 use crate::statistics::{Change, Summary};
 
 pub const WALL_TIME: &str = "wall-time";
@@ -47,6 +48,7 @@ struct Series {
     name: String,
     unit: String,
     quality: Quality,
+    is_better_higher: bool,
     /// One for each round, unless the quality says otherwise.
     values: Vec<f64>,
 }
@@ -61,15 +63,24 @@ pub struct Metric<'t> {
     /// Empty for plain occurrences.
     pub unit: &'t str,
     pub quality: Quality,
+    /// As IPC is. All else is a cost.
+    pub is_better_higher: bool,
     /// Empty unless every run measured it.
     pub values: &'t [f64],
     pub summary: Option<Summary>,
     pub change: Option<Change>,
 }
 
+impl Metric<'_> {
+    /// The change, with a worsening as a rise.
+    pub fn regression(&self) -> Option<Change> {
+        self.change.map(|change| if self.is_better_higher { change.negated() } else { change })
+    }
+}
+
 impl Measurements {
     /// Every run must have the same events.
-    pub fn add(&mut self, run: &Counted) {
+    pub fn add(&mut self, run: &Counted, metrics: &Metrics) {
         let Counted { outcome, counts, .. } = run;
         let accounted = |value: Option<u128>, may_be_more, may_be_less| match value {
             Some(value) => (Some(value as f64), Quality::of_bounds(may_be_more, may_be_less)),
@@ -83,7 +94,8 @@ impl Measurements {
             (CPU_TIME, NANOSECONDS, accounted(cpu_time, outcome.cpu_time_is_partial(), false)),
             (PEAK_RSS, BYTES, accounted(peak, outcome.usage_is_partial(), is_bound)),
         ];
-        let counted = counts.iter().map(|count| {
+        let named = counts.iter().enumerate().filter(|(position, _)| !metrics.has_added(*position));
+        let counted = named.map(|(_, count)| {
             let quality = match count.reading.status() {
                 CountStatus::Counted | CountStatus::Scaled if run.is_partial(count) => {
                     Quality::LowerBound
@@ -95,11 +107,33 @@ impl Measurements {
             };
             (&*count.label, &*count.unit, (count.value(), quality))
         });
-        for (index, (name, unit, (value, quality))) in always.into_iter().chain(counted).enumerate()
+        let derived = metrics.figures(std::slice::from_ref(run)).into_iter().map(|figure| {
+            let quality = match figure.value {
+                Err(Gap::NotSupported(_)) => Quality::NotSupported,
+                // What is missing could move a ratio either way.
+                Ok(_) if outcome.left_running > 0 => Quality::NotCounted,
+                Ok(_) if figure.is_estimate => Quality::Scaled,
+                Ok(_) => Quality::Counted,
+                Err(_) => Quality::NotCounted,
+            };
+            let Definition { unit, is_better_higher, .. } = *figure.definition;
+            (figure.label(), unit.name(), (figure.mean(), quality), is_better_higher)
+        });
+        let costs = always
+            .into_iter()
+            .chain(counted)
+            .map(|(name, unit, value)| (name.to_owned(), unit, value, false));
+        for (index, (name, unit, (value, quality), is_better_higher)) in
+            costs.chain(derived).enumerate()
         {
             if index == self.series.len() {
-                let (name, unit) = (name.to_owned(), unit.to_owned());
-                self.series.push(Series { name, unit, quality, values: Vec::new() });
+                self.series.push(Series {
+                    name,
+                    unit: unit.into(),
+                    quality,
+                    is_better_higher,
+                    values: Vec::new(),
+                });
             }
             let series = &mut self.series[index];
             series.quality = series.quality.and(quality);
@@ -115,6 +149,7 @@ impl Measurements {
                 name: &series.name,
                 unit: &series.unit,
                 quality: series.quality,
+                is_better_higher: series.is_better_higher,
                 values,
                 summary: Summary::of(values),
                 change: base.and_then(|base| series.change_from(base.series.get(index)?)),

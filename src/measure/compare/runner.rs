@@ -12,6 +12,7 @@ use crate::backend::{Caveat, Counted, CountingPlan};
 use crate::child::{ExecError, Signals, Status, signal_name};
 use crate::host::program;
 use crate::measure::workload::Workload;
+use crate::metric::Metrics;
 
 pub struct Options {
     /// Each as it was typed, and as the words that are run.
@@ -22,6 +23,7 @@ pub struct Options {
     pub show_output: bool,
     pub ignore_failure: bool,
     pub limits: Vec<Limit>,
+    pub metrics: Metrics,
 }
 
 /// `share` is how much of the stage is done, from 0 to 1.
@@ -88,7 +90,7 @@ impl Runner<'_> {
         {
             for Run { command, counted, .. } in runs {
                 let contender = &mut self.comparison.contenders[command];
-                contender.measurements.add(&counted);
+                contender.measurements.add(&counted, &self.options.metrics);
                 contender.failures += u64::from(counted.outcome.status != Status::Exited(0));
             }
             self.comparison.rounds += 1;

@@ -81,11 +81,11 @@ fn a_recording_and_a_live_profile_agree_on_samples_waits_and_unsampled_time() {
     let resolver =
         || Resolver::live(&events, Some(tracking.clone()), Search::default(), &Subject::Command);
     let options = LoadOptions {
-        weighs_by_parallelism: false,
         search: Search::default(),
         keeps_inferred_frames: true,
         filter: Filter::default(),
         grain: Grain::Stacks,
+        ..LoadOptions::default()
     };
 
     let mut live = Live::new(resolver(), events.clone(), &options);

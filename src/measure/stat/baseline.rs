@@ -116,6 +116,7 @@ impl Baseline {
             checks.push(Check {
                 name: count.label.clone(),
                 unit: count.unit.clone(),
+                is_share: false,
                 value: summary.map(|summary| summary.mean),
                 may_be_more: series.event_is_partial(index),
                 may_be_less: false,

@@ -1,14 +1,16 @@
 //! Limits on what a command may cost.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use super::Series;
 use crate::child::Usage;
-use crate::counts::{BYTES, NANOSECONDS, metrics};
+use crate::counts::{BYTES, Count, NANOSECONDS};
 use crate::event::generic::{self, normalise};
 use crate::event::{self, EventGroup, EventSpec, Selector};
+use crate::metric::{self, Definition};
 use crate::quantity;
-use crate::statistics::Growth;
+use crate::statistics::{Growth, Summary};
 
 /// Such as `instructions<=1.2G`.
 #[derive(Clone, Debug)]
@@ -22,8 +24,7 @@ pub struct Budget {
 #[derive(Clone, Debug)]
 enum Figure {
     Event(EventSpec),
-    /// By its name in machine output.
-    Metric(String, EventGroup),
+    Metric(&'static Definition),
     WallTime,
     UserTime,
     SystemTime,
@@ -78,6 +79,8 @@ impl Relation {
 pub struct Check {
     pub name: String,
     pub unit: String,
+    /// Whether it is a fraction, to be shown as a percentage.
+    pub is_share: bool,
     /// `None` if it was not measured.
     pub value: Option<f64>,
     /// Whether the true value may be more, and whether it may be less.
@@ -127,8 +130,11 @@ impl Figure {
             "system-time" => Self::SystemTime,
             "cpu-time" => Self::CpuTime,
             "peak-rss" | "peak-memory" => Self::PeakMemory,
-            metric if metric == "ipc" || metric.ends_with("-miss-rate") => {
-                Self::Metric(normal.clone(), sides_of(metric)?)
+            _ if let Some(definition) = Definition::find(name) => Self::Metric(definition),
+            ratio if ratio.ends_with("-miss-rate") || ratio.ends_with("-mpki") => {
+                return Err(format!(
+                    "there is no metric '{name}'; `perfmon list metric` shows them"
+                ));
             }
             _ => {
                 let groups = event::parse(name).map_err(|error| error.0)?;
@@ -147,8 +153,9 @@ impl Figure {
         let text = text.trim();
         match self {
             Self::PeakMemory => Ok(quantity::size_limit(text)? as f64),
-            Self::Metric(name, _) if name == "ipc" => {
-                fraction.ok_or_else(|| format!("'{text}' is not a ratio such as 1.5"))
+            Self::Metric(definition) if !definition.unit.is_share() => {
+                let number = fraction.or(quantity::count(text).ok().map(|count| count as f64));
+                number.ok_or_else(|| format!("'{text}' is not a ratio such as 1.5"))
             }
             Self::Metric(..) => quantity::percent_limit(text),
             // A PMU's own events can have units, such as joules, of which there are thousandths.
@@ -161,19 +168,6 @@ impl Figure {
             _ => Ok(quantity::time_limit(text)?.as_nanos() as f64),
         }
     }
-}
-
-/// The two events of a ratio, as a group so that multiplexing cannot skew it.
-fn sides_of(ratio: &str) -> Result<EventGroup, String> {
-    let sides = match ratio.strip_suffix("-miss-rate") {
-        None => ["cycles".into(), "instructions".into()],
-        Some("cache") => ["cache-references".into(), "cache-misses".into()],
-        Some(access) => [metrics::plural(access), format!("{access}-misses")],
-    };
-    let names =
-        sides.iter().map(|side| Some(generic::find(side)?.name)).collect::<Option<Vec<_>>>();
-    let names = names.ok_or_else(|| format!("there is no ratio '{ratio}'; there are ipc, branch-miss-rate, cache-miss-rate, and others like L1-dcache-load-miss-rate"))?;
-    Ok(event::parse(&format!("{{{}}}", names.join(","))).map_err(|error| error.0)?.remove(0))
 }
 
 fn main_name(spec: &EventSpec) -> Option<String> {
@@ -192,81 +186,82 @@ fn position_of(wanted: &EventSpec, groups: &[EventGroup]) -> Option<usize> {
 }
 
 impl Budget {
-    /// Adds its events to `groups`, unless they have them.
+    /// Adds its event to `groups`, unless they have it.
     pub fn require_in(&self, groups: &mut Vec<EventGroup>) {
-        let has = |spec: &EventSpec| {
-            groups
-                .iter()
-                .flat_map(|group| &group.members)
-                .any(|own| main_name(own) == main_name(spec))
-        };
-        match &self.figure {
-            Figure::Event(spec) if position_of(spec, groups).is_none() => {
-                groups.push(EventGroup { members: vec![spec.clone()] })
-            }
-            Figure::Metric(_, sides) if !sides.members.iter().all(has) => {
-                groups.push(sides.clone())
-            }
-            _ => {}
+        if let Figure::Event(spec) = &self.figure
+            && position_of(spec, groups).is_none()
+        {
+            groups.push(EventGroup { members: vec![spec.clone()] })
         }
     }
 
-    /// `series` holds the counts of `groups`. The mean of several runs is what is judged.
-    pub fn check(&self, groups: &[EventGroup], series: &Series) -> Check {
-        let (counts, mut name) = (series.mean_counts(), self.name.clone());
-        let (summary, unit) = match &self.figure {
-            Figure::Event(spec) => match position_of(spec, groups) {
-                Some(index) => {
-                    name.clone_from(&counts[index].label);
-                    (series.of_event(index), &*counts[index].unit)
-                }
-                None => (None, ""),
-            },
-            Figure::Metric(wanted, _) => {
-                let of_run = series.summary(|run| {
-                    let metric =
-                        |count| metrics::for_count(count, &run.counts, run.outcome.wall_time);
-                    let mut all = run.counts.iter().filter_map(metric);
-                    Some(all.find(|metric| normalise(&metric.name) == *wanted)?.value)
-                });
-                (of_run, "")
-            }
-            Figure::WallTime => (series.of_wall_time(), NANOSECONDS),
-            Figure::UserTime => (series.of_time(|usage| usage.user_time), NANOSECONDS),
-            Figure::SystemTime => (series.of_time(|usage| usage.system_time), NANOSECONDS),
-            Figure::CpuTime => (series.of_time(Usage::cpu_time), NANOSECONDS),
-            Figure::PeakMemory => (series.of_peak_memory(), BYTES),
-        };
-        let value = summary.filter(|_| series.saw_the_command()).map(|summary| summary.mean);
-        let may_be_more = match &self.figure {
-            Figure::Event(spec) => {
-                position_of(spec, groups).is_some_and(|index| series.event_is_partial(index))
-            }
-            Figure::Metric(..) => series.left_running() > 0,
-            Figure::WallTime => false,
-            Figure::CpuTime => series.runs.iter().any(|run| run.outcome.cpu_time_is_partial()),
-            Figure::UserTime | Figure::SystemTime | Figure::PeakMemory => series.usage_is_partial(),
-        };
-        let may_be_less = match self.figure {
-            Figure::Metric(..) => may_be_more,
-            Figure::PeakMemory => series.peak_memory_is_a_bound(),
-            _ => false,
-        };
-        let is_estimate = matches!(&self.figure, Figure::Event(spec)
-            if position_of(spec, groups).is_some_and(|index| series.event_is_estimate(index)));
-        let (unit, relation, limit) = (unit.to_owned(), self.relation, self.limit);
-        Check {
-            name,
-            unit,
-            value,
+    pub fn metric(&self) -> Option<&'static Definition> {
+        if let Figure::Metric(definition) = self.figure { Some(definition) } else { None }
+    }
+
+    /// `series` holds the counts of `groups`, and `metrics` come from those. The mean of several
+    /// runs is what is judged. A metric is judged on each kind of core that was used.
+    pub fn check(
+        &self,
+        groups: &[EventGroup],
+        metrics: &[metric::Figure],
+        series: &Series,
+    ) -> Vec<Check> {
+        let check = |summary: Option<Summary>, unit: &str, may_be_more| Check {
+            name: self.name.clone(),
+            unit: unit.to_owned(),
+            is_share: false,
+            value: summary.filter(|_| series.saw_the_command()).map(|summary| summary.mean),
             may_be_more,
-            may_be_less,
-            is_estimate,
-            relation,
-            limit,
+            may_be_less: false,
+            is_estimate: false,
+            relation: self.relation,
+            limit: self.limit,
             baseline: None,
             growth: None,
-        }
+        };
+        let of_usage = |time: fn(&Usage) -> Duration, is_partial| {
+            check(series.of_time(time), NANOSECONDS, is_partial)
+        };
+        let of_metric = |figure: &metric::Figure| Check {
+            name: figure.pmu.as_ref().map_or_else(|| self.name.clone(), |_| figure.label()),
+            is_share: figure.definition.unit.is_share(),
+            may_be_less: series.left_running() > 0,
+            is_estimate: figure.is_estimate,
+            ..check(figure.value.ok(), "", series.left_running() > 0)
+        };
+        vec![match &self.figure {
+            &Figure::Metric(definition) => {
+                let used = metrics
+                    .iter()
+                    .filter(|it| it.definition == definition && !it.is_of_idle_cores());
+                match used.map(of_metric).collect::<Vec<_>>() {
+                    none if none.is_empty() => check(None, "", false),
+                    checks => return checks,
+                }
+            }
+            Figure::Event(spec) => {
+                position_of(spec, groups).map_or(check(None, "", false), |index| {
+                    let Count { label, unit, .. } = series.mean_counts().swap_remove(index);
+                    Check {
+                        name: label,
+                        is_estimate: series.event_is_estimate(index),
+                        ..check(series.of_event(index), &unit, series.event_is_partial(index))
+                    }
+                })
+            }
+            Figure::WallTime => check(series.of_wall_time(), NANOSECONDS, false),
+            Figure::UserTime => of_usage(|usage| usage.user_time, series.usage_is_partial()),
+            Figure::SystemTime => of_usage(|usage| usage.system_time, series.usage_is_partial()),
+            Figure::CpuTime => of_usage(
+                Usage::cpu_time,
+                series.runs.iter().any(|run| run.outcome.cpu_time_is_partial()),
+            ),
+            Figure::PeakMemory => Check {
+                may_be_less: series.peak_memory_is_a_bound(),
+                ..check(series.of_peak_memory(), BYTES, series.usage_is_partial())
+            },
+        }]
     }
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::backend::{Backend, Counted, CountingPlan, Programming};
-use crate::counts::{Count, Reading};
+use crate::counts::{Count, PartCounts, Reading};
 use crate::event::{EventGroup, EventSpec};
 use crate::scope::Scope;
 
@@ -106,10 +106,26 @@ impl<'b> Passes<'b> {
 
     /// Joins the results of the first passes, at least one. The times are those of the very first.
     pub(super) fn merge(&self, mut results: Vec<Counted>) -> Counted {
+        let counts = self.in_order(results.iter().map(|counted| &*counted.counts));
+        let of_part = |(index, (part, _)): (usize, &PartCounts)| {
+            let own =
+                results.iter().map(|it| it.parts.get(index).map_or(&[][..], |(_, counts)| counts));
+            (part.clone(), self.in_order(own))
+        };
+        let parts = results[0].parts.iter().enumerate().map(of_part).collect();
+        let mut merged = Counted { counts, parts, ..results.remove(0) };
+        for Counted { outcome, caveats, .. } in results {
+            merged.outcome.left_running = merged.outcome.left_running.max(outcome.left_running);
+            merged.caveats.extend(caveats);
+        }
+        merged
+    }
+
+    /// The counts of the first passes, in the order in which the events were named.
+    fn in_order<'c>(&self, mut of_passes: impl Iterator<Item = &'c [Count]>) -> Vec<Count> {
         let mut counts = Vec::new();
-        for (index, pass) in self.passes.iter().enumerate() {
-            let own = results.get_mut(index).map(|counted| std::mem::take(&mut counted.counts));
-            let mut own = own.into_iter().flatten();
+        for pass in &self.passes {
+            let mut own = of_passes.next().into_iter().flatten().cloned();
             for (position, spec) in pass.events() {
                 counts.push((position, own.next().unwrap_or_else(|| never_run(spec))));
             }
@@ -117,13 +133,7 @@ impl<'b> Passes<'b> {
             counts.extend(own.map(|count| (usize::MAX, count)));
         }
         counts.sort_by_key(|(position, _)| *position);
-        let mut merged = results.remove(0);
-        merged.counts = counts.into_iter().map(|(_, count)| count).collect();
-        for Counted { outcome, caveats, .. } in results {
-            merged.outcome.left_running = merged.outcome.left_running.max(outcome.left_running);
-            merged.caveats.extend(caveats);
-        }
-        merged
+        counts.into_iter().map(|(_, count)| count).collect()
     }
 }
 

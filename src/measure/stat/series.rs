@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::backend::{Caveat, Counted, DeviceCaveat};
 use crate::child::{Status, Usage};
-use crate::counts::{Count, CountStatus, Reading, Timestamp};
+use crate::counts::{Count, CountStatus, Part, Reading, Timestamp};
 use crate::statistics::Summary;
 
 #[derive(Clone)]
@@ -32,6 +32,17 @@ impl Series {
             ended_in_warmup: false,
             changed_credentials: false,
         }
+    }
+
+    /// For each thread, CPU, core or socket, the same runs with its counts alone.
+    pub fn parts(&self) -> impl Iterator<Item = (&Part, Self)> {
+        self.runs[0].parts.iter().enumerate().map(|(index, (part, _))| {
+            let own = |run: &Counted| {
+                let (_, counts) = run.parts.get(index).filter(|(same, _)| same == part)?.clone();
+                Some(Counted { counts, parts: Vec::new(), caveats: run.caveats.clone(), ..*run })
+            };
+            (part, Self { runs: self.runs.iter().filter_map(own).collect(), ..*self })
+        })
     }
 
     /// Whether its figures are about the command at all, and so can be held against a limit.
@@ -156,8 +167,8 @@ pub fn between(earlier: Option<&Counted>, later: &Counted) -> Counted {
         }
     };
     subtract(&mut stretch.counts, &earlier.counts);
-    for (thread, before) in stretch.threads.iter_mut().zip(&earlier.threads) {
-        subtract(&mut thread.counts, &before.counts);
+    for ((_, counts), (_, before)) in stretch.parts.iter_mut().zip(&earlier.parts) {
+        subtract(counts, before);
     }
     stretch
 }

@@ -61,8 +61,9 @@ pub fn merge(
             });
             events.len() - 1
         });
-        events[index].has_stacks |=
-            attr.samples(field::CALLCHAIN | field::STACK_USER) || description.is_off_cpu();
+        events[index].has_stacks |= attr.samples(field::CALLCHAIN | field::STACK_USER)
+            || attr.samples_call_stack()
+            || description.is_off_cpu();
         events[index].stack_copy_bytes = events[index].stack_copy_bytes.max(attr.user_stack_bytes);
         events[index].unfiltered_cost += seen.cost;
         events[index].unsampled = events[index].unsampled.saturating_add(seen.unsampled);

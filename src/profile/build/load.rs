@@ -1,5 +1,6 @@
 //! Builds the profile from recordings.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
@@ -9,18 +10,18 @@ use anyhow::{Context, Result, ensure};
 use super::events::Seen;
 use super::feed::feed;
 use super::loader::Loader;
-use super::{Grain, name_cache};
+use super::{Grain, branches, name_cache, tracepoints};
 use crate::arch::Arch;
 use crate::binary::{Binaries, Search};
 use crate::host;
 use crate::perf_data::Clocks;
 use crate::perf_data::appendix::Appendix;
 use crate::perf_data::reader::{Metadata, Reader};
-use crate::profile::{Bucket, Cost, Filter, Profile, Source, causes};
+use crate::profile::{Bucket, Cost, Filter, Label, Profile, Source, causes};
 use crate::progress::Step;
 use crate::resolve::{JitFiles, Processes, Provenance, Resolver};
 use crate::sample::Record;
-use crate::sample::attr::field;
+use crate::sample::attr::{Attr, field};
 
 /// A few compressed bytes can stand for thousands of frames under a caller that none had before.
 /// Real recordings stay below one for each byte, and deep recursion below this.
@@ -32,6 +33,7 @@ pub struct Input {
     pub file: File,
 }
 
+#[derive(Default)]
 pub struct LoadOptions {
     pub search: Search,
     /// Whether to keep the callers that recordings of format version 1 have inferred.
@@ -40,6 +42,10 @@ pub struct LoadOptions {
     pub grain: Grain,
     /// For `--latency`.
     pub weighs_by_parallelism: bool,
+    /// The labels to keep besides [`Label::USUAL`].
+    pub details: Vec<Label>,
+    /// Whether to take each branch of a sample's branch stack in place of the sample.
+    pub counts_branches: bool,
 }
 
 pub fn load(inputs: Vec<Input>, options: &LoadOptions) -> Result<Profile> {
@@ -55,6 +61,8 @@ pub fn load(inputs: Vec<Input>, options: &LoadOptions) -> Result<Profile> {
 /// Call once, when every sample is in.
 pub(super) fn finish(profile: &mut Profile, options: &LoadOptions) {
     profile.is_latency = options.weighs_by_parallelism;
+    profile.counts_branches = options.counts_branches;
+    branches::name(profile, &options.details);
     causes::complete(profile);
     options.filter.apply(profile);
     // Stable, since samples may have no times.
@@ -101,6 +109,7 @@ fn add_recording(
         if let JitFiles::Recorded { has_monotonic_clock, .. } = &mut resolver.processes.jit_files {
             *has_monotonic_clock |= batch.has_monotonic_clock;
         }
+        std::mem::swap(&mut loader.tracepoints, &mut batch.tracepoints);
         loader.set_pace(batch.pace.take())?;
         if options.filter.time.is_some() {
             drop_timeless_waits(&mut batch.records, &mut loader.seen);
@@ -126,7 +135,18 @@ fn add_recording(
         "it holds more inlined frames, or more events and addresses, than a real recording of its size could"
     );
     let has_raw_stacks = metadata.events.iter().any(|event| event.attr.samples(field::STACK_USER));
+    let mut attrs = metadata.events.iter().map(|event| &event.attr);
+    let formats = || metadata.tracepoints.values();
+    let is_found = |label: &&Label| matches!(label, Label::Field(key) if formats().any(|it| tracepoints::find_field(it, key).is_some()));
+    let fields: BTreeSet<_> =
+        formats().flat_map(|format| tracepoints::field_names(format)).collect();
     profile.sources.push(Source {
+        has_branch_stacks: attrs
+            .clone()
+            .any(|it| it.samples(field::BRANCH_STACK) && !it.samples_call_stack()),
+        has_chains_of_branches: attrs.any(Attr::samples_call_stack),
+        fields: fields.into_iter().collect(),
+        found_fields: options.details.iter().filter(is_found).copied().collect(),
         name: name.to_owned(),
         run: is_finished.then_some(run),
         left_running,

@@ -13,16 +13,19 @@ use super::locations::Locations;
 use super::name_cache::Wanted;
 use super::parallelism::{Pace, Parallelism};
 use super::stack_cache::StackCache;
+use super::tracepoints;
 use crate::address_space::{AddressCache, ModuleKind, OTHER, Spaces};
+use crate::perf_data::reader::Tracepoints;
 use crate::profile::{
-    Bucket, BucketKey, Caller, Cost, Labels, LocationId, Profile, Stack, UNKNOWN_CAUSE, WaitCount,
+    Bucket, BucketKey, Caller, Cost, Label, Labels, LocationId, Profile, Stack, UNKNOWN_CAUSE,
+    Value, WaitCount,
 };
 use crate::resolve::{Processes, Sink};
 use crate::sample::names::{NameTable, NamedBinary};
 use crate::sample::wait::{CPU_QUEUE, Wait};
 use crate::sample::{
-    EventDescription, Frame, Growth, Marker, OTHER_PID, Pid, Sample, Sideband, StackEnd, Stamp,
-    UNKNOWN_PID,
+    Branch, EventDescription, Frame, Growth, Marker, OTHER_PID, Pid, Sample, Sideband, StackEnd,
+    Stamp, UNKNOWN_PID,
 };
 
 /// Threads that share a slot only cost each other time.
@@ -36,6 +39,7 @@ pub struct Loader<'o> {
     buckets: Buckets,
     options: &'o LoadOptions,
     pub first_time: Option<u64>,
+    pub tracepoints: Tracepoints,
     /// How many runs have begun, and their processes that still live.
     runs: u32,
     known_processes: HashSet<Pid>,
@@ -58,6 +62,7 @@ impl<'o> Loader<'o> {
             buckets: Buckets::new(options.grain),
             options,
             first_time: None,
+            tracepoints: Tracepoints::default(),
             runs: 0,
             known_processes: HashSet::default(),
             known_labels: vec![None; LABEL_SLOTS],
@@ -130,15 +135,89 @@ impl<'o> Loader<'o> {
             Labels { wait: Some(cause.into()), ..self.profile.labels[thread as usize].clone() };
         if let Some(waker) = wait.and_then(|wait| wait.waker.as_ref()) {
             let locate = |&address: &u64| {
-                let place =
-                    processes.spaces.locate(processes.spaces.maps(waker.pid), Frame::User(address));
-                let site = self.locations.site(place, sample.stamp.time, processes);
-                self.locations.id(place.module, site)
+                self.locate(waker.pid, Frame::User(address), sample.stamp.time, processes)
             };
             (labels.waker, labels.waker_frames) =
                 (Some(waker.thread.as_str().into()), waker.addresses.iter().map(locate).collect());
         }
         self.profile.labels.intern(labels)
+    }
+
+    fn locate(
+        &mut self,
+        pid: Pid,
+        frame: Frame,
+        time: u64,
+        processes: &mut Processes,
+    ) -> LocationId {
+        let place = processes.spaces.locate(processes.spaces.maps(pid), frame);
+        let site = self.locations.site(place, time, processes);
+        self.locations.id(place.module, site)
+    }
+
+    fn locate_ends(
+        &mut self,
+        branch: &Branch,
+        stamp: &Stamp,
+        processes: &mut Processes,
+    ) -> [LocationId; 2] {
+        [branch.from, branch.to].map(|address| {
+            let frame = if address.cast_signed() < 0 {
+                Frame::Kernel(address)
+            } else {
+                Frame::User(address)
+            };
+            self.locate(stamp.pid, frame, stamp.time, processes)
+        })
+    }
+
+    /// The number of the labels with those details of the sample added that are wanted.
+    fn with_details(&mut self, labels: u32, sample: &Sample, processes: &mut Processes) -> u32 {
+        let (wanted, order) = (&self.options.details, processes.settings.order);
+        if wanted.is_empty() {
+            return labels;
+        }
+        let format = self.tracepoints.get(&sample.stamp.event).filter(|_| !sample.raw.is_empty());
+        let value = |label| match label {
+            Label::Addr => {
+                (sample.address != 0).then(|| Value::from(format!("{:#x}", sample.address)))
+            }
+            Label::Trace => Some(tracepoints::all_fields(format?, &sample.raw, order)),
+            Label::Field(key) => {
+                Some(tracepoints::value(tracepoints::find_field(format?, key)?, &sample.raw, order))
+            }
+            _ => None,
+        };
+        let details = wanted.iter().filter_map(|&label| Some((label, value(label)?))).collect();
+        let lists_branches =
+            wanted.iter().any(|it| matches!(it, Label::Brstack | Label::Brstacksym));
+        let branches = sample.branches.iter().filter(|_| lists_branches);
+        let branches =
+            branches.map(|it| (*it, self.locate_ends(it, &sample.stamp, processes))).collect();
+        let labels = Labels { details, branches, ..self.profile.labels[labels as usize].clone() };
+        self.profile.labels.intern(labels)
+    }
+
+    /// Each is a sample at its target, called from its source. `labels` are `None` if the filter drops them.
+    fn add_branches(&mut self, sample: &Sample, labels: Option<u32>, processes: &mut Processes) {
+        let (Stamp { event, time, .. }, cost) = (sample.stamp, Cost { samples: 1, period: 1 });
+        for branch in &sample.branches {
+            self.seen[event].cost += cost;
+            let Some(labels) = labels else { continue };
+            let ends @ [from, to] = self.locate_ends(branch, &sample.stamp, processes);
+            let branches = vec![(
+                Branch { was_mispredicted: branch.was_mispredicted, ..Branch::default() },
+                ends,
+            )];
+            let labels = Labels { branches, ..self.profile.labels[labels as usize].clone() };
+            let caller = Caller::Stack(
+                self.profile.stacks.intern(Stack { caller: Caller::Root, location: from }),
+            );
+            let (labels, stack) =
+                (self.profile.labels.intern(labels), Stack { caller, location: to });
+            let key = BucketKey { event: event as u32, time, labels, stack };
+            self.buckets.add(key, cost, time, self.first_time.unwrap_or(0));
+        }
     }
 
     pub fn stack_nodes(&self) -> u64 {
@@ -164,16 +243,7 @@ impl<'o> Loader<'o> {
             UNKNOWN_PID => "[unknown]".into(),
             _ => format!(":{tid}").into(),
         });
-        let labels = Labels {
-            comm,
-            pid,
-            tid,
-            cpu,
-            run: self.runs,
-            wait: None,
-            waker: None,
-            waker_frames: Vec::new(),
-        };
+        let labels = Labels { comm, pid, tid, cpu, run: self.runs, ..Labels::default() };
         let cpu = cpu.filter(|_| matches!(self.options.grain, Grain::Cpus | Grain::Samples));
         let intern = || self.profile.labels.intern(Labels { cpu, ..labels.clone() });
         let number = self.options.filter.accepts(&labels).then(intern);
@@ -240,13 +310,24 @@ impl Sink for Loader<'_> {
             true => self.options.filter.time.is_none().then_some(first_time.min(time)..time),
             false => self.options.filter.clip(start..time, first_time),
         };
+        if self.options.counts_branches {
+            let labels = span.and_then(|_| self.kept_labels(&sample.stamp, &processes.spaces));
+            let labels = labels.map(|labels| self.with_details(labels, sample, processes));
+            self.add_branches(sample, labels, processes);
+            self.seen[leader].stats.add_sample(sample);
+            return Ok(());
+        }
         let is_wait = marker.is_some_and(Marker::is_wait);
         let running_since = self.parallelism.as_mut().map(|it| it.note(sample));
         // While a thread waits, the time is that of the threads that run.
         let kept = span.filter(|_| !(is_wait && running_since.is_some())).and_then(|span| {
             let labels = self.kept_labels(&sample.stamp, &processes.spaces)?;
             let labels = if is_wait { self.with_wait(labels, sample, processes) } else { labels };
-            Some((span, labels, self.stack_of(sample, processes)))
+            Some((
+                span,
+                self.with_details(labels, sample, processes),
+                self.stack_of(sample, processes),
+            ))
         });
         self.seen[leader].stats.add_sample(sample);
 

@@ -1,5 +1,6 @@
 //! How samples become a profile, from recordings or from a running sampler.
 
+mod branches;
 mod buckets;
 mod build_ids;
 mod events;
@@ -11,6 +12,7 @@ mod locations;
 mod name_cache;
 mod parallelism;
 mod stack_cache;
+mod tracepoints;
 
 pub use buckets::Grain;
 pub use live::Live;

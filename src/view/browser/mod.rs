@@ -82,11 +82,11 @@ impl Page {
 }
 
 impl Browser {
-    pub fn new(ranking: Ranking, is_live: bool) -> Self {
+    pub fn new(event: usize, ranking: Ranking, is_live: bool) -> Self {
         Self {
             page: Page::new(Subject::Functions),
             earlier: Vec::new(),
-            event: 0,
+            event,
             order: if ranking == Ranking::Total { Order::Total } else { Order::Own },
             is_typing: false,
             is_live,

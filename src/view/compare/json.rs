@@ -48,7 +48,7 @@ struct Figures<'c> {
 
 impl<'c> Figures<'c> {
     fn new(metric: &Metric<'c>, judgement: Option<Judgement>) -> Self {
-        let Metric { name, unit, quality, values, summary, change } = *metric;
+        let Metric { name, unit, quality, values, summary, change, .. } = *metric;
         let (change_low, change_high) = change.and_then(|change| change.interval).unzip();
         Self {
             name,

@@ -138,7 +138,7 @@ fn as_a_factor(change: Change) -> Option<String> {
 }
 
 fn table_row(metric: &Metric) -> Vec<Cell> {
-    let tint = match metric.change.map(|change| change.verdict) {
+    let tint = match metric.regression().map(|change| change.verdict) {
         Some(Verdict::Lower) => Tint::Good,
         Some(Verdict::Higher) => Tint::Bad,
         Some(Verdict::NoDifference) | None => Tint::Faint,

@@ -1,6 +1,6 @@
 //! One metric of one command, as people read it.
 
-use crate::counts::{BYTES, NANOSECONDS};
+use crate::counts::{BYTES, NANOSECONDS, SHARE};
 use crate::measure::compare::{Metric, Quality};
 use crate::statistics::{Change, Verdict};
 use crate::view::number;
@@ -43,6 +43,7 @@ fn amount(value: f64, unit: &str) -> String {
     match unit {
         NANOSECONDS => number::duration(value.round() as u64),
         BYTES => number::bytes(value.round() as u64),
+        SHARE => format!("{:.2}%", 100.0 * value),
         "" => number::with_prefix(value),
         _ => format!("{} {unit}", number::with_prefix(value)),
     }

@@ -33,5 +33,10 @@ fn sentence(number: usize, metric: &Metric, judgement: &Judgement) -> String {
         Err(Doubt::Failures) => "; the commands did not fail equally often".into(),
     };
     let limit = gate::allowance(judgement.limit);
+    let limit = if metric.is_better_higher {
+        format!("a fall of {}", limit.trim_start_matches('+'))
+    } else {
+        limit
+    };
     format!("{name} of command {number}{change}, where {limit} is allowed{remedy}")
 }

@@ -18,6 +18,7 @@
  *
  * @typedef {object} Data
  * @property {{name: string, isClock: boolean}[]} events
+ * @property {number} mainEvent The one to show first.
  * @property {string[]} threads
  * @property {boolean} isLatency Whether the periods have been divided by the parallelism.
  * @property {FunctionInfo[]} functions

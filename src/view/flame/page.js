@@ -46,7 +46,7 @@ function recall() {
   const numbers = (name) => (fields.get(name)?.match(/^\d+(-\d+)*$/)?.[0].split("-") ?? []).map(Number);
   const [[event], [thread], [focus], [from, to]] = ["event", "thread", "focus", "range"].map(numbers);
   choose({
-    event: sampledEvents.includes(event) ? event : (sampledEvents[0] ?? 0),
+    event: sampledEvents.includes(event) ? event : data.mainEvent,
     thread: sampledThreads.includes(thread) ? thread : NONE,
     range: from < Math.min(to, sliceCount) ? [from, Math.min(to, sliceCount)] : [0, sliceCount],
     direction: fields.get("direction") === "callers" ? "callers" : "callees",

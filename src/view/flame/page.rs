@@ -22,6 +22,7 @@ const MODULES: [&str; 3] =
 #[serde(rename_all = "camelCase")]
 struct Data<'a> {
     events: Vec<Event>,
+    main_event: usize,
     threads: Vec<String>,
     is_latency: bool,
     functions: Vec<Function>,
@@ -108,6 +109,7 @@ fn data<'a>(profile: &Profile, inlined: bool, notes: &'a [String]) -> Data<'a> {
         nodes.inlined.push(call.inlined.into());
     }
     Data {
+        main_event: profile.main_event().unwrap_or(0),
         events: profile
             .events
             .iter()

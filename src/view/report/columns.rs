@@ -117,6 +117,7 @@ pub fn key_columns(breakdown: &Breakdown) -> Vec<Column> {
                 column("Binary", if breakdown.has(Key::Symbol) { Kind::Aside } else { Kind::Name })
             }
             Key::Srcline => column("Source", Kind::Name),
+            Key::Label(label @ Label::Symbol(_)) => column(label.names().1, Kind::Function),
             Key::Label(label) => {
                 column(label.names().1, if label.is_number() { Kind::Number } else { Kind::Name })
             }

@@ -110,6 +110,7 @@ fn name_of(end: StackEnd) -> &'static str {
         StackEnd::NoStack => "no_stack",
         StackEnd::AbsentPage => "absent_page",
         StackEnd::NotCopied => "not_copied",
+        StackEnd::BeyondBranchRecords => "beyond_branch_records",
     }
 }
 

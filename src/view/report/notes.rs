@@ -2,7 +2,7 @@
 
 use super::{filter_notes, script_notes};
 use crate::profile::breakdown::Key;
-use crate::profile::{Event, Label, Profile, gaps, runtime};
+use crate::profile::{Event, Label, Profile, Value, gaps, runtime};
 use crate::sample::names::Gap;
 use crate::sample::{Language, StackEnd};
 use crate::view::notes::{self, NO_SAMPLES, NOTEWORTHY_PERCENT};
@@ -46,6 +46,8 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
     let thin = profile
         .events
         .iter()
+        // Where each occurrence is a sample, nothing is left to chance.
+        .filter(|event| event.cost.period > event.cost.samples || event.is_cpu_time)
         .filter(|event| event.leader.is_none() && (1..FEW_SAMPLES).contains(&event.cost.samples));
     let thin: Vec<_> = thin
         .map(|event| format!("{} of {}", number::counted(event.cost.samples, "sample"), event.name))
@@ -96,6 +98,7 @@ pub fn of(profile: &Profile, shows_callers: bool) -> Vec<String> {
     let times = profile.events.iter().map(|event| (&*event.name, event.stats.counter_time));
     all.extend(notes::of_counter_times(times));
     let stack_copy = profile.events.iter().map(|event| event.stack_copy_bytes).max();
+    all.extend(of_branches(profile, shows_callers).map(String::from));
     all.extend(notes::of_stats(&stats, stack_copy.unwrap_or(0), user_only));
     let cut = stats.stack_ends.get(&StackEnd::NoUnwindInfo).copied().unwrap_or(0);
     let lacks_java = runs(profile, "jvm.so") && !runs(profile, Language::Java.binary());
@@ -136,9 +139,25 @@ fn of_read_counters(profile: &Profile) -> impl Iterator<Item = String> {
 
 /// For a view that has room for one event.
 pub fn of_single_event(profile: &Profile) -> Option<String> {
-    let mut sampled = profile.events.iter().filter(|event| event.cost.samples > 0);
-    let (first, _second) = (sampled.next()?, sampled.next()?);
-    Some(format!("this shows one event, {}; --event chooses another", first.name))
+    profile.events.iter().filter(|event| event.cost.samples > 0).nth(1)?;
+    let shown = &profile.events[profile.main_event()?];
+    Some(format!("this shows one event, {}; --event chooses another", shown.name))
+}
+
+fn of_branches(profile: &Profile, shows_callers: bool) -> Option<&'static str> {
+    let (sources, stats) = (|| profile.sources.iter(), profile.stats());
+    let samples: u64 = profile.events.iter().map(|event| event.unfiltered_cost.samples).sum();
+    if profile.counts_branches {
+        Some("each sample here is one taken branch, of the last few before a real sample")
+    } else if sources().any(|source| source.has_branch_stacks) {
+        Some("the samples have branch stacks, which `perfmon report -b` counts")
+    } else {
+        let is_unchecked = shows_callers && stats.stack_ends.values().sum::<u64>() < samples;
+        (is_unchecked && sources().any(|source| source.has_chains_of_branches)).then_some(
+            "the stacks come from branch records, which keep only the last 8 to 32 calls; without the \
+             binaries, a stack that lacks its outer calls cannot be marked [truncated]",
+        )
+    }
 }
 
 fn of_gaps(profile: &Profile, shows_callers: bool) -> Vec<String> {
@@ -278,8 +297,10 @@ fn of_switching(profile: &Profile) -> Option<String> {
 }
 
 /// For a key of which the recordings say nothing.
-pub fn of_wait_keys(profile: &Profile, keys: &[Key]) -> Option<String> {
+pub fn of_keys(profile: &Profile, keys: &[Key]) -> Option<String> {
     let (stats, has) = (profile.stats(), |label| keys.contains(&Key::Label(label)));
+    let lacks =
+        |label: Label| has(label) && profile.labels.iter().all(|it| label.of(it) == Value::Unknown);
     match (has(Label::Wait) || has(Label::Waker), has(Label::Waker)) {
         (true, _) if stats.waits == 0 => {
             Some("there are no waits; `perfmon record --wall` records them".into())
@@ -287,6 +308,11 @@ pub fn of_wait_keys(profile: &Profile, keys: &[Key]) -> Option<String> {
         (_, true) if !stats.has_wakers => {
             Some("no waker is known; only root can record them".into())
         }
+        _ if lacks(Label::Addr) => Some(
+            "no sample has a data address; `perfmon record -d -e page-faults` records some, as does -d \
+             with a precise event on memory".into(),
+        ),
+        _ if lacks(Label::Trace) => Some("no sample is of a tracepoint whose fields the recording describes".into()),
         _ => None,
     }
 }

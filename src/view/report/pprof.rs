@@ -157,7 +157,7 @@ pub fn write(
     let line = vec![tables.line(super::labels::TRUNCATED, "", 0)];
     message.location.push(Location { id: truncated, line, ..Location::default() });
     let labels = source.labels.iter().map(|labels| {
-        let all = profile::Label::ALL.map(|label| (label.names().0, label.of(labels)));
+        let all = profile::Label::USUAL.map(|label| (label.names().0, label.of(labels)));
         let known = all.into_iter().filter(|(_, value)| *value != Value::Unknown);
         let label = |(key, value): (_, Value)| Label {
             key: tables.string(key),
@@ -199,7 +199,7 @@ pub fn write(
     let title = format!("{}{title}", super::TITLE);
     message.comment = [&title].into_iter().chain(notes).map(|note| tables.string(note)).collect();
     message.default_sample_type =
-        source.first_sampled_event().map_or(0, |event| message.sample_type[2 * event + 1].name);
+        source.main_event().map_or(0, |event| message.sample_type[2 * event + 1].name);
     message.function = (0..)
         .zip(tables.functions.iter())
         .map(|(index, &(name, filename))| Function { id: id(index), name, filename })

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::profile::Label;
+
 pub type Fields = BTreeSet<Field>;
 
 /// In the order in which they are printed.
@@ -14,20 +16,27 @@ pub enum Field {
     Time,
     Period,
     Event,
+    Trace,
+    Addr,
     Ip,
     Sym,
     Symoff,
     Dso,
     Srcline,
+    Brstack,
+    Brstacksym,
 }
 
 impl Field {
-    pub const ALL: [Self; 12] = {
+    pub const ALL: [Self; 16] = {
         use Field::*;
-        [Comm, Pid, Tid, Cpu, Time, Period, Event, Ip, Sym, Symoff, Dso, Srcline]
+        [
+            Comm, Pid, Tid, Cpu, Time, Period, Event, Trace, Addr, Ip, Sym, Symoff, Dso, Srcline,
+            Brstack, Brstacksym,
+        ]
     };
 
-    /// perf's, but for `Symoff`, which would need the binaries.
+    /// perf's, but for `Symoff`, which would need the binaries, and a tracepoint's `Trace`.
     pub const USUAL: [Self; 9] = {
         use Field::*;
         [Comm, Tid, Cpu, Time, Period, Event, Ip, Sym, Dso]
@@ -47,6 +56,21 @@ impl Field {
             Self::Symoff => "symoff",
             Self::Dso => "dso",
             Self::Srcline => "srcline",
+            Self::Trace => "trace",
+            Self::Addr => "addr",
+            Self::Brstack => "brstack",
+            Self::Brstacksym => "brstacksym",
+        }
+    }
+
+    /// What the profile must be loaded with for it.
+    pub fn detail(self) -> Option<Label> {
+        match self {
+            Self::Trace => Some(Label::Trace),
+            Self::Addr => Some(Label::Addr),
+            Self::Brstack => Some(Label::Brstack),
+            Self::Brstacksym => Some(Label::Brstacksym),
+            _ => None,
         }
     }
 

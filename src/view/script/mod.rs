@@ -10,7 +10,7 @@ pub use fields::{Field, Fields};
 use self::frames::FrameText;
 use super::text::{listed, printable};
 use crate::profile::function_offsets::FunctionOffsets;
-use crate::profile::{Bucket, Event, Labels, Profile};
+use crate::profile::{Bucket, Event, Label, Labels, Profile, Value};
 use crate::progress::Step;
 
 /// One absurd name must not pad every line.
@@ -48,7 +48,11 @@ pub fn unrecorded_fields(profile: &Profile) -> Fields {
     let cpu = none_has(&|bucket| profile.labels[bucket.key.labels as usize].cpu.is_some())
         .then_some(Field::Cpu);
     let time = none_has(&|bucket| bucket.key.time > 0).then_some(Field::Time);
-    cpu.into_iter().chain(time).collect()
+    let lacks = |label: Label| {
+        none_has(&|it| label.of(&profile.labels[it.key.labels as usize]) != Value::Unknown)
+    };
+    let details = Field::ALL.into_iter().filter(|field| field.detail().is_some_and(lacks));
+    cpu.into_iter().chain(time).chain(details).collect()
 }
 
 /// The profile must have been loaded with exact times. `step` advances by one for each sample.
@@ -58,8 +62,9 @@ pub fn write(
     options: &Options,
     step: Option<Step>,
 ) -> io::Result<()> {
-    let [has_cpu, has_time, has_period, has_event, has_ip] =
-        [Field::Cpu, Field::Time, Field::Period, Field::Event, Field::Ip].map(|it| options.has(it));
+    let [has_cpu, has_time, has_period, has_event, has_address, has_ip] =
+        [Field::Cpu, Field::Time, Field::Period, Field::Event, Field::Addr, Field::Ip]
+            .map(|it| options.has(it));
     let has_stacks = |event: &Event| {
         event.has_stacks || event.leader.is_some_and(|leader| profile.events[leader].has_stacks)
     };
@@ -86,9 +91,24 @@ pub fn write(
         if has_event {
             out.write_all(events[key.event as usize].as_bytes())?;
         }
+        let labels = &profile.labels[key.labels as usize];
+        if let Value::Text(fields) = Label::Trace.of(labels) {
+            write!(out, "{} ", printable(&fields))?;
+        }
+        if has_address {
+            let address = Label::Addr.of(labels).to_string();
+            write!(out, "{:>16} ", address.strip_prefix("0x").unwrap_or("0"))?;
+        }
+        if has_ip && !is_stacked {
+            write!(out, " {}", frames.instruction(key.stack))?;
+        }
+        for label in [Label::Brstack, Label::Brstacksym] {
+            if let Value::Text(branches) = label.of(labels) {
+                write!(out, " {}", printable(&branches))?;
+            }
+        }
         match is_stacked {
             true => writeln!(out, "\n{}", frames.whole_stack(key.stack)),
-            false if has_ip => writeln!(out, " {}", frames.instruction(key.stack)),
             false => writeln!(out),
         }?;
         step.iter().for_each(|step| step.advance(1));

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use crate::counts::{BYTES, NANOSECONDS};
-use crate::event::generic::normalise;
 use crate::measure::stat::budget::{Check, Relation};
 use crate::view::number;
 use crate::view::terminal::Terminal;
@@ -70,7 +69,7 @@ fn amount(check: &Check, value: f64, decimals: usize) -> String {
     let units: &[(f64, &str)] = match &*check.unit {
         NANOSECONDS => &[(1.0, " ns"), (1e3, " us"), (1e6, " ms"), (1e9, " s")],
         BYTES => &[(1.0, " B"), (KIB, " KiB"), (KIB * KIB, " MiB"), (KIB * KIB * KIB, " GiB")],
-        "" if normalise(&check.name).ends_with("-miss-rate") => &[(0.01, "%")],
+        _ if check.is_share => &[(0.01, "%")],
         "" => &[(1.0, "")],
         other => &[(1.0, &format!(" {other}"))],
     };
@@ -97,6 +96,7 @@ mod tests {
         ] {
             let (value, relation) = (Some(value), Relation::Below);
             let check = Check {
+                is_share: name.ends_with("rate"),
                 name: name.into(),
                 unit: unit.into(),
                 value,

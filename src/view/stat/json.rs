@@ -1,15 +1,17 @@
 //! Counts as JSON.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::Number;
 
 use super::{Measurement, Row};
-use crate::counts::metrics::Metric;
-use crate::counts::{CountStatus, Reason, Timestamp};
+use crate::counts::{CountStatus, Part, Reading, Reason, Timestamp};
 use crate::measure::compare::Quality;
 use crate::measure::stat::budget::Check;
+use crate::metric::derived::Derived;
+use crate::metric::{Advice, Figure, Gap};
 use crate::sample::Pid;
 use crate::statistics::Summary;
 use crate::view::text::shell_words;
@@ -28,9 +30,11 @@ struct Document<'a> {
     runs: usize,
     passes: usize,
     backend: &'a str,
-    events: Vec<EventEntry>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    threads: Vec<ThreadEntry<'a>>,
+    #[serde(flatten)]
+    counts: Counts,
+    /// One list, named for the kind of its parts.
+    #[serde(flatten)]
+    parts: BTreeMap<&'static str, Vec<PartEntry>>,
     wall_time: Option<u64>,
     user_time: Option<u64>,
     system_time: Option<u64>,
@@ -81,10 +85,50 @@ struct RunSpreads {
 }
 
 #[derive(Serialize)]
-struct ThreadEntry<'a> {
-    tid: Pid,
-    comm: &'a str,
+struct Counts {
     events: Vec<EventEntry>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    metrics: Vec<FigureEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    advice: Option<AdviceEntry>,
+}
+
+#[derive(Serialize)]
+struct FigureEntry {
+    name: String,
+    pmu: Option<String>,
+    parent: Option<&'static str>,
+    value: Option<f64>,
+    unit: &'static str,
+    status: CountStatus,
+    reason_code: Option<Reason>,
+    #[serde(flatten)]
+    spread: Option<Spread>,
+}
+
+#[derive(Serialize)]
+struct AdviceEntry {
+    largest: String,
+    part: Option<String>,
+    meaning: &'static str,
+    record: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct PartEntry {
+    #[serde(flatten)]
+    part: PartKeys,
+    #[serde(flatten)]
+    counts: Counts,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum PartKeys {
+    Thread { tid: Pid, comm: String },
+    Cpu { cpu: u32 },
+    Core { socket: u32, die: u32, core: u32, cpus: Vec<u32> },
+    Socket { socket: u32, cpus: Vec<u32> },
 }
 
 #[derive(Serialize)]
@@ -105,7 +149,7 @@ impl From<Summary> for Spread {
 }
 
 impl EventEntry {
-    fn new(Row { count, value, spread, metric }: Row, measurement: &Measurement) -> Self {
+    fn new(Row { count, value, spread, metric, .. }: Row, measurement: &Measurement) -> Self {
         let is_whole = count.scale == 1.0 && value.is_some_and(|value| value.fract() == 0.0);
         Self {
             value: match is_whole {
@@ -117,10 +161,74 @@ impl EventEntry {
             coverage: count.reading.coverage(),
             name: count.label,
             unit: count.unit,
-            metric: metric.map(|Metric { name, value, .. }| MetricEntry { name, value }),
+            metric: metric.map(|Derived { name, value, .. }| MetricEntry { name, value }),
             spread: measurement.is_repeated().then(|| spread.map(Spread::from).unwrap_or_default()),
         }
     }
+}
+
+impl FigureEntry {
+    fn new(figure: &Figure, measurement: &Measurement) -> Self {
+        let (status, reason_code) = match figure.value {
+            Ok(_) if figure.is_estimate => (CountStatus::Scaled, None),
+            Ok(_) => (CountStatus::Counted, None),
+            Err(Gap::NotSupported(reason)) => (CountStatus::NotSupported, Some(reason)),
+            Err(Gap::NotCounted) => {
+                (CountStatus::NotCounted, measurement.reason(Reading::NOT_COUNTED))
+            }
+            Err(Gap::CountedApart) => (CountStatus::NotCounted, Some(Reason::CountedApart)),
+            Err(Gap::NoEvents) => (CountStatus::NotCounted, Some(Reason::NoEvents)),
+            Err(Gap::Inconsistent) => (CountStatus::NotCounted, Some(Reason::Inconsistent)),
+        };
+        Self {
+            name: figure.label(),
+            pmu: figure.pmu.clone(),
+            parent: figure.definition.parent,
+            value: figure.mean(),
+            unit: figure.definition.unit.name(),
+            status,
+            reason_code,
+            spread: measurement
+                .is_repeated()
+                .then(|| figure.value.map(Spread::from).unwrap_or_default()),
+        }
+    }
+}
+
+impl Counts {
+    fn of(measurement: &Measurement) -> Self {
+        let figures = measurement.figures();
+        Self {
+            events: measurement
+                .rows()
+                .into_iter()
+                .map(|row| EventEntry::new(row, measurement))
+                .collect(),
+            metrics: figures.iter().map(|figure| FigureEntry::new(figure, measurement)).collect(),
+            advice: Advice::of(&figures).map(|advice| AdviceEntry {
+                largest: advice.largest.label(),
+                part: advice.part.map(Figure::label),
+                meaning: advice.meaning(),
+                record: advice.event_to_record(),
+            }),
+        }
+    }
+}
+
+fn parts(measurement: &Measurement) -> BTreeMap<&'static str, Vec<PartEntry>> {
+    let mut lists = BTreeMap::<_, Vec<_>>::new();
+    for (part, counts) in measurement.of_parts(Counts::of) {
+        let (list, part) = match part.clone() {
+            Part::Thread { tid, name } => ("threads", PartKeys::Thread { tid, comm: name }),
+            Part::Cpu(cpu) => ("cpus", PartKeys::Cpu { cpu }),
+            Part::Core { socket, die, core, cpus } => {
+                ("cores", PartKeys::Core { socket, die, core, cpus })
+            }
+            Part::Socket { socket, cpus } => ("sockets", PartKeys::Socket { socket, cpus }),
+        };
+        lists.entry(list).or_default().push(PartEntry { part, counts });
+    }
+    lists
 }
 
 impl<'a> From<&'a Check> for BudgetEntry<'a> {
@@ -140,13 +248,6 @@ impl<'a> From<&'a Check> for BudgetEntry<'a> {
 
 fn document<'a>(measurement: &Measurement<'a>) -> Document<'a> {
     let &Measurement { request, series, checks, interval } = measurement;
-    let entry = |row| EventEntry::new(row, measurement);
-    let entries = |rows: Vec<Row>| rows.into_iter().map(entry).collect();
-    let threads = series.runs[0].threads.iter().map(|thread| ThreadEntry {
-        tid: thread.tid,
-        comm: &thread.name,
-        events: entries(measurement.rows_of(&thread.counts)),
-    });
     let figures = [
         series.of_wall_time(),
         series.of_time(|usage| usage.user_time),
@@ -171,8 +272,8 @@ fn document<'a>(measurement: &Measurement<'a>) -> Document<'a> {
         runs: series.runs.len(),
         passes: series.passes,
         backend: request.backend,
-        events: entries(measurement.rows()),
-        threads: threads.collect(),
+        counts: Counts::of(measurement),
+        parts: parts(measurement),
         wall_time,
         user_time,
         system_time,

@@ -1,24 +1,29 @@
 //! Counts: as a table, as JSON, or in perf's separated columns.
 
 mod budgets;
+mod intervals;
 mod json;
+mod metrics;
+mod parts;
 mod separated;
 mod table;
 
 use std::time::Duration;
 
 pub use budgets::write_verdicts;
+pub use intervals::write_interval;
 pub use json::{BudgetEntry, write_document, write_line};
 pub use separated::write_separated;
-pub use table::{write_interval, write_table};
+pub use table::write_table;
 
 use super::text::listed;
 use super::{notes, number};
 use crate::backend::{Caveat, Refusal};
-use crate::counts::metrics::{self, Metric};
-use crate::counts::{Count, CountStatus, Reading, Reason};
+use crate::counts::{Count, CountStatus, Part, Reading, Reason};
 use crate::measure::stat::Series;
 use crate::measure::stat::budget::Check;
+use crate::metric::derived::{self, Derived};
+use crate::metric::{Figure, Metrics};
 use crate::statistics::Summary;
 
 /// What was asked for.
@@ -29,8 +34,14 @@ pub struct Request {
     pub backend: &'static str,
     /// Whether the user chose the events. Default ones that the machine lacks get no row in the table.
     pub events_were_named: bool,
+    /// For the first events, whether each matched a pattern such as `sched:*`.
+    pub from_pattern: Vec<bool>,
+    pub metrics: Metrics,
+    /// False with `--metric-only`.
+    pub shows_counts: bool,
 }
 
+#[derive(Clone, Copy)]
 pub struct Measurement<'m> {
     pub request: &'m Request,
     pub series: &'m Series,
@@ -53,7 +64,17 @@ struct Row {
     value: Option<f64>,
     /// Only of several runs.
     spread: Option<Summary>,
-    metric: Option<Metric>,
+    metric: Option<Derived>,
+    is_from_pattern: bool,
+    /// Whether a table has it.
+    is_shown: bool,
+}
+
+impl Row {
+    /// A pattern can match hundreds of events that never happen.
+    fn is_folded(&self) -> bool {
+        self.is_from_pattern && self.value == Some(0.0)
+    }
 }
 
 impl Measurement<'_> {
@@ -62,25 +83,40 @@ impl Measurement<'_> {
     }
 
     fn rows(&self) -> Vec<Row> {
-        let mut rows = self.rows_of(&self.series.mean_counts());
-        for (index, row) in rows.iter_mut().enumerate().filter(|_| self.is_repeated()) {
-            row.spread = self.series.of_event(index);
-            row.value = row.spread.map(|spread| spread.mean);
-        }
-        rows
+        let (request, counts, wall_time) =
+            (self.request, self.series.mean_counts(), self.series.mean_wall_time());
+        let row = |(index, count): (usize, &Count)| {
+            let spread = self.is_repeated().then(|| self.series.of_event(index)).flatten();
+            let is_lacking = count.reading.status() == CountStatus::NotSupported;
+            Row {
+                count: count.clone(),
+                value: if self.is_repeated() { spread.map(|it| it.mean) } else { count.value() },
+                spread,
+                // What is left running is counted for a moment longer than the wall time.
+                metric: derived::for_count(count, &counts, wall_time)
+                    .filter(|metric| self.series.left_running() == 0 || metric.name != "cpus-used"),
+                is_from_pattern: request.from_pattern.get(index) == Some(&true),
+                is_shown: request.shows_counts
+                    && (request.events_were_named || !is_lacking)
+                    && !request.metrics.is_for_topdown(index),
+            }
+        };
+        counts.iter().enumerate().map(row).collect()
     }
 
-    fn rows_of(&self, counts: &[Count]) -> Vec<Row> {
-        let wall_time = self.series.mean_wall_time();
-        let row = |count: &Count| Row {
-            count: count.clone(),
-            value: count.value(),
-            spread: None,
-            // What is left running is counted for a moment longer than the wall time.
-            metric: metrics::for_count(count, counts, wall_time)
-                .filter(|metric| self.series.left_running() == 0 || metric.name != "cpus-used"),
-        };
-        counts.iter().map(row).collect()
+    /// The metrics that were asked for.
+    fn figures(&self) -> Vec<Figure> {
+        let mut figures = self.request.metrics.figures(&self.series.runs);
+        figures.retain(|figure| figure.is_shown);
+        figures
+    }
+
+    /// What `look` makes of each thread, CPU, core or socket.
+    fn of_parts<T>(&self, look: impl Fn(&Measurement) -> T) -> Vec<(&Part, T)> {
+        let parts = self.series.parts();
+        parts
+            .map(|(part, series)| (part, look(&Measurement { series: &series, ..*self })))
+            .collect()
     }
 
     fn was_enabled(&self) -> bool {
@@ -128,6 +164,7 @@ impl Measurement<'_> {
         if self.was_enabled() {
             all.extend(self.notes_on_sharing());
         }
+        all.extend(metrics::notes(&self.figures()));
         all.extend(of_descendants(
             "the command",
             self.series.left_running(),
@@ -141,7 +178,11 @@ impl Measurement<'_> {
         let counts = self.series.mean_counts();
         let labels = |status| -> Vec<&str> {
             let with_status = counts.iter().filter(|count| count.reading.status() == status);
-            with_status.map(|count| &*count.label).collect()
+            let mut labels: Vec<_> = Vec::new();
+            for Count { label, .. } in with_status {
+                labels.extend((!labels.contains(&&**label)).then_some(&**label));
+            }
+            labels
         };
         let mut all = Vec::new();
         if !labels(CountStatus::Scaled).is_empty() {

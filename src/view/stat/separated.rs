@@ -2,40 +2,63 @@
 
 use std::io::{self, Write};
 
-use super::{Measurement, Row};
-use crate::counts::metrics::{Form, Metric};
+use super::{Measurement, Row, parts};
 use crate::counts::{NANOSECONDS, Reading};
-use crate::view::text::{printable, spreadsheet_cell};
+use crate::metric::Figure;
+use crate::metric::derived::{Derived, Form};
+use crate::view::text::spreadsheet_cell;
 
-/// As in perf, the time of an interval and then the thread come before the other fields.
+/// As in perf, the time of an interval and then the thread or the CPUs come before the other fields.
 pub fn write_separated(
     out: &mut dyn Write,
     measurement: &Measurement,
     separator: &str,
 ) -> io::Result<()> {
     let time = measurement.interval.map(|interval| format!("{:.9}", interval.end.as_secs_f64()));
-    let mut write = |rows: Vec<Row>, thread: Option<String>| {
+    let mut write = |lines: Vec<Vec<String>>, part: Vec<String>| {
         let quoted = |field: String| match field.contains(separator) || field.contains('"') {
             true => format!("\"{}\"", field.replace('"', "\"\"")),
             false => field,
         };
-        rows.into_iter().try_for_each(|row| {
-            let own = fields(row, measurement.series.planned_runs > 1);
-            let all: Vec<_> = time.iter().chain(&thread).cloned().chain(own).map(quoted).collect();
+        lines.into_iter().try_for_each(|own| {
+            let all: Vec<_> = time.iter().chain(&part).cloned().chain(own).map(quoted).collect();
             writeln!(out, "{}", all.join(separator))
         })
     };
-    match &*measurement.series.runs[0].threads {
-        [] => write(measurement.rows(), None),
-        threads => threads.iter().try_for_each(|thread| {
-            let name = spreadsheet_cell(&format!("{}-{}", printable(&thread.name), thread.tid));
-            write(measurement.rows_of(&thread.counts), Some(name))
+    match measurement.of_parts(lines) {
+        none if none.is_empty() => write(lines(measurement), Vec::new()),
+        parts => parts.into_iter().try_for_each(|(part, lines)| {
+            let cpus = parts::cpu_count(part).map(|count| count.to_string());
+            write(lines, [spreadsheet_cell(&parts::name(part))].into_iter().chain(cpus).collect())
         }),
     }
 }
 
+fn lines(measurement: &Measurement) -> Vec<Vec<String>> {
+    let with_error = measurement.series.planned_runs > 1;
+    let rows = measurement.rows().into_iter().filter(|_| measurement.request.shows_counts);
+    let figures = measurement.figures().into_iter().map(|figure| {
+        let mut all = vec![String::new(); 5 + usize::from(with_error)];
+        all.extend(figure_fields(&figure));
+        all
+    });
+    rows.map(|row| fields(row, with_error)).chain(figures).collect()
+}
+
+/// The last two fields of a line that has no others, as in perf.
+fn figure_fields(figure: &Figure) -> [String; 2] {
+    match figure.definition.unit.is_share() {
+        true => [
+            figure.mean().map(|it| format!("{:.2}", 100.0 * it)),
+            Some(format!("%  {}", figure.label())),
+        ],
+        false => [figure.mean().map(|it| format!("{it:.3}")), Some(figure.label())],
+    }
+    .map(Option::unwrap_or_default)
+}
+
 /// Value, unit, event, [standard error,] time on the counter, its percentage, metric, metric's unit.
-fn fields(Row { count, value, spread, metric }: Row, with_error: bool) -> Vec<String> {
+fn fields(Row { count, value, spread, metric, .. }: Row, with_error: bool) -> Vec<String> {
     // perf gives its clocks in milliseconds, but duration_time and the like in nanoseconds.
     let is_clock = count.unit == NANOSECONDS && count.generic.is_some();
     let value = match value.zip(count.reading.ticks()) {
@@ -64,7 +87,7 @@ fn fields(Row { count, value, spread, metric }: Row, with_error: bool) -> Vec<St
     all
 }
 
-fn metric_fields(Metric { name, value, form, .. }: Metric) -> (String, String) {
+fn metric_fields(Derived { name, value, form, .. }: Derived) -> (String, String) {
     let (figure, own_unit) = match form {
         Form::Quotient(words) => (format!("{value:.3}"), words.to_owned()),
         Form::Share(whole) => (format!("{:.2}", 100.0 * value), format!("of all {whole}")),
@@ -94,7 +117,8 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::counts::{Count, metrics};
+    use crate::counts::Count;
+    use crate::metric::derived;
 
     #[test]
     fn the_ratios_of_hardware_events_have_perfs_units() {
@@ -121,7 +145,7 @@ mod tests {
             ("LLC-store-misses", "LLC-stores", "25.00,of all LLC-stores"),
         ] {
             let all = [count(part, 1), count(whole, 4)];
-            let metric = metrics::for_count(&all[0], &all, Duration::from_secs(1)).unwrap();
+            let metric = derived::for_count(&all[0], &all, Duration::from_secs(1)).unwrap();
             let (figure, unit) = metric_fields(metric);
             assert_eq!(format!("{figure},{unit}"), expected);
         }

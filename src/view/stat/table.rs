@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::{Interval, Measurement, Row};
-use crate::counts::metrics::{Form, Metric};
-use crate::counts::{Count, CountStatus, NANOSECONDS, ThreadCounts, Timestamp};
+use super::{Measurement, Row, metrics, parts};
+use crate::counts::{Count, CountStatus, NANOSECONDS, Timestamp};
+use crate::metric::derived::{Derived, Form};
 use crate::statistics::Summary;
 use crate::view::table::{self, Cell, Kind, column};
 use crate::view::terminal::Terminal;
@@ -17,13 +17,13 @@ const BYTES_PER_MIB: f64 = (1 << 20) as f64;
 const LARGEST_WITH_FRACTION: f64 = 1000.0;
 
 /// The unit in which a count is shown, and how many of its own make one.
-fn shown_unit(count: &Count) -> (&str, f64) {
+pub fn shown_unit(count: &Count) -> (&str, f64) {
     if count.unit == NANOSECONDS { ("ms", NANOSECONDS_PER_MS) } else { (&count.unit, 1.0) }
 }
 
 impl Row {
     /// The value and its unit.
-    fn amount(&self) -> (String, &str) {
+    pub fn amount(&self) -> (String, &str) {
         let (status, (unit, divisor)) = (self.count.reading.status(), shown_unit(&self.count));
         let is_whole = |value: f64| value.fract() == 0.0 || value >= LARGEST_WITH_FRACTION;
         let text = match self.value.zip(self.count.reading.ticks()) {
@@ -37,11 +37,6 @@ impl Row {
             Some((value, _)) => number::grouped_with_hundredths(value / divisor),
         };
         (if status == CountStatus::Scaled { format!("~{text}") } else { text }, unit)
-    }
-
-    fn is_shown(&self, measurement: &Measurement) -> bool {
-        measurement.request.events_were_named
-            || self.count.reading.status() != CountStatus::NotSupported
     }
 }
 
@@ -57,12 +52,23 @@ pub fn write_table(
         runs => format!("Means of {runs} runs of {}", printable(&subject)),
     };
     writeln!(out, "\n{}\n", names::shorten(&title, terminal.width, terminal.ellipsis()))?;
-    write_threads(out, measurement, terminal)?;
+    parts::write(out, measurement, terminal)?;
 
-    let rows = measurement.rows();
-    let events = rows.iter().filter(|row| row.is_shown(measurement));
-    let mut cells: Vec<_> = events.map(|row| event_cells(row, measurement)).collect();
-    cells.push(vec![Cell::default(); 7]);
+    let mut rows = measurement.rows();
+    rows.retain(|row| row.is_shown);
+    for matched in rows.chunk_by_mut(|one, next| one.is_from_pattern && next.is_from_pattern) {
+        matched.sort_by(|one, other| {
+            other.value.unwrap_or(-1.0).total_cmp(&one.value.unwrap_or(-1.0))
+        });
+    }
+    let (folded, rows): (Vec<_>, Vec<_>) = rows.into_iter().partition(Row::is_folded);
+    let mut cells: Vec<_> = rows.iter().map(|row| event_cells(row, measurement)).collect();
+    if !folded.is_empty() {
+        let other = if rows.iter().any(|row| row.is_from_pattern) { "other " } else { "" };
+        let name = number::counted(folded.len() as u64, &format!("{other}tracepoint"));
+        cells.push(["0", "", &format!("({name})"), "", "", "", ""].map(Cell::from).into());
+    }
+    cells.extend((!cells.is_empty()).then(|| vec![Cell::default(); 7]));
     cells.extend(run_cells(measurement));
     let columns = [
         column("Value", Kind::Number),
@@ -75,6 +81,7 @@ pub fn write_table(
     ];
     table::write(out, &columns, &cells, terminal)?;
     writeln!(out)?;
+    metrics::write(out, measurement, terminal)?;
     notes::write(out, &measurement.short_notes(), terminal)
 }
 
@@ -144,86 +151,7 @@ fn spread_cells(summary: Option<Summary>, (unit, divisor): (&str, f64)) -> [Stri
     [number::percent(100.0 * deviation), format!("{least}..{most}")]
 }
 
-/// The busiest first. Those that did nothing are only numbered, as a server may have thousands.
-fn write_threads(
-    out: &mut dyn Write,
-    measurement: &Measurement,
-    terminal: Terminal,
-) -> io::Result<()> {
-    let threads = &measurement.series.runs[0].threads;
-    let Some(first) = threads.first() else { return Ok(()) };
-    let mut busy: Vec<_> = threads.iter().filter(|thread| !is_idle(thread)).collect();
-    busy.sort_by_key(|thread| std::cmp::Reverse(thread.counts[0].reading.ticks()));
-
-    let titles = first.counts.iter().map(|count| match shown_unit(count).0 {
-        "" => column(&count.label, Kind::Number),
-        unit => column(format!("{}\n({unit})", count.label), Kind::Number),
-    });
-    let columns: Vec<_> = [column("TID", Kind::Number), column("Thread", Kind::Name)]
-        .into_iter()
-        .chain(titles)
-        .collect();
-    let cells = |thread: &&ThreadCounts| {
-        let values = measurement.rows_of(&thread.counts).into_iter().map(|row| row.amount().0);
-        [thread.tid.to_string(), thread.name.clone()]
-            .into_iter()
-            .chain(values)
-            .map(Cell::from)
-            .collect()
-    };
-    if !busy.is_empty() {
-        table::write(out, &columns, &busy.iter().map(cells).collect::<Vec<_>>(), terminal)?;
-    }
-    if let idle @ 1.. = threads.len() - busy.len() {
-        writeln!(out, "({} counted nothing)", number::counted(idle as u64, "thread"))?;
-    }
-    writeln!(out)
-}
-
-fn is_idle(thread: &ThreadCounts) -> bool {
-    thread.counts.iter().all(|count| count.reading.ticks() == Some(0))
-}
-
-/// The columns have fixed widths, as later values are not yet known.
-pub fn write_interval(
-    out: &mut dyn Write,
-    measurement: &Measurement,
-    interval: Interval,
-) -> io::Result<()> {
-    let run = &measurement.series.runs[0];
-    let mut rows = Vec::new();
-    for thread in run.threads.iter().filter(|thread| !is_idle(thread)) {
-        let name = format!("{}-{}", printable(&thread.name), thread.tid);
-        rows.extend(measurement.rows_of(&thread.counts).into_iter().map(|row| (row, name.clone())));
-    }
-    if run.threads.is_empty() {
-        let derived = |row: Row| {
-            let text = row.metric.as_ref().map(describe).unwrap_or_default();
-            (row, text)
-        };
-        rows.extend(measurement.rows().into_iter().map(derived));
-    }
-    let widest = |width: fn(&Count) -> usize| run.counts.iter().map(width).max().unwrap_or(0);
-    let unit_width = widest(|count| shown_unit(count).0.len());
-    let label_width = widest(|count| count.label.len()).max("Event".len());
-    let mut line = |[time, value, unit, label, last]: [&str; 5]| {
-        let text =
-            format!("{time:>9}  {value:>17}  {unit:unit_width$}  {label:label_width$}  {last}");
-        writeln!(out, "{}", printable(text.trim_end()))
-    };
-    if interval.is_first {
-        let last = if run.threads.is_empty() { "Derived" } else { "Thread" };
-        line(["Time (s)", "Value", "", "Event", last])?;
-    }
-    let time = format!("{:.3}", interval.end.as_secs_f64());
-    for (row, last) in rows.iter().filter(|(row, _)| row.is_shown(measurement)) {
-        let (value, unit) = row.amount();
-        line([&time, &value, unit, &row.count.label, last])?;
-    }
-    Ok(())
-}
-
-fn describe(metric: &Metric) -> String {
+pub fn describe(metric: &Derived) -> String {
     let mark = if metric.estimated { "~" } else { "" };
     match &metric.form {
         Form::Quotient(words) => format!("{mark}{:.2} {words}", metric.value),

@@ -66,6 +66,23 @@ counting() {
         "$(counts --no-multiplex -e "$twelve" loop | grep -cx "$ours")" 12 0
 }
 
+metrics() {
+    near "the instructions a cycle" "$(perfmon stat -x, -M ipc --metric-only loop 2>&1 | cut -d, -f6)" 1 0.001
+    says "ok: ipc is 1" perfmon stat --budget 'ipc>0.99' loop
+    says "no formulas" perfmon stat --topdown loop
+    says "ok       instructions:u" perfmon doctor --self-test
+    for subject in -a ""; do
+        for option in -A --per-core --per-socket; do
+            # shellcheck disable=SC2086
+            near "the instructions with $option $subject" \
+                "$(perfmon stat -x, $option $subject -e instructions:u loop 2>&1 | awk -F, '{ print $(NF - 6) }')" $LOOP $((LOOP / 50))
+        done
+    done
+    of_threads=$(perfmon stat -x, --per-thread -e instructions:u sh -c 'loop; loop; true' 2>&1)
+    near "the loops among a command's threads" "$(echo "$of_threads" | awk -F, '/^loop-/ && $2 > 1e8 && $2 < 1.001e8' | wc -l)" 2 0
+    says "syscalls:sys_exit_write: ret=3" sh -c 'perfmon record -q -e syscalls:sys_exit_write --filter "ret == 3" /bin/echo ab; perfmon script -G -F event,trace'
+}
+
 sampling() {
     for period in 1000000 100000; do
         perfmon record -q -e cycles:u -c $period loop
@@ -194,6 +211,7 @@ privileges() {
 case $1 in
 pmu)
     counting
+    metrics
     sampling
     stacks
     kernel_module
@@ -204,7 +222,12 @@ pmu)
     waits
     privileges
     ;;
+neoverse)
+    says "unstalled-cycles" perfmon stat --topdown loop
+    says "taken for neoverse-n1" perfmon doctor --self-test
+    ;;
 no-pmu)
+    says "no PMU" perfmon stat --topdown loop
     says "no PMU" perfmon stat loop
     says "no PMU" perfmon record -e cycles loop
     says "sampled cpu-clock" perfmon record loop

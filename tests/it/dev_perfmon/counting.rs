@@ -187,3 +187,13 @@ fn a_pause_stops_the_counters() {
         .says("nothing was measured")
         .says(" 0 samples");
 }
+
+#[test]
+fn metrics_share_the_two_counters() {
+    need!(seccomp::available());
+    let activity = |event, user| Activity { event, unit: 0, user, kernel: 0 };
+    let machine = Machine::new("piii", Chip::P6, Kernel::Stock)
+        .with(Clock::Bursts(BURSTS), &[activity(0x79, 800), activity(0xc0, 200)]);
+    let (_, document) = stat(&machine, "-M ipc,cpi");
+    assert_eq!([0, 1].map(|index| document["metrics"][index]["value"].clone()), [0.25, 4.0]);
+}

@@ -10,7 +10,7 @@ pub const BASE: u64 = 0x1000_0000;
 pub const PID: u64 = 7;
 
 const IN_USER_MODE: u16 = 2;
-const USER_CONTEXT: u64 = -512i64 as u64;
+pub const USER_CONTEXT: u64 = -512i64 as u64;
 
 pub struct Forged(Vec<u8>);
 
@@ -49,6 +49,14 @@ impl Forged {
             &[],
         );
         recording.record(78, &[2, id], &[name.as_bytes(), b"\0"].concat());
+        recording
+    }
+
+    /// As [`Self::software`], for cycles on x86-64, with a call chain and a branch stack.
+    pub fn with_branches(branch_sample_type: u64) -> Self {
+        let (mut recording, fields) = (Self::empty(), 0b1001_0010_0111);
+        recording.record(64, &[80 << 32, 0, 1, fields, 0, 0, 0, 0, 0, branch_sample_type], &[]);
+        recording.feature(6, b"\x08\0\0\0x86_64\0\0");
         recording
     }
 

@@ -6,7 +6,9 @@ use std::fs;
 use serde_json::Value;
 
 use super::{Page, checkout};
+use crate::faults::forge::Forged;
 use crate::harness::{Lab, Run, needs};
+use crate::metrics::published::skylake_with_smt;
 
 /// Words in code type that are no fields, and the fields that the page gives once for all commands.
 const COMMON: [&str; 4] = ["null", "stat", "schema", "notes"];
@@ -65,13 +67,21 @@ fn stat() {
     let lab = Lab::new();
     let mut sleeper = lab.command("sleep").arg("60").spawn().unwrap();
     let attached = format!("--per-thread -p {}", sleeper.id());
-    let documents = ["-r 2 --budget peak-rss<1G", "-I 1000", &attached].map(|options| {
+    let documents = [
+        "-r 2 --budget peak-rss<1G",
+        "-I 1000 -A",
+        "--per-core",
+        "--per-socket -M kernel",
+        &attached,
+    ]
+    .map(|options| {
         printed(&lab, &format!("stat --json -o counts -e task-clock {options} true"));
         fs::read_to_string(lab.path("counts")).unwrap()
     });
     sleeper.kill().unwrap();
     sleeper.wait().unwrap();
-    assert_eq!(fields_in(&documents.concat()), documented("## stat"));
+    let of_topdown = skylake_with_smt().stat("--topdown").to_string();
+    assert_eq!(fields_in(&(documents.concat() + &of_topdown)), documented("## stat"));
 }
 
 #[test]
@@ -90,7 +100,13 @@ fn report_and_diff() {
 
     let report =
         printed(&lab, "report --format json --sort symbol,dso,srcline,comm,pid,tid,cpu,wait,waker");
-    assert_eq!(fields_in(&report), documented("## report"));
+    let mut recording = Forged::with_branches(0);
+    recording.record(9, &[1, 1, 1, 1, 0, 1, 2, 3, 0], &[]);
+    fs::write(lab.path("branches"), recording.take()).unwrap();
+    let keys =
+        "addr,trace,symbol_from,symbol_to,dso_from,dso_to,srcline_from,srcline_to,mispredict";
+    let of_branches = printed(&lab, &format!("report -j -i branches --sort {keys}"));
+    assert_eq!(fields_in(&(report + &of_branches)), documented("## report"));
 
     let table = printed(&lab, "report --format csv --sort comm");
     let columns = table.lines().next().unwrap().split(',').filter(|column| *column != "comm");
@@ -102,8 +118,10 @@ fn report_and_diff() {
 
 #[test]
 fn compare_list_and_doctor() {
-    for (command, arguments) in [("compare", "-r 2 true true"), ("list", ""), ("doctor", "")] {
-        let document = printed(&Lab::new(), &format!("{command} --json {arguments}"));
+    for (command, arguments) in
+        [("compare", "-r 2 true true"), ("list", ""), ("doctor", "--self-test")]
+    {
+        let document = Lab::new().perfmon(&format!("{command} --json {arguments}")).run().stdout;
         assert_eq!(fields_in(&document), documented(&format!("## {command}")));
     }
 }

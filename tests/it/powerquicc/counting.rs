@@ -220,3 +220,12 @@ fn no_multiplex_gives_rivals_for_a_counter_a_run_each() {
     );
     bench.monitor.assert_restored();
 }
+
+#[test]
+fn a_metric_is_of_the_chips_own_events() {
+    let counts = Bench::new().count("cycles -M l2-data-miss-rate", |monitor| {
+        monitor.occur(Ref(23), 900);
+        monitor.occur(Own(4, 57), 100);
+    });
+    assert_eq!(counts.0["metrics"][0]["value"], 0.1);
+}

@@ -2,6 +2,7 @@
 
 mod attaching;
 mod events;
+mod parts;
 mod timing;
 
 use serde_json::Value;
@@ -33,7 +34,10 @@ fn what_cannot_be_meant_is_refused_with_the_remedy() {
         ("stat --dry-run -C 3-1", "range such as 2-5"),
         ("record --dry-run -C 65000", "CPU 65000 is not online"),
         ("stat --dry-run -G a,b", "one cgroup"),
-        ("stat --per-thread true", "-p or -t"),
+        ("stat --per-thread -a true", "-p or -t"),
+        ("stat --per-thread -I 100 true", "use -p"),
+        ("stat -A --per-core true", "cannot be used with"),
+        ("stat -A --dry-run --cpu-model piii", "none by CPU"),
         ("stat -D -1 true", "--control"),
         ("stat -I 0 true", "at least 1 ms"),
         ("record --duration soon true", "1.5s"),

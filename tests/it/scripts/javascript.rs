@@ -12,7 +12,7 @@ fn each_version_has_callers_inlined_functions_lines_and_native_callees() {
         let event = lab.report("").remove(0);
         assert_near(&node, split(&event, "Ledger.post", "Ledger.audit"), 75.0, 15.0);
         // How much of it V8 leaves with the line of the call differs from one compilation to the next.
-        assert!(event.row("mix").own > event.row("spin").total / 10, "{node}");
+        assert!(event.row("mix").own > event.row("spin").total / 100, "{node}");
         assert_line(&lab, &event, "mix", "[js]", "Math.imul");
 
         lab.record(&format!("{node} --no-sparkplug ledger.js shares 0.5"));

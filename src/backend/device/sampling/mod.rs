@@ -51,6 +51,9 @@ impl<S: Setup> Plan<S> {
         if request.scope.leaves_out_children {
             bad_usage!("this device counts the whole machine, so --no-inherit cannot narrow it");
         }
+        if request.takes_addresses {
+            bad_usage!("this device does not say which data an event was about; leave out -d");
+        }
         let device_events = setup.events();
         let named: usize = groups.iter().map(|group| group.members.len()).sum();
         ensure!(named == device_events.len(), "not every event was given a counter");

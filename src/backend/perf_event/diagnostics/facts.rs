@@ -66,7 +66,7 @@ impl Facts {
             under_seccomp: sysfs.under_seccomp(),
             cpus,
             lockable_bytes: lockable_bytes(cpus).filter(|_| !may_lock_freely),
-            tracefs: sysfs.tracefs().map(drop).map_err(|error| error.kind()),
+            tracefs: sysfs.tracefs().map(drop),
             shows_kernel_symbols,
             kptr_restrict: setting("kptr_restrict"),
             ptrace_scope: setting("yama/ptrace_scope"),

@@ -41,7 +41,7 @@ pub struct Definition {
 }
 
 pub struct Uprobes {
-    tracefs: Tracefs,
+    tracefs: std::sync::Arc<Tracefs>,
     list: File,
     /// Processes in other pid namespaces can have our id.
     group: String,
@@ -55,7 +55,7 @@ pub struct Uprobes {
 impl Uprobes {
     /// `None` if we may not define any.
     pub fn open(sysfs: &Sysfs) -> Option<Self> {
-        let tracefs = geteuid().is_root().then(|| Tracefs::open(sysfs).ok())??;
+        let tracefs = geteuid().is_root().then(|| sysfs.tracefs().ok().cloned())??;
         // Truncating it would remove everyone's.
         let list = File::options().append(true).open(tracefs.root.join("uprobe_events")).ok()?;
         let group = format!("{GROUP_PREFIX}{}_{:x}", std::process::id(), fastrand::u32(..));
@@ -89,10 +89,11 @@ impl Uprobes {
             of_file.for_each(|(_, definition)| definition.kept = None);
         }
         if !self.definitions.contains_key(&key) {
-            let name = format!("{}/p{}", self.group, self.definitions.len());
+            let probe = format!("p{}", self.definitions.len());
+            let name = format!("{}/{probe}", self.group);
             self.list.write_all(format!("p:{name} {path}:{offset:#x}\n").as_bytes())?;
             self.tell_cleaner(&name);
-            let id = self.tracefs.id(&name).unwrap_or(0);
+            let id = self.tracefs.id(&self.group, &probe)?.unwrap_or(0);
             self.definitions.insert(key.clone(), Definition { name, id, kept: None });
         }
         self.definitions.get_mut(&key).ok_or(io::ErrorKind::NotFound.into())

@@ -125,6 +125,7 @@ impl Machine {
             rate: Some(Rate::Frequency(9999)),
             call_graph: CallGraph::FramePointers,
             buffer_bytes: None,
+            takes_addresses: false,
         };
         let mut caveats = Vec::new();
         let plan = sampling::Plan::new(&self.backend, &request).unwrap();
@@ -277,12 +278,18 @@ fn an_event_gives_up_only_what_it_was_refused_for() {
         1 | 2 if attr.has(flag::EXCLUDE_GUEST) => Err(Errno::EINVAL),
         _ => Ok([0; 3]),
     };
+    let apple: Answer = |attr, _| match attr.has(flag::EXCLUDE_GUEST) && precision(attr) == 0 {
+        true => Ok([0; 3]),
+        false => Err(Errno::EOPNOTSUPP),
+    };
     let before_6_0: Answer =
         |attr, _| if attr.read_format & read::LOST != 0 { Err(Errno::EINVAL) } else { Ok([0; 3]) };
     for (answer, event, expected) in [
         (amd, "cycles:p", (1, true, false)),
         (amd, "cycles:P", (2, true, false)),
-        (before_6_0, "cycles:P", (3, false, true)),
+        (before_6_0, "cycles:P", (3, false, false)),
+        (apple, "cycles", (0, true, true)),
+        (apple, "cycles:P", (0, true, true)),
     ] {
         let opened =
             machine(ONE_PMU, "1", answer).open_for_sampling(Some(event), &[Target::task(1)]);

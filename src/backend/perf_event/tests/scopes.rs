@@ -1,7 +1,9 @@
 //! Whole CPUs, cgroups, uncore units and single kinds of core.
 
 use super::*;
+use crate::counts::Part;
 use crate::measure::stat::Passes;
+use crate::scope::Split;
 
 const UNCORE: &[(&str, &str)] = &[
     ("uncore_imc_0/type", "20"),
@@ -131,4 +133,41 @@ fn a_group_that_cannot_be_counted_exactly_is_taken_apart() {
     };
     assert_eq!(leaders("{cycles,branches}"), 1);
     assert_eq!(leaders("{cycles,instructions}"), 2);
+}
+
+#[test]
+fn cpus_are_added_up_by_core_and_by_socket() {
+    let machine = machine(&[HYBRID, UNCORE].concat(), "0", |_, _| Ok([7, 100, 100]));
+    for (cpu, socket, siblings) in [(0, 0, "0-1"), (1, 0, "0-1"), (4, 1, "4")] {
+        let folder = machine.root.path().join(format!("sys/devices/system/cpu/cpu{cpu}/topology"));
+        fs::create_dir_all(&folder).unwrap();
+        for (name, text) in [
+            ("physical_package_id", &*socket.to_string()),
+            ("core_id", "3"),
+            ("thread_siblings_list", siblings),
+        ] {
+            fs::write(folder.join(name), text).unwrap();
+        }
+    }
+    let parts = |split| {
+        let events = event::parse("cycles,cpu_atom/cycles/,uncore_imc_0/event=4/").unwrap();
+        let plan = counting::Plan::new(&machine.backend, &events).unwrap();
+        let scope =
+            Scope { subject: Subject::WHOLE_MACHINE, split: Some(split), ..Scope::default() };
+        let counted =
+            plan.attach_in(&scope, None).unwrap().read(Outcome::lasting(Duration::from_secs(1)));
+        let ticks =
+            |counts: Vec<Count>| Vec::from_iter(counts.iter().map(|count| count.reading.ticks()));
+        counted
+            .unwrap()
+            .parts
+            .into_iter()
+            .map(|(part, counts)| (part, ticks(counts)))
+            .collect::<Vec<_>>()
+    };
+    let (first, second) = (vec![Some(14), None, Some(7)], vec![Some(7); 3]);
+    let core = |socket, cpus: &[u32]| Part::Core { socket, die: 0, core: 3, cpus: cpus.into() };
+    assert_eq!(parts(Split::Core), [(core(0, &[0, 1]), first), (core(1, &[4]), second.clone())]);
+    assert_eq!(parts(Split::Socket)[1], (Part::Socket { socket: 1, cpus: vec![4] }, second));
+    assert_eq!(parts(Split::Cpu)[1], (Part::Cpu(1), vec![Some(7), None, None]));
 }

@@ -1,11 +1,12 @@
-//! Figures derived from counts: IPC, miss rates, CPUs used and the like.
+//! The figure that stands beside a count unasked: IPC, a miss rate, CPUs used and the like.
 
 use std::time::Duration;
 
-use super::{Count, CountStatus};
+use super::definition::{Definition, Unit};
+use crate::counts::{Count, CountStatus};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Metric {
+pub struct Derived {
     /// Stable, for machine output.
     pub name: String,
     /// Shares are fractions.
@@ -25,7 +26,7 @@ pub enum Form {
 }
 
 /// The metric that best explains `count`, if everything that it needs was measured.
-pub fn for_count(count: &Count, all: &[Count], wall_time: Duration) -> Option<Metric> {
+pub fn for_count(count: &Count, all: &[Count], wall_time: Duration) -> Option<Derived> {
     let value = count.value()?;
     let scaled = |count: &Count| count.reading.status() == CountStatus::Scaled;
     let measured = |other: &&Count| other.value().is_some_and(|value| value > 0.0);
@@ -38,7 +39,7 @@ pub fn for_count(count: &Count, all: &[Count], wall_time: Duration) -> Option<Me
     };
     let over = |divisor: &Count, factor: f64, name: &str, form: Form| {
         let estimated = scaled(count) || scaled(divisor);
-        Some(Metric {
+        Some(Derived {
             name: name.to_owned(),
             value: value / divisor.value()? * factor,
             form,
@@ -47,13 +48,21 @@ pub fn for_count(count: &Count, all: &[Count], wall_time: Duration) -> Option<Me
     };
     let clock =
         all.iter().filter(measured).find(|other| is(other, "task-clock") || is(other, "cpu-clock"));
-    let share_of =
-        |whole: &str, name: &str| over(peer(whole)?, 1.0, name, Form::Share(whole.to_owned()));
+    let quotient = |name: &str| {
+        let mut formulas =
+            Definition::all().iter().filter_map(|it| Some((it, it.generic?.split_once(" / ")?)));
+        let (definition, (_, whole)) = formulas.find(|(_, (part, _))| *part == name)?;
+        let form = match definition.unit {
+            Unit::Words(words) => Form::Quotient(words),
+            _ => Form::Share(whole.to_owned()),
+        };
+        over(peer(whole)?, 1.0, definition.name, form)
+    };
 
     let specific = match count.generic.as_deref() {
         Some("task-clock" | "cpu-clock") => {
             let cpus = value / wall_time.as_nanos().max(1) as f64;
-            return Some(Metric {
+            return Some(Derived {
                 name: "cpus-used".into(),
                 value: cpus,
                 form: Form::Quotient("CPUs used"),
@@ -64,26 +73,11 @@ pub fn for_count(count: &Count, all: &[Count], wall_time: Duration) -> Option<Me
         Some("cycles") if count.privilege.is_unspecified() => {
             over(clock?, 1.0, "ghz", Form::Quotient("GHz"))
         }
-        Some("instructions") => peer("cycles")
-            .and_then(|cycles| over(cycles, 1.0, "ipc", Form::Quotient("insn per cycle"))),
-        Some("branch-misses") => share_of("branches", "branch-miss-rate"),
-        Some("cache-misses") => share_of("cache-references", "cache-miss-rate"),
-        Some(name @ ("stalled-cycles-frontend" | "stalled-cycles-backend")) => {
-            share_of("cycles", &format!("{name}-share"))
-        }
-        Some(name) => name
-            .strip_suffix("-misses")
-            .and_then(|access| share_of(&plural(access), &format!("{access}-miss-rate"))),
-        None => None,
+        name => name.and_then(quotient),
     };
     specific.or_else(|| {
         over(clock.filter(|_| count.unit.is_empty())?, 1e9, "per-cpu-second", Form::PerCpuSecond)
     })
-}
-
-/// The event that counts every such access: "branches", "LLC-loads".
-pub fn plural(access: &str) -> String {
-    format!("{access}{}", if access.ends_with("ch") { "es" } else { "s" })
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-/* Preloaded, it shows the folder $TRACEFS in place of /sys/kernel/tracing, which needs no mount. */
+/* Preloaded, it shows what $OVERLAY has of the places below instead of the real ones, with no mount. */
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
@@ -7,13 +7,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#define REAL "/sys/kernel/tracing"
+static const char *const places[] = {"/sys/kernel/tracing", "/sys/bus/event_source", "/sys/devices/system/cpu",
+                                     "/proc/sys/kernel/nmi_watchdog", NULL};
 
 static const char *moved(const char *path, char *buffer) {
-    if (!path || strncmp(path, REAL, strlen(REAL))) return path;
-    snprintf(buffer, PATH_MAX, "%s%s", getenv("TRACEFS"), path + strlen(REAL));
-    return buffer;
+    for (const char *const *place = places; path && *place; place++) {
+        snprintf(buffer, PATH_MAX, "%s%s", getenv("OVERLAY"), *place);
+        if (strncmp(path, *place, strlen(*place)) || access(buffer, F_OK)) continue;
+        snprintf(buffer, PATH_MAX, "%s%s", getenv("OVERLAY"), path);
+        return buffer;
+    }
+    return path;
 }
 
 DIR *opendir(const char *path) {
