@@ -52,11 +52,21 @@ pub fn decode(data: &[u8], order: ByteOrder) -> Result<Vec<PerfEventFormat>, Too
     for _ in 0..cursor.u32()? {
         let subsystem = c_string(&mut cursor)?;
         for _ in 0..cursor.u32()? {
-            let format = String::from_utf8_lossy(file(&mut cursor)?);
-            formats.extend(PerfEventFormat::parse(has_long_of_64_bits, &subsystem, &format));
+            formats.extend(parse_format(has_long_of_64_bits, &subsystem, file(&mut cursor)?));
         }
     }
     Ok(formats)
+}
+
+pub fn parse_format(
+    has_long_of_64_bits: bool,
+    subsystem: &str,
+    file: &[u8],
+) -> Option<PerfEventFormat> {
+    // The parser panics on anything but ASCII.
+    let text: String =
+        file.iter().map(|&byte| if byte.is_ascii() { byte.into() } else { '?' }).collect();
+    PerfEventFormat::parse(has_long_of_64_bits, subsystem, &text)
 }
 
 fn c_string(cursor: &mut Cursor) -> Result<String, TooShort> {

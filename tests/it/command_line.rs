@@ -19,7 +19,7 @@ fn bad_usage_exits_2_and_names_the_remedy() {
         ("record -F 99 -c 99 true", "cannot be used with"),
         ("record --call-graph stack true", "dwarf, dwarf,BYTES, fp and none"),
         ("record -e cpu-clock/perod=1/ true", "did you mean period?"),
-        ("report --sort symbl", "symbol"),
+        ("report --sort sym/bol", "symbol"),
         ("report -o flame.png", "goes to a .svg file"),
         ("diff -o change.html", "goes to a .svg file"),
         ("diff -o d.csv", "name a .txt, .json or .svg file"),

@@ -71,7 +71,7 @@ const WORKING: &[(&str, &str)] = &[
 
 const REDIRECTED: &[(&str, &str)] = &[
     ("probe --add tcp_sendmsg", "perfmon record -e probe:NAME"),
-    ("trace ls", "strace"),
+    ("trace ls", "script -F +trace"),
     ("sched record -- sleep 1", "perfmon record --wall"),
     ("lock contention", "perfmon record --wall"),
     ("mem record ls", "-e cache-misses"),

@@ -148,7 +148,9 @@ fn the_matches_of_a_pattern_are_ranked_and_the_zeros_folded() {
 fn a_page_fault_has_the_address_that_was_touched() {
     need!(perf_events(), tool("perf"));
     for lab in Lab::for_each_user().into_iter().map(prepared) {
-        lab.perfmon("record -d -e page-faults -c 1 ./toucher 300").run().succeeds();
+        lab.perfmon("record -d -e page-faults -c 1 --call-graph none ./toucher 300")
+            .run()
+            .succeeds();
         let address = |(text, _): &(String, u64)| {
             u64::from_str_radix(text.trim_matches('"').trim_start_matches("0x"), 16).unwrap()
         };

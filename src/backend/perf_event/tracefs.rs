@@ -9,7 +9,7 @@ use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags};
 use tracepoint_decode::PerfEventFormat;
 
 use super::sysfs_text::names_in;
-use crate::perf_data::tracing_data::Formats;
+use crate::perf_data::tracing_data::{Formats, parse_format};
 
 const MOUNT_POINTS: [&str; 2] = ["sys/kernel/tracing", "sys/kernel/debug/tracing"];
 
@@ -58,7 +58,7 @@ impl Tracefs {
 
     pub fn format(&self, subsystem: &str, name: &str) -> Option<PerfEventFormat> {
         let text = self.file(subsystem, name, "format").ok()?;
-        PerfEventFormat::parse(size_of::<usize>() == 8, subsystem, &text)
+        parse_format(size_of::<usize>() == 8, subsystem, text.as_bytes())
     }
 
     /// Of tracepoints given by subsystem and name, for a recording.
