@@ -20,7 +20,7 @@ pub const HINTS: &[Hint] = &[
     ("", "ftrace", "function tracing is left to trace-cmd and `perf ftrace`; `perfmon record` samples kernel stacks"),
     ("", "sched timechart", "`perfmon record --wall COMMAND` shows where threads wait, and `perfmon report -o out.html` when"),
     ("", "lock", "`perfmon record --wall COMMAND` shows where threads wait, for locks too"),
-    ("", "mem c2c", "`perfmon record -d -e EVENT COMMAND` samples data addresses, for `perfmon report --sort addr`; latencies and data sources are left to perf"),
+    ("", "mem c2c", "`perfmon record -d -e cache-misses:pp COMMAND` samples data addresses, for `perfmon report --sort addr`; latencies and data sources are left to perf"),
     ("", "kmem", "`perfmon record -e kmem:kmalloc COMMAND` shows who allocates in the kernel"),
     ("", "kvm", "the modifiers G and H tell guests from the host, as in `perfmon stat -e cycles:G -p PID`"),
     ("", "kwork iostat daemon test", "only perf has this; `perfmon doctor` says what can be measured here"),

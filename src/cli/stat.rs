@@ -221,6 +221,11 @@ impl StatArgs {
     }
 
     pub fn baseline(&self) -> Result<Option<Baseline>> {
+        if self.baseline.is_some() && !self.metrics()?.is_empty() {
+            bad_usage!(
+                "a baseline limits only counts; for a metric use --budget or `perfmon compare -M`"
+            );
+        }
         let given = self.baseline.as_deref().zip(self.max_regression);
         given.map(|(path, allowance)| Baseline::read(path, allowance)).transpose()
     }

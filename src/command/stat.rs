@@ -49,6 +49,7 @@ pub fn run(args: &StatArgs) -> Result<u8> {
         backend: backend.name(),
         events_were_named,
         from_pattern: from_pattern(&typed, &named),
+        filters: named.iter().flat_map(|it| &it.members).map(|it| it.filter.clone()).collect(),
         metrics,
         shows_counts: !args.metric_only,
     };
@@ -71,8 +72,8 @@ pub fn run(args: &StatArgs) -> Result<u8> {
     let figures = printer.request.metrics.figures(&series.runs);
     let checks = args.budgets.iter().flat_map(|it| it.check(&groups, &figures, &series));
     let mut checks: Vec<_> = checks.collect();
-    let events = named.iter().map(|group| group.members.len()).sum();
-    let compared = baseline.map(|baseline| baseline.check(events, &series)).transpose();
+    let filters = &printer.request.filters;
+    let compared = baseline.map(|baseline| baseline.check(filters, &series)).transpose();
     let compared = compared.map(|more| checks.extend(more.into_iter().flatten()));
     let (status, left_running) = (series.status, series.left_running());
     printer.finish(series, &checks)?;

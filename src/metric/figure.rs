@@ -10,6 +10,8 @@ use crate::statistics::Summary;
 /// How far the vendors' approximations, and counts from different moments, may take a share of the
 /// pipeline outside 0 to 1, or the sum of level 1 away from 1.
 const TOLERANCE: f64 = 0.15;
+/// A kind of core that ran for less of the time than this saw little more than the start-up.
+const LEAST_TIME_SHARE: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gap {
@@ -33,6 +35,10 @@ pub struct Figure {
     pub value: Result<Summary, Gap>,
     /// Whether it rests on a count that was scaled up.
     pub is_estimate: bool,
+    /// The least part of the time for which one of its events had a counter.
+    pub coverage: f64,
+    /// Whether it is of a kind of core that was not used, or only in passing.
+    pub is_of_idle_cores: bool,
     pub is_shown: bool,
     event_to_record: Option<&'static str>,
     /// For how long that kind of core ran the subject, in nanoseconds.
@@ -42,7 +48,10 @@ pub struct Figure {
 impl Figure {
     /// As an event's would be.
     pub fn label(&self) -> String {
-        let (name, modifier) = (self.definition.name, self.modifier);
+        self.qualified(self.definition.name, self.modifier)
+    }
+
+    fn qualified(&self, name: &str, modifier: &str) -> String {
         match &self.pmu {
             Some(pmu) => format!("{pmu}/{name}/{}", modifier.trim_start_matches(':')),
             None => format!("{name}{modifier}"),
@@ -51,11 +60,6 @@ impl Figure {
 
     pub fn mean(&self) -> Option<f64> {
         Some(self.value.ok()?.mean)
-    }
-
-    /// Whether it is of a kind of core that was not used.
-    pub fn is_of_idle_cores(&self) -> bool {
-        self.pmu.is_some() && self.value == Err(Gap::NoEvents) && self.time == 0
     }
 
     fn is_level_1(&self) -> bool {
@@ -113,6 +117,12 @@ impl Metrics {
                 },
                 value: self.summary(metric, runs),
                 is_estimate: runs.iter().any(|run| metric.counts(run).any(is_scaled)),
+                coverage: runs
+                    .iter()
+                    .flat_map(|run| metric.counts(run))
+                    .map(|count| count.reading.coverage().unwrap_or(0.0))
+                    .fold(1.0, f64::min),
+                is_of_idle_cores: false,
                 is_shown: metric.is_shown,
                 event_to_record: metric.definition.event_to_record(&metric.core),
                 time: runs.iter().map(time).sum(),
@@ -123,8 +133,10 @@ impl Metrics {
         for metrics in self.all.chunk_by(|one, other| one.core.pmu == other.core.pmu) {
             let own;
             (own, rest) = rest.split_at_mut(metrics.len());
-            check_sum(metrics, own);
+            check_level_1(metrics, own);
+            check_parts(own);
         }
+        mark_idle_cores(&mut figures);
         figures
     }
 
@@ -165,8 +177,9 @@ impl Metrics {
     }
 }
 
-/// Where all of level 1 is known for one kind of core, it must make up the whole pipeline.
-fn check_sum(metrics: &[Metric], figures: &mut [Figure]) {
+/// Level 1 must make up the whole pipeline. Where one share is what the others leave, that always
+/// holds, so events that count nothing show only in that nothing retires, or one share is all.
+fn check_level_1(metrics: &[Metric], figures: &mut [Figure]) {
     let level_1 = || figures.iter().filter(|figure| figure.is_level_1());
     let Some(core) =
         metrics.iter().find(|it| it.definition.unit == Unit::Topdown).map(|it| &it.core)
@@ -175,9 +188,43 @@ fn check_sum(metrics: &[Metric], figures: &mut [Figure]) {
     };
     let is_whole = level_1().count() == Definition::level_1_of(core).count();
     let sum: Option<f64> = level_1().map(Figure::mean).sum();
-    if is_whole && sum.is_some_and(|sum| (sum - 1.0).abs() > TOLERANCE) {
+    let is_impossible = |it: &Figure| {
+        it.value == Err(Gap::Inconsistent)
+            || it.mean() == Some(1.0)
+            || it.mean() == Some(0.0) && it.definition.name == "retiring"
+    };
+    if level_1().any(is_impossible)
+        || is_whole && sum.is_some_and(|sum| (sum - 1.0).abs() > TOLERANCE)
+    {
         let shares = figures.iter_mut().filter(|it| it.definition.unit == Unit::Topdown);
         shares.for_each(|figure| figure.value = Err(Gap::Inconsistent));
+    }
+}
+
+/// One part is often what the other leaves, so they stand or fall together.
+fn check_parts(figures: &mut [Figure]) {
+    let is_wrong = |part: &&Figure| {
+        let parent = figures.iter().find(|it| Some(it.definition.name) == part.definition.parent);
+        let shares = part.mean().zip(parent.and_then(Figure::mean));
+        part.value == Err(Gap::Inconsistent)
+            || shares.is_some_and(|(part, whole)| part > whole + TOLERANCE)
+    };
+    let parents: Vec<_> =
+        figures.iter().filter(is_wrong).filter_map(|it| it.definition.parent).collect();
+    for figure in figures {
+        if figure.definition.parent.is_some_and(|parent| parents.contains(&parent)) {
+            figure.value = Err(Gap::Inconsistent);
+        }
+    }
+}
+
+fn mark_idle_cores(figures: &mut [Figure]) {
+    let of_a_kind = || figures.iter().filter(|it| it.pmu.is_some());
+    let longest = of_a_kind().map(|it| it.time).max().unwrap_or(0);
+    for figure in figures.iter_mut().filter(|it| it.pmu.is_some()) {
+        let was_counted = !matches!(figure.value, Err(Gap::NotSupported(_) | Gap::NotCounted));
+        figure.is_of_idle_cores =
+            was_counted && figure.time as f64 <= LEAST_TIME_SHARE * longest as f64;
     }
 }
 
@@ -212,7 +259,10 @@ impl<'f> Advice<'f> {
         self.part.unwrap_or(self.largest).definition.description
     }
 
-    pub fn event_to_record(&self) -> Option<&'static str> {
-        self.part.unwrap_or(self.largest).event_to_record
+    /// On the kind of core, and in the mode, of the share.
+    pub fn event_to_record(&self) -> Option<String> {
+        let figure = self.part.unwrap_or(self.largest);
+        // `record` falls back to user mode by itself.
+        Some(figure.qualified(figure.event_to_record?, figure.modifier.trim_end_matches(":u")))
     }
 }

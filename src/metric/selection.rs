@@ -59,7 +59,7 @@ pub(super) struct Metric<T = usize> {
     pub formula: Vec<Step<T>>,
     /// The events that each of those formulas has of its own.
     pub ratios: Vec<Vec<T>>,
-    /// False if only a budget needs it.
+    /// False if only a budget, or the check of level 1, needs it.
     pub is_shown: bool,
 }
 
@@ -161,9 +161,13 @@ impl Metrics {
     ) -> Result<Self> {
         let earlier_events = groups.iter().map(|group| group.members.len()).sum();
         let mut placed: Vec<Metric<Place>> = Vec::new();
-        // No share passes a budget unless all of level 1 adds up.
-        let level_1 =
-            for_budgets.iter().any(|it| it.unit == Unit::Topdown).then(|| Wanted::topdown(1));
+        // No share is believed unless all of level 1 adds up.
+        let alone = wanted.iter().filter_map(|it| match it {
+            Wanted::One(definition) => Some(definition),
+            Wanted::Set(..) => None,
+        });
+        let has_share = alone.chain(for_budgets).any(|it| it.unit == Unit::Topdown);
+        let level_1 = has_share.then(|| Wanted::topdown(1));
         let hidden =
             for_budgets.iter().copied().map(Wanted::One).chain(level_1).map(|it| (it, false));
         for (wanted, is_shown) in wanted.iter().cloned().map(|it| (it, true)).chain(hidden) {
@@ -211,7 +215,7 @@ impl Metrics {
     }
 
     pub fn names<'n>(&self) -> impl Iterator<Item = &'n str> {
-        self.all.iter().map(|metric| metric.definition.name)
+        self.all.iter().filter(|metric| metric.is_shown).map(|metric| metric.definition.name)
     }
 
     /// Whether the event at `position` is counted for metrics alone.

@@ -20,6 +20,7 @@ pub mod sample;
 mod sideband;
 pub mod sorter;
 mod totals;
+pub mod tracepoint_format;
 pub mod tracing_data;
 pub mod writer;
 

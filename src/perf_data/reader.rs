@@ -9,7 +9,6 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use tracepoint_decode::PerfEventFormat;
 
 use super::appendix::Appendix;
 use super::decoder::Decoder;
@@ -21,6 +20,7 @@ use super::header::{self, FileHeader, Section};
 use super::off_cpu::OffCpu;
 use super::record_header::{RecordHeader, kind};
 use super::sorter::Sorter;
+use super::tracepoint_format::Format;
 use super::tracing_data;
 use super::writer::EVENT_UPDATE_NAME;
 use crate::bytes::{ByteOrder, Cursor, TooShort, until_nul};
@@ -33,7 +33,7 @@ const MAX_PIPED_BYTES: u64 = 1 << 30;
 const MAX_IDS: usize = 1 << 24;
 const MAX_SECTION_BYTES: u64 = 256 << 20;
 
-pub type Tracepoints = HashMap<usize, Arc<PerfEventFormat>>;
+pub type Tracepoints = HashMap<usize, Arc<Format>>;
 
 /// What a recording says about itself. In pipe mode it arrives among the records.
 #[derive(Default)]
@@ -391,8 +391,7 @@ impl Contents {
         match feature {
             features::TRACING_DATA => {
                 let formats = tracing_data::decode(bytes, self.order)?.into_iter();
-                let formats: HashMap<_, _> =
-                    formats.map(|it| (u64::from(it.id()), Arc::new(it))).collect();
+                let formats: HashMap<_, _> = formats.map(|it| (it.id, Arc::new(it))).collect();
                 for (index, event) in metadata.events.iter_mut().enumerate() {
                     let is_tracepoint = event.attr.kind == attr::kind::TRACEPOINT;
                     let Some(format) = formats.get(&event.attr.config).filter(|_| is_tracepoint)
@@ -400,7 +399,7 @@ impl Contents {
                         continue;
                     };
                     if event.name.is_empty() {
-                        event.name = format!("{}:{}", format.system_name(), format.name());
+                        event.name = format!("{}:{}", format.subsystem, format.name);
                     }
                     metadata.tracepoints.insert(index, format.clone());
                 }

@@ -1,7 +1,6 @@
 //! The copy of tracefs that describes the tracepoints of a recording.
 
-use tracepoint_decode::PerfEventFormat;
-
+use super::tracepoint_format::Format;
 use crate::bytes::{ByteOrder, Cursor, Encoder, TooShort, until_nul};
 
 const MAGIC: &[u8] = b"\x17\x08\x44tracing";
@@ -35,11 +34,11 @@ impl Formats {
     }
 }
 
-pub fn decode(data: &[u8], order: ByteOrder) -> Result<Vec<PerfEventFormat>, TooShort> {
+pub fn decode(data: &[u8], order: ByteOrder) -> Result<Vec<Format>, TooShort> {
     let mut cursor = Cursor::new(data, order);
     cursor.take(MAGIC.len() as u64)?;
     let _version = c_string(&mut cursor)?;
-    let has_long_of_64_bits = cursor.take(2)?[1] == 8;
+    let long_bytes = cursor.take(2)?[1].into();
     let _page_size = cursor.u32()?;
     for _header_file in 0..2 {
         c_string(&mut cursor)?;
@@ -52,21 +51,10 @@ pub fn decode(data: &[u8], order: ByteOrder) -> Result<Vec<PerfEventFormat>, Too
     for _ in 0..cursor.u32()? {
         let subsystem = c_string(&mut cursor)?;
         for _ in 0..cursor.u32()? {
-            formats.extend(parse_format(has_long_of_64_bits, &subsystem, file(&mut cursor)?));
+            formats.extend(Format::parse(long_bytes, &subsystem, file(&mut cursor)?));
         }
     }
     Ok(formats)
-}
-
-pub fn parse_format(
-    has_long_of_64_bits: bool,
-    subsystem: &str,
-    file: &[u8],
-) -> Option<PerfEventFormat> {
-    // The parser panics on anything but ASCII.
-    let text: String =
-        file.iter().map(|&byte| if byte.is_ascii() { byte.into() } else { '?' }).collect();
-    PerfEventFormat::parse(has_long_of_64_bits, subsystem, &text)
 }
 
 fn c_string(cursor: &mut Cursor) -> Result<String, TooShort> {

@@ -260,8 +260,8 @@ fn of_losses(stats: &SampleStats, stack_copy: u32) -> Option<String> {
     let lost = number::counted(lost, what);
     Some(match (stats.overflows, stack_copy) {
         (0, _) => format!(
-            "the kernel lost {lost} ({share}), though no buffer was full, as it does when a \
-             timer fires late; a lower rate (-F, -c) makes that rarer"
+            "the kernel lost {lost} ({share}), as it does when a timer fires late or a buffer \
+             fills just as the command ends; a lower rate (-F, -c) makes that rarer"
         ),
         (_, 0) => format!(
             "lost {lost} ({share}){effect}; record with a lower rate (-F, -c) or larger buffers (-m)"

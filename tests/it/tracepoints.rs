@@ -77,6 +77,15 @@ fn a_filter_is_for_the_tracepoints_before_it() {
             .stderr,
     );
     assert_eq!([0, 1, 3].map(|index| counts["events"][index]["value"].clone()), [6, 20, 26]);
+    assert_eq!(counts["events"][0]["filter"], "count > 1");
+    shell(&lab, &format!("$0 stat {events} ./writer")).run().says("sys_enter_write if count > 1");
+    // A baseline counts what it counted before.
+    shell(&lab, &format!("$0 stat -j -o b.json {write} --filter 'count > 1' ./writer"))
+        .run()
+        .succeeds();
+    let again = "stat --baseline b.json --max-regression 0%";
+    lab.perfmon(&format!("{again} ./writer")).run().succeeds();
+    lab.perfmon(&format!("{again} {write} ./writer")).run().exits(125).says("filters");
 
     shell(&lab, &format!("$0 record {write} --filter 'count > 1' ./writer")).run().succeeds();
     assert_eq!(rows(&lab, "", "count"), [("4096".into(), 3)]);

@@ -105,7 +105,7 @@ impl PerfEvent {
             return Ok(());
         }
         let format = self.sysfs.tracefs().ok().and_then(|it| it.format(subsystem, name));
-        let fields = format.iter().flat_map(|format| format.fields()).map(|field| field.name());
+        let fields = format.iter().flat_map(|format| &format.fields).map(|field| &*field.name);
         let fields: Vec<_> = fields
             .filter(|name| {
                 *name == "common_pid" || !(name.starts_with("common_") || name.starts_with("__"))

@@ -6,10 +6,10 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags};
-use tracepoint_decode::PerfEventFormat;
 
 use super::sysfs_text::names_in;
-use crate::perf_data::tracing_data::{Formats, parse_format};
+use crate::perf_data::tracepoint_format::Format;
+use crate::perf_data::tracing_data::Formats;
 
 const MOUNT_POINTS: [&str; 2] = ["sys/kernel/tracing", "sys/kernel/debug/tracing"];
 
@@ -56,9 +56,9 @@ impl Tracefs {
         }
     }
 
-    pub fn format(&self, subsystem: &str, name: &str) -> Option<PerfEventFormat> {
+    pub fn format(&self, subsystem: &str, name: &str) -> Option<Format> {
         let text = self.file(subsystem, name, "format").ok()?;
-        parse_format(size_of::<usize>() == 8, subsystem, text.as_bytes())
+        Format::parse(size_of::<usize>(), subsystem, text.as_bytes())
     }
 
     /// Of tracepoints given by subsystem and name, for a recording.

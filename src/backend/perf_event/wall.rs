@@ -53,8 +53,8 @@ impl Wakeups {
     /// `None` unless we may see it.
     pub fn find(backend: &PerfEvent) -> Option<Self> {
         let format = backend.sysfs.tracefs().ok()?.format("sched", "sched_waking")?;
-        let woken_thread = format.fields().iter().find(|field| field.name() == "pid")?;
-        Some(Self { id: format.id().into(), woken_thread_offset: woken_thread.offset().into() })
+        let woken_thread = format.fields.iter().find(|field| field.name == "pid")?;
+        Some(Self { id: format.id, woken_thread_offset: woken_thread.offset })
     }
 
     /// One event for hard interrupts, which have nothing to do with the stack that they find, and one for

@@ -49,6 +49,8 @@ struct Series {
     unit: String,
     quality: Quality,
     is_better_higher: bool,
+    /// In every run so far.
+    is_of_idle_cores: bool,
     /// One for each round, unless the quality says otherwise.
     values: Vec<f64>,
 }
@@ -107,7 +109,8 @@ impl Measurements {
             };
             (&*count.label, &*count.unit, (count.value(), quality))
         });
-        let derived = metrics.figures(std::slice::from_ref(run)).into_iter().map(|figure| {
+        let figures = metrics.figures(std::slice::from_ref(run));
+        let derived = figures.into_iter().filter(|figure| figure.is_shown).map(|figure| {
             let quality = match figure.value {
                 Err(Gap::NotSupported(_)) => Quality::NotSupported,
                 // What is missing could move a ratio either way.
@@ -117,13 +120,14 @@ impl Measurements {
                 Err(_) => Quality::NotCounted,
             };
             let Definition { unit, is_better_higher, .. } = *figure.definition;
-            (figure.label(), unit.name(), (figure.mean(), quality), is_better_higher)
+            let value = (figure.mean(), quality);
+            (figure.label(), unit.name(), value, is_better_higher, figure.is_of_idle_cores)
         });
         let costs = always
             .into_iter()
             .chain(counted)
-            .map(|(name, unit, value)| (name.to_owned(), unit, value, false));
-        for (index, (name, unit, (value, quality), is_better_higher)) in
+            .map(|(name, unit, value)| (name.to_owned(), unit, value, false, false));
+        for (index, (name, unit, (value, quality), is_better_higher, is_of_idle_cores)) in
             costs.chain(derived).enumerate()
         {
             if index == self.series.len() {
@@ -132,12 +136,23 @@ impl Measurements {
                     unit: unit.into(),
                     quality,
                     is_better_higher,
+                    is_of_idle_cores,
                     values: Vec::new(),
                 });
             }
             let series = &mut self.series[index];
             series.quality = series.quality.and(quality);
+            series.is_of_idle_cores &= is_of_idle_cores;
             series.values.extend(value);
+        }
+    }
+
+    /// Leaves out the metrics of a kind of core on which none of the commands ran.
+    pub fn drop_idle_cores(mut all: Vec<&mut Self>) {
+        for index in (0..all.iter().map(|it| it.series.len()).min().unwrap_or(0)).rev() {
+            if all.iter().all(|it| it.series[index].is_of_idle_cores) {
+                all.iter_mut().for_each(|it| _ = it.series.remove(index));
+            }
         }
     }
 

@@ -56,6 +56,8 @@ pub fn compare(
     };
     let mut runner = Runner { options, plan, signals: Signals::catch()?, comparison };
     runner.run_all(tell)?;
+    let contenders = runner.comparison.contenders.iter_mut();
+    Measurements::drop_idle_cores(contenders.map(|it| &mut it.measurements).collect());
     Ok(Comparison { interruption: runner.signals.stop_request(), ..runner.comparison })
 }
 

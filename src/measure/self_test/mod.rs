@@ -5,13 +5,13 @@ mod loops;
 use std::ops::RangeInclusive;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use self::loops::{COIN_TOSSES, LINE_BYTES, Loop, PAGES, ROUNDS, SPIN, SWEPT_BYTES};
 use crate::backend::{Backend, Caveat, Counted, CountingPlan};
 use crate::child::Outcome;
 use crate::event::{self, EventGroup};
-use crate::metric::{Figure, Metrics, Wanted};
+use crate::metric::{Gap, Metrics, Wanted};
 use crate::scope::Scope;
 
 /// Whatever else runs can only add to a count, so the least of a few is taken.
@@ -87,7 +87,11 @@ fn share(backend: &dyn Backend, name: &str, prepare: Prepare) -> Result<Option<f
     let metrics = Metrics::select(backend, &[Wanted::topdown(1)], &[], &mut groups, true)?;
     let figures = metrics.figures(&[count(&*backend.plan_counting(&groups)?, prepare, REPEATS)?]);
     let own = figures.iter().filter(|figure| figure.definition.name == name);
-    own.max_by_key(|figure| figure.time).map(Figure::mean).context("this CPU has no such share")
+    match own.max_by_key(|figure| figure.time).context("this CPU has no such share")?.value {
+        Ok(summary) => Ok(Some(summary.mean)),
+        Err(Gap::Inconsistent | Gap::NoEvents) => Ok(None),
+        Err(_) => bail!("its events never got counters together"),
+    }
 }
 
 fn count(plan: &dyn CountingPlan, prepare: Prepare, repeats: usize) -> Result<Counted> {

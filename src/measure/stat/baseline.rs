@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::Series;
 use super::budget::{Check, Relation};
@@ -25,19 +26,22 @@ struct Document {
     #[serde(default)]
     left_running: u32,
     events: Vec<Entry>,
+    metrics: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
 struct Entry {
     name: String,
+    filter: Option<String>,
     value: Option<f64>,
     stddev: Option<f64>,
 }
 
 pub struct Baseline {
     path: String,
-    /// What was measured, by name.
-    figures: Vec<(String, Measured)>,
+    /// What was measured, by name and filter.
+    figures: Vec<(String, Option<String>, Measured)>,
+    has_metrics: bool,
     /// A fraction of each figure.
     allowance: f64,
 }
@@ -68,21 +72,37 @@ impl Baseline {
             );
         }
         let runs = document.runs.max(1);
-        let measured = |Entry { name, value, stddev }| Some((name, measured(value?, stddev, runs)));
+        let measured = |Entry { name, filter, value, stddev }| {
+            Some((name, filter, measured(value?, stddev, runs)))
+        };
         let figures = document.events.into_iter().filter_map(measured).collect();
-        Ok(Self { path: name.to_string(), figures, allowance })
+        Ok(Self {
+            path: name.to_string(),
+            figures,
+            has_metrics: document.metrics.is_some(),
+            allowance,
+        })
     }
 
     /// The events to count when none is named.
     pub fn events(&self) -> Result<Vec<EventGroup>> {
+        if self.has_metrics {
+            bad_usage!(
+                "{} is of metrics, and a baseline limits only counts; name events with -e, or \
+                 use --budget or `perfmon compare -M`",
+                self.path
+            );
+        }
         // A name with a space is a figure that a backend derived, and not an event.
-        let is_wanted = |name: &&String| {
+        let is_wanted = |name: &String| {
             !name.contains(' ')
                 && generic::find(name).is_none_or(|event| !SCHEDULING.contains(&&*event.name))
         };
         let mut groups = Vec::new();
-        for name in self.figures.iter().map(|(name, _)| name).filter(is_wanted) {
-            groups.extend(event::parse(name)?);
+        for (name, filter, _) in self.figures.iter().filter(|(name, ..)| is_wanted(name)) {
+            let mut own = event::parse(name)?;
+            own.iter_mut().flat_map(|it| &mut it.members).for_each(|it| it.filter = filter.clone());
+            groups.extend(own);
         }
         if groups.is_empty() {
             bad_usage!("{} has no counts to compare with; name the events with -e", self.path);
@@ -90,18 +110,19 @@ impl Baseline {
         Ok(groups)
     }
 
-    /// Holds the first `events` counts of `series` against the earlier ones.
-    pub fn check(&self, events: usize, series: &Series) -> Result<Vec<Check>> {
+    /// Holds the first counts of `series`, one for each of `filters`, against the earlier ones.
+    pub fn check(&self, filters: &[Option<String>], series: &Series) -> Result<Vec<Check>> {
         let main_name =
             |name: &str| generic::find(name).map_or_else(|| normalise(name), |it| it.name);
         let mut checks = Vec::new();
-        for (index, count) in series.runs[0].counts.iter().enumerate().take(events) {
-            let earlier =
-                self.figures.iter().find(|(name, _)| main_name(name) == main_name(&count.label));
-            let &(_, before) = earlier.with_context(|| {
+        for (index, (count, filter)) in series.runs[0].counts.iter().zip(filters).enumerate() {
+            let earlier = self.figures.iter().find(|(name, earlier_filter, _)| {
+                main_name(name) == main_name(&count.label) && earlier_filter == filter
+            });
+            let &(.., before) = earlier.with_context(|| {
                 format!(
-                    "{} has no count of {} to compare with; write it again with the same events \
-                     and privileges",
+                    "{} has no count of {} to compare with; write it again with the same events, \
+                     filters and privileges",
                     self.path, count.label
                 )
             })?;

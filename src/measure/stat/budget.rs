@@ -232,9 +232,8 @@ impl Budget {
         };
         vec![match &self.figure {
             &Figure::Metric(definition) => {
-                let used = metrics
-                    .iter()
-                    .filter(|it| it.definition == definition && !it.is_of_idle_cores());
+                let used =
+                    metrics.iter().filter(|it| it.definition == definition && !it.is_of_idle_cores);
                 match used.map(of_metric).collect::<Vec<_>>() {
                     none if none.is_empty() => check(None, "", false),
                     checks => return checks,

@@ -12,7 +12,7 @@ fn lines(measurement: &Measurement) -> Vec<[String; 4]> {
     let rows = measurement.rows().into_iter().filter(|row| row.is_shown && !row.is_folded());
     let of_counts = rows.map(|row| {
         let ((value, unit), derived) = (row.amount(), row.metric.as_ref().map(describe));
-        [value, unit.into(), row.count.label.clone(), derived.unwrap_or_default()]
+        [value, unit.into(), row.label(), derived.unwrap_or_default()]
     });
     let of_metrics = metrics::used(measurement.figures()).into_iter().map(|figure| {
         let (value, unit) = metrics::amount(&figure);
@@ -41,7 +41,7 @@ pub fn write_interval(
     let of_counts = rows
         .iter()
         .filter(|row| row.is_shown)
-        .map(|row| (shown_unit(&row.count).0.len(), row.count.label.len()));
+        .map(|row| (shown_unit(&row.count).0.len(), row.label().len()));
     let of_metrics = measurement.figures().into_iter().map(|figure| match figure.definition.unit {
         Unit::Words(words) => (words.len(), figure.label().len()),
         _ => (0, figure.label().len()),

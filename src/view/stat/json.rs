@@ -53,6 +53,8 @@ struct Document<'a> {
 #[derive(Serialize)]
 struct EventEntry {
     name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    filter: Option<String>,
     value: Option<Number>,
     unit: String,
     status: CountStatus,
@@ -111,7 +113,7 @@ struct AdviceEntry {
     largest: String,
     part: Option<String>,
     meaning: &'static str,
-    record: Option<&'static str>,
+    record: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -149,7 +151,10 @@ impl From<Summary> for Spread {
 }
 
 impl EventEntry {
-    fn new(Row { count, value, spread, metric, .. }: Row, measurement: &Measurement) -> Self {
+    fn new(
+        Row { count, value, spread, metric, filter, .. }: Row,
+        measurement: &Measurement,
+    ) -> Self {
         let is_whole = count.scale == 1.0 && value.is_some_and(|value| value.fract() == 0.0);
         Self {
             value: match is_whole {
@@ -160,6 +165,7 @@ impl EventEntry {
             reason_code: measurement.reason(count.reading),
             coverage: count.reading.coverage(),
             name: count.label,
+            filter,
             unit: count.unit,
             metric: metric.map(|Derived { name, value, .. }| MetricEntry { name, value }),
             spread: measurement.is_repeated().then(|| spread.map(Spread::from).unwrap_or_default()),

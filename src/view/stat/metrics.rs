@@ -31,8 +31,8 @@ pub fn amount(figure: &Figure) -> (String, &'static str) {
 
 /// Without the kinds of core that were not used, unless none was.
 pub fn used(figures: Vec<Figure>) -> Vec<Figure> {
-    let has_used = figures.iter().any(|it| it.pmu.is_some() && !it.is_of_idle_cores());
-    figures.into_iter().filter(|it| !(has_used && it.is_of_idle_cores())).collect()
+    let has_used = figures.iter().any(|it| it.pmu.is_some() && !it.is_of_idle_cores);
+    figures.into_iter().filter(|it| !(has_used && it.is_of_idle_cores)).collect()
 }
 
 pub fn write(out: &mut dyn Write, measurement: &Measurement, terminal: Terminal) -> io::Result<()> {
@@ -48,7 +48,8 @@ pub fn write(out: &mut dyn Write, measurement: &Measurement, terminal: Terminal)
             figures.iter().any(|it| Some(it.definition.name) == figure.definition.parent);
         let name = format!("{}{}", figure.definition.name, figure.modifier);
         let deviation = figure.value.ok().and_then(|summary| summary.relative_deviation());
-        let share = figure.mean().filter(|_| figure.definition.unit == Unit::Topdown);
+        let share =
+            figure.mean().filter(|&share| share > 0.0 && figure.definition.unit == Unit::Topdown);
         let bar = share.map(|share| terminal.bar(BAR_LENGTH * share)).unwrap_or_default();
         let cores = figure.pmu.as_ref().filter(|_| index == 0).map(|pmu| {
             format!(
@@ -88,7 +89,8 @@ fn sentence(advice: &Advice, measurement: &Measurement) -> String {
         let request = measurement.request;
         let command =
             request.command.iter().filter(|_| request.subject.is_none()).map(String::as_str);
-        let words: Vec<_> = ["perfmon", "record", "-e", event].into_iter().chain(command).collect();
+        let words: Vec<_> =
+            ["perfmon", "record", "-e", &event].into_iter().chain(command).collect();
         format!(" `{}` shows where.", shell_words(&words))
     });
     let (name, meaning) = (advice.largest.label(), advice.meaning());

@@ -36,6 +36,8 @@ pub struct Request {
     pub events_were_named: bool,
     /// For the first events, whether each matched a pattern such as `sched:*`.
     pub from_pattern: Vec<bool>,
+    /// Likewise, the filter of each.
+    pub filters: Vec<Option<String>>,
     pub metrics: Metrics,
     /// False with `--metric-only`.
     pub shows_counts: bool,
@@ -66,11 +68,18 @@ struct Row {
     spread: Option<Summary>,
     metric: Option<Derived>,
     is_from_pattern: bool,
+    filter: Option<String>,
     /// Whether a table has it.
     is_shown: bool,
 }
 
 impl Row {
+    /// For a person to read.
+    fn label(&self) -> String {
+        let condition = self.filter.as_ref().map(|filter| format!(" if {filter}"));
+        format!("{}{}", self.count.label, condition.unwrap_or_default())
+    }
+
     /// A pattern can match hundreds of events that never happen.
     fn is_folded(&self) -> bool {
         self.is_from_pattern && self.value == Some(0.0)
@@ -96,6 +105,7 @@ impl Measurement<'_> {
                 metric: derived::for_count(count, &counts, wall_time)
                     .filter(|metric| self.series.left_running() == 0 || metric.name != "cpus-used"),
                 is_from_pattern: request.from_pattern.get(index) == Some(&true),
+                filter: request.filters.get(index).cloned().flatten(),
                 is_shown: request.shows_counts
                     && (request.events_were_named || !is_lacking)
                     && !request.metrics.is_for_topdown(index),

@@ -80,7 +80,7 @@ pub fn write(out: &mut dyn Write, measurement: &Measurement, terminal: Terminal)
         figures.push((titled(&total.count.label, shown_unit(&total.count).0), cells));
     }
     for (index, total) in
-        measurement.figures().iter().enumerate().filter(|(_, it)| !it.is_of_idle_cores())
+        measurement.figures().iter().enumerate().filter(|(_, it)| !it.is_of_idle_cores)
     {
         let cell = |own: &Figure| match total.value.is_ok() && total.pmu.is_some() && own.time == 0
         {

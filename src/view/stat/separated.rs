@@ -38,7 +38,11 @@ fn lines(measurement: &Measurement) -> Vec<Vec<String>> {
     let with_error = measurement.series.planned_runs > 1;
     let rows = measurement.rows().into_iter().filter(|_| measurement.request.shows_counts);
     let figures = measurement.figures().into_iter().map(|figure| {
-        let mut all = vec![String::new(); 5 + usize::from(with_error)];
+        let mut all = vec![String::new(); 4 + usize::from(with_error)];
+        all.push(match figure.is_estimate {
+            true => format!("{:.2}", 100.0 * figure.coverage),
+            false => String::new(),
+        });
         all.extend(figure_fields(&figure));
         all
     });

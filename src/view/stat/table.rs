@@ -98,7 +98,7 @@ fn event_cells(row: &Row, measurement: &Measurement) -> Vec<Cell> {
     let cells = [
         value,
         unit.into(),
-        row.count.label.clone(),
+        row.label(),
         deviation,
         range,
         derived.unwrap_or_default(),

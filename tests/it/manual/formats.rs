@@ -81,7 +81,10 @@ fn stat() {
     sleeper.kill().unwrap();
     sleeper.wait().unwrap();
     let of_topdown = skylake_with_smt().stat("--topdown").to_string();
-    assert_eq!(fields_in(&(documents.concat() + &of_topdown)), documented("## stat"));
+    let mut fields = documented("## stat");
+    // Only root can have it, and the tests of tracepoints do.
+    fields.remove("filter");
+    assert_eq!(fields_in(&(documents.concat() + &of_topdown)), fields);
 }
 
 #[test]

@@ -121,6 +121,9 @@ impl Cpu {
             ("cpus", "0"),
             ("format/event", "config:0-15"),
             ("events/br_mis_pred", "event=0x0010"),
+            ("events/op_retired", "event=0x003a"),
+            ("events/op_spec", "event=0x003b"),
+            ("events/stall_slot", "event=0x003f"),
             ("events/stall_slot_backend", "event=0x003d"),
             ("events/stall_slot_frontend", "event=0x003e"),
         ];

@@ -71,6 +71,9 @@ fn a_share_from_part_of_the_run_is_marked_and_decides_no_budget() {
     let share = metric(&cpu.stat("-M TopdownL1"), "backend-bound").clone();
     assert_eq!((&share["value"], &share["status"]), (&json!(0.5), &json!("scaled")));
     cpu.perfmon("stat -M TopdownL1 true").run().succeeds().says("~50.0%");
+    cpu.perfmon("stat -M TopdownL1 -x, true").run().says(",,,,50.00,50.00,%  backend-bound");
+    cpu.perfmon("stat -M TopdownL1 -j -o t.json true").run().succeeds();
+    cpu.perfmon("stat --baseline t.json --max-regression 2% true").run().exits(2).says("metrics");
     cpu.perfmon("stat --budget backend-bound<90% true").run().exits(125).says("--no-multiplex");
 
     let apart = cpu.stat("-e cycles,ex_ret_ops -M retiring");
@@ -90,6 +93,23 @@ fn shares_that_do_not_fill_the_pipeline_are_unknown() {
     assert_eq!(metric(&document, "retiring")["reason_code"], "inconsistent");
     assert!(document["advice"].is_null() && document["notes"].to_string().contains("contradict"));
     cpu.perfmon("stat --budget backend-bound<10% true").run().exits(125);
+    assert!(metric(&cpu.stat("-M backend-bound"), "backend-bound")["value"].is_null());
+    cpu.perfmon("compare -r 3 -M backend-bound --max-regression 5% true true").run().exits(1);
+
+    // Skylake's back end is what the others leave, so its shares always add up.
+    let events = ["uops_retired.retire_slots", "uops_issued.any", "int_misc.recovery_cycles"];
+    let cpu = skylake_with_smt().counting(&events.map(|event| (event, 0)));
+    let document = cpu.stat("--topdown");
+    let shares = document["metrics"].as_array().unwrap();
+    assert!(shares.len() == 12 && shares.iter().all(|it| it["value"].is_null()), "{document}");
+}
+
+#[test]
+fn the_parts_of_a_share_are_unknown_if_one_is_impossible() {
+    need!(perf_events());
+    let document = skylake_with_smt().counting(&[("instructions", 1 << 50)]).stat("--topdown");
+    assert_eq!(metric(&document, "light-operations")["reason_code"], "inconsistent");
+    assert_eq!(metric(&document, "memory-bound")["status"], "counted");
 }
 
 #[test]
@@ -127,6 +147,20 @@ fn each_kind_of_core_has_its_own_shares() {
         .says("ok: cpu_atom/retiring/");
     // Named alone, a share gets the leader without which the kernel refuses it.
     assert_eq!(cpu.stat("-e cpu_core/topdown-be-bound/")["events"][0]["value"], 400);
+
+    // A moment on the small cores decides nothing.
+    let cpu = cpu.counting_for(
+        1000,
+        &[
+            ("cpu_atom/cycles/", 100),
+            ("cpu_atom/topdown_retiring.all/", 400),
+            ("cpu_atom/topdown_fe_bound.all/", 50),
+            ("cpu_atom/topdown_be_bound.all/", 25),
+        ],
+    );
+    cpu.perfmon("stat --budget retiring<50% true").run().succeeds();
+    let run = cpu.perfmon("compare -r 3 -M retiring --max-regression 5% true true").run();
+    assert!(!run.succeeds().stdout.contains("cpu_atom"));
 }
 
 #[test]

@@ -144,9 +144,19 @@ fn zen() {
 #[test]
 fn neoverse_n2_and_its_erratum() {
     need!(perf_events());
-    let counts =
-        [("cycles", 4_330_308_058), ("stall_slot_frontend", 10_207_186_460), ("br_mis_pred", 0)];
-    let frontend = |midr| Cpu::arm(midr).counting(&counts);
+    // The other counts were not published, and only make level 1 add up.
+    let cpu = |midr, cycles, frontend: u64, backend: u64| {
+        Cpu::arm(midr).counting(&[
+            ("cycles", cycles),
+            ("stall_slot_frontend", frontend),
+            ("stall_slot_backend", backend),
+            ("stall_slot", frontend + backend),
+            ("br_mis_pred", 0),
+            ("op_retired", 1),
+            ("op_spec", 1),
+        ])
+    };
+    let frontend = |midr| cpu(midr, 4_330_308_058, 10_207_186_460, 0);
     assert_shares(
         &frontend("0x00000000410fd490"),
         "-M frontend_bound",
@@ -160,10 +170,8 @@ fn neoverse_n2_and_its_erratum() {
         ROUNDING,
         &[("frontend-bound", 47.1)],
     );
-    let counts =
-        [("cycles", 4_316_583_673), ("stall_slot_backend", 14_979_136_808), ("br_mis_pred", 0)];
     assert_shares(
-        &Cpu::arm("0x00000000410fd490").counting(&counts),
+        &cpu("0x00000000410fd490", 4_316_583_673, 4_316_583_673, 14_979_136_808),
         "-M backend_bound",
         ROUNDING,
         &[("backend-bound", 69.4)],
