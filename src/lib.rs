@@ -34,6 +34,8 @@ mod metric;
 mod output_file;
 mod profile;
 mod progress;
+#[cfg(feature = "push")]
+mod push;
 mod quantity;
 mod region;
 mod resolve;

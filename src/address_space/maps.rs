@@ -63,11 +63,14 @@ impl Maps {
 
     pub fn find(&self, address: u64) -> Option<Place> {
         let region = self.region_from(address)?;
-        let place = (region.start <= address).then(|| region.place_of(address))?;
-        Some(match self.alias {
+        (region.start <= address).then(|| self.through_alias(region.place_of(address)))
+    }
+
+    fn through_alias(&self, place: Place) -> Place {
+        match self.alias {
             Some((held, module)) if held == place.module => Place { module, ..place },
             _ => place,
-        })
+        }
     }
 
     /// The start of the nearest region that starts at or below `address`, and its place.
@@ -79,6 +82,12 @@ impl Maps {
             .flat_map(|chunk| chunk.regions.iter().rev())
             .find(|it| it.start <= address)?;
         Some((region.start, self.find(region.start)?))
+    }
+
+    /// Each with the place of its start.
+    pub fn regions(&self) -> impl Iterator<Item = (Range<u64>, Place)> {
+        let all = self.chunks.iter().flat_map(|chunk| chunk.regions.iter());
+        all.map(|region| (region.start..region.end, self.through_alias(region.place)))
     }
 
     pub fn highest_address(&self) -> Option<u64> {

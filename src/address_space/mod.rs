@@ -26,6 +26,8 @@ struct Process {
     /// The change that made them what they are.
     change: u32,
     threads: HashSet<Pid>,
+    /// Whether it had ended by the last call of [`Spaces::modules_in_use`].
+    had_ended: bool,
 }
 
 pub struct Spaces {
@@ -104,6 +106,42 @@ impl Spaces {
     /// The file in which the process's JIT compiler describes its code.
     pub fn jit_dump(&self, pid: Pid) -> Option<&[u8]> {
         self.jit_dumps.get(&pid).map(Vec::as_slice)
+    }
+
+    /// What would give a process the maps that it has now.
+    pub fn mappings(&self, pid: Pid) -> impl Iterator<Item = Mapping> {
+        let dump =
+            self.jit_dump(pid).map(|path| Mapping { path: path.into(), ..Mapping::default() });
+        let regions = self.maps(pid).regions().map(|(addresses, place)| {
+            let Module { path, identity, kind } = self.module(place.module);
+            Mapping {
+                start: addresses.start,
+                length: addresses.end - addresses.start,
+                file_offset: place.offset,
+                executable: true,
+                kernel: false,
+                identity: identity.clone(),
+                path: if let ModuleKind::Jit { .. } = kind {
+                    b"//anon".into()
+                } else {
+                    path.clone()
+                },
+            }
+        });
+        regions.chain(dump)
+    }
+
+    /// Those of the processes that live, or that have ended since the last call.
+    pub fn modules_in_use(&mut self) -> HashSet<ModuleId> {
+        let mut used = HashSet::default();
+        for process in self.processes.values_mut() {
+            let has_ended = process.threads.is_empty();
+            if !(std::mem::replace(&mut process.had_ended, has_ended) && has_ended) {
+                used.extend(process.maps.regions().map(|(_, place)| place.module));
+            }
+        }
+        self.jit_dumps.retain(|&pid, _| self.processes.contains_key(&pid));
+        used
     }
 
     /// `maps` are those of the sampled process.

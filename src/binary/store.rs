@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::bytes::{Bytes, open_regular};
 use super::elf::Elf;
@@ -207,6 +207,15 @@ impl Binaries {
     pub fn get(&self, id: ModuleId, module: &Module) -> Result<Arc<Binary>, Gap> {
         let known = self.opened().entry(id).or_insert_with(|| self.find(module)).clone();
         known.or_else(|gap| self.same_build(module).ok_or(gap))
+    }
+
+    /// Closes the files of all other modules.
+    pub fn retain(&mut self, used: &HashSet<ModuleId>) {
+        self.opened().retain(|id, _| used.contains(id));
+        let open: HashSet<_> = self.opened().values().flatten().map(Arc::as_ptr).collect();
+        let is_open = |binary: &Arc<Binary>| open.contains(&Arc::as_ptr(binary));
+        self.captured.retain(|_, captured| captured.binary.as_ref().is_ok_and(is_open));
+        self.by_build_id.retain(|_, binary| binary.as_ref().is_none_or(is_open));
     }
 
     fn opened(&self) -> MutexGuard<'_, Opened> {

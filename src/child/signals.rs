@@ -13,13 +13,14 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signa
 use nix::sys::time::TimeSpec;
 
 /// SIGXFSZ is caught so that a file size limit fails the write instead of killing us.
-const CAUGHT: [Signal; 7] = [
+const CAUGHT: [Signal; 8] = [
     Signal::SIGCHLD,
     Signal::SIGCONT,
     Signal::SIGINT,
     Signal::SIGTERM,
     Signal::SIGHUP,
     Signal::SIGQUIT,
+    Signal::SIGUSR2,
     Signal::SIGXFSZ,
 ];
 const SENT_BY_PROCESS: u8 = 0x80;
@@ -31,6 +32,7 @@ const SI_KERNEL: i32 = 0x10006;
 
 static PIPE: AtomicI32 = AtomicI32::new(-1);
 static CONTINUED: AtomicBool = AtomicBool::new(false);
+static SNAPSHOT_REQUEST: AtomicBool = AtomicBool::new(false);
 static STOP_REQUEST: AtomicI32 = AtomicI32::new(0);
 static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
@@ -55,6 +57,7 @@ fn is_ignored(signal: Signal) -> bool {
 extern "C" fn forward_to_pipe(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
     let saved = Errno::last_raw();
     CONTINUED.fetch_or(signal == libc::SIGCONT, Ordering::Relaxed);
+    SNAPSHOT_REQUEST.fetch_or(signal == libc::SIGUSR2, Ordering::Relaxed);
     if matches!(signal, libc::SIGINT | libc::SIGTERM | libc::SIGHUP | libc::SIGQUIT) {
         STOP_REQUEST.store(signal, Ordering::Relaxed);
     }
@@ -115,6 +118,15 @@ impl Signals {
     /// The last signal that asked us to stop, whether or not a command heeded it.
     pub fn stop_request(&self) -> Option<i32> {
         Some(STOP_REQUEST.load(Ordering::Relaxed)).filter(|&signal| signal != 0)
+    }
+
+    /// As SIGUSR2 does.
+    pub fn request_snapshot(&self) {
+        SNAPSHOT_REQUEST.store(true, Ordering::Relaxed);
+    }
+
+    pub fn take_snapshot_request(&self) -> bool {
+        SNAPSHOT_REQUEST.swap(false, Ordering::Relaxed)
     }
 
     /// Sleeps until a signal comes, one of `sources` is readable or `timeout` has passed.

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, ValueHint};
 
-use super::filter::ProfileArgs;
+use super::filter::{ProfileArgs, time_range};
+use crate::profile::TimeRange;
 use crate::quantity;
 
 /// Show which functions cost more or less than they did
@@ -19,6 +20,7 @@ use crate::quantity;
 Examples:
   perfmon diff
   perfmon diff before.data after.data -o change.svg
+  perfmon diff pieces pieces --before-time 13:02..13:05 --time 14:02..14:05
   perfmon diff main.data branch.data --max-regression 25%
 
 Exit status:
@@ -44,6 +46,10 @@ pub struct DiffArgs {
     /// The same as --format json
     #[arg(short = 'j', long, conflicts_with = "format")]
     json: bool,
+
+    /// Keep this part of the earlier recording, in place of what --time keeps
+    #[arg(long, value_name = "FROM..TO", value_parser = time_range)]
+    pub before_time: Option<TimeRange>,
 
     /// Compare total costs instead of self costs
     #[arg(long)]

@@ -8,7 +8,7 @@ use super::perf_defaults;
 use super::search::SearchArgs;
 use super::values::{Cpus, Ids, cpu_list, recorded_ids};
 use crate::profile::build::{Grain, LoadOptions};
-use crate::profile::{Filter, Label, Pattern, TimeRange, Value};
+use crate::profile::{CONTAINER_ID_DIGITS, Filter, Label, Pattern, TimeOfDay, TimeRange, Value};
 use crate::quantity;
 use crate::usage::bad_usage;
 
@@ -16,7 +16,7 @@ const FILTERS: &str = "Filters";
 
 #[derive(Debug, Args)]
 pub struct InputArgs {
-    /// The recording, or - for standard input; repeat it to merge several [default: perfmon.data, or else perf.data]
+    /// The recording, a folder of pieces, or - for standard input; repeat it to merge several [default: perfmon.data, or else perf.data]
     #[arg(short, long, value_name = "RECORDING", value_hint = ValueHint::FilePath, display_order = 0)]
     pub input: Vec<PathBuf>,
 }
@@ -99,6 +99,18 @@ pub struct ProfileArgs {
     #[arg(long, value_name = "PIDS", value_parser = recorded_ids, help_heading = FILTERS, hide_short_help = true)]
     pid: Vec<Ids>,
 
+    /// Keep only processes with these names, with all their threads
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = trimmed, help_heading = FILTERS, hide_short_help = true)]
+    process: Vec<String>,
+
+    /// Keep only these containers, by id, or by name for LXC and systemd-nspawn
+    #[arg(long, value_name = "IDS", value_delimiter = ',', value_parser = container, help_heading = FILTERS, hide_short_help = true)]
+    container: Vec<String>,
+
+    /// Keep only these cgroups and those beneath them, as in system.slice/nginx.service
+    #[arg(long, value_name = "PATHS", value_delimiter = ',', value_parser = cgroup, help_heading = FILTERS, hide_short_help = true)]
+    cgroup: Vec<String>,
+
     /// Keep only these threads
     #[arg(long, value_name = "TIDS", value_parser = recorded_ids, help_heading = FILTERS, hide_short_help = true)]
     tid: Vec<Ids>,
@@ -107,10 +119,11 @@ pub struct ProfileArgs {
     #[arg(short = 'C', long, value_name = "CPUS", value_parser = cpu_list, help_heading = FILTERS, hide_short_help = true)]
     cpu: Vec<Cpus>,
 
-    /// Keep only this part of the run, as in 1.5s..3s; either end may be left out
+    /// Keep only this part of the run, as in 1.5s..3s or 14:02..14:05; an end may be left out
     ///
     /// Times with a unit count from the first sample. Plain numbers, as in 5012.1,5013.6, are seconds
-    /// on the recording's clock, as `perfmon script` prints them.
+    /// on the recording's clock, as `perfmon script` prints them. A time of day is local, and the
+    /// latest one that was recorded, unless it has a date, as in '2030-01-31 14:02..14:05'.
     #[arg(long, value_name = "FROM..TO", value_parser = time_range, help_heading = FILTERS)]
     time: Option<TimeRange>,
 
@@ -128,7 +141,11 @@ impl ProfileArgs {
             lists.iter().flatten().map(|&number| Value::Number(number.into())).collect()
         }
         let mut filter = Filter { time: self.time.clone(), ..self.code.filter() };
+        let texts = |all: &[String]| all.iter().cloned().map(Value::from).collect();
         filter.labels.extend([
+            (Label::Process, texts(&self.process)),
+            (Label::Container, texts(&self.container)),
+            (Label::Cgroup, texts(&self.cgroup)),
             (Label::Pid, numbers(&self.pid)),
             (Label::Tid, numbers(&self.tid)),
             (Label::Cpu, numbers(&self.cpu)),
@@ -171,7 +188,33 @@ fn file_name(text: &str) -> Result<String, String> {
     trimmed(text.rsplit('/').next().filter(|_| is_path).unwrap_or(text))
 }
 
-fn time_range(text: &str) -> Result<TimeRange, String> {
+fn container(text: &str) -> Result<String, String> {
+    // Kubernetes shows it as containerd://ID.
+    let id = text.trim().rsplit('/').next().unwrap_or_default();
+    match id.len() >= CONTAINER_ID_DIGITS && id.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        true => Ok(id[..CONTAINER_ID_DIGITS].to_lowercase()),
+        false => Ok(id.into()),
+    }
+}
+
+fn cgroup(text: &str) -> Result<String, String> {
+    Ok(format!("/{}", text.trim().trim_start_matches("/sys/fs/cgroup/").trim_start_matches('/')))
+}
+
+fn time_of_day(text: &str) -> Result<TimeOfDay, String> {
+    let (date, time) = text
+        .rsplit_once([' ', 'T', 't'])
+        .map_or((None, text), |(date, time)| (Some(date.trim()), time));
+    let padding = if time.find(':') == Some(1) { "0" } else { "" };
+    let time = Some(time).filter(|it| it.contains(':') && !it.contains(['+', '-', 'Z', 'z']));
+    let time = time.and_then(|time| format!("{padding}{time}").parse().ok());
+    let date = date.map(str::parse).transpose().ok();
+    time.zip(date).map(|(time, date)| TimeOfDay { date, time }).ok_or_else(|| {
+        format!("'{text}' is no local time of day, such as 14:02, 14:02:30 or 2030-01-31 14:02")
+    })
+}
+
+pub(super) fn time_range(text: &str) -> Result<TimeRange, String> {
     if text.contains('%') || text.matches(',').count() > 1 {
         return Err("only perf takes percentages or several ranges; give one range of times, as in 1.5s..3s".into());
     }
@@ -180,6 +223,10 @@ fn time_range(text: &str) -> Result<TimeRange, String> {
         .or(text.split_once(','))
         .ok_or("give both ends, as in 1.5s..3s, 2s.. or ..500ms")?;
     let ends = [ends.0.trim(), ends.1.trim()];
+    if text.contains(':') {
+        let [from, to] = ends.map(|end| (!end.is_empty()).then(|| time_of_day(end)).transpose());
+        return Ok(TimeRange::OfDay([from?, to?]));
+    }
     let has_unit = |end: &&str| end.ends_with(char::is_alphabetic);
     let is_relative = ends.iter().any(has_unit);
     if is_relative && ends.iter().any(|end| !has_unit(end) && !matches!(*end, "" | "0")) {

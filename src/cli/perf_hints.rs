@@ -69,7 +69,7 @@ pub const HINTS: &[Hint] = &[
     ("record", "-A --append", "record to another file with -o; `perfmon report -i A -i B` merges recordings"),
     ("record", "--compression-level= -0 -1 -2 -3 -4 -5 -6 -7 -8 -9", "-z takes no level: recordings are compressed at one, or with --no-compress not at all"),
     ("record", "-B --no-buildid --buildid-all --no-buildid-mmap", "build ids are always stored; --no-symbols skips the work at the end"),
-    ("record", "--overwrite --switch-output --switch-output-event --switch-max-files --max-size", "a recording is one growing file; bound it with --duration, or pause it with --control"),
+    ("record", "--switch-output-event", "send SIGUSR2, or snapshot through --control, to end a piece"),
     ("record", "-S --snapshot --aux-sample", "hardware traces are not read; use perf for them"),
     ("record", "--user-callchains --kernel-callchains", "stacks are whole; -e cycles:u or -e cycles:k samples one mode only"),
     ("record", "--no-call-graph", "use --call-graph none"),

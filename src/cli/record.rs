@@ -1,10 +1,11 @@
 //! The arguments of `record`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 
 use super::DEFAULT_RECORDING;
+use super::continuous::ContinuousArgs;
 use super::measure::MeasureArgs;
 use super::perf_defaults;
 use super::sampling::SamplingArgs;
@@ -21,6 +22,7 @@ use super::values::repeat_count;
 /// The functions of Python, Java and JavaScript are shown among the native ones, with no flag. Those
 /// of Python and JavaScript need a rate below 10,000 samples a second.
 #[derive(Debug, Args)]
+#[command(group = clap::ArgGroup::new("pieces").multiple(true))]
 #[command(args = perf_defaults::flags(perf_defaults::RECORD))]
 #[command(after_long_help = "\
 Examples:
@@ -32,6 +34,8 @@ Examples:
   perfmon record --wall ./prog
   perfmon record -p 1234 --duration 10
   perfmon record --repeat 200 -F 10k ./short
+  perfmon record -F 19 --switch-output 1min --switch-max-files 60 ./prog
+  perfmon record --overwrite ./prog
 
 Exit status:
   The command's own, or 128 + n if signal n ended it. 126 or 127 if it could not be run,
@@ -49,9 +53,11 @@ pub struct RecordArgs {
     #[command(flatten)]
     pub sampling: SamplingArgs,
 
-    /// Write the recording to FILE; an earlier recording there becomes FILE.old
-    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_RECORDING, value_hint = ValueHint::FilePath)]
-    pub output: PathBuf,
+    /// Write the recording to FILE, or - for standard output [default: perfmon.data]
+    ///
+    /// An earlier recording there becomes FILE.old. With -, the command prints to standard error.
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub output: Option<PathBuf>,
 
     /// Run the command N times, and gather all the samples in one recording
     #[arg(long, value_name = "N", value_parser = repeat_count, default_value = "1", hide_default_value = true, requires = "command")]
@@ -66,6 +72,9 @@ pub struct RecordArgs {
     pub quiet: bool,
 
     #[command(flatten)]
+    pub continuous: ContinuousArgs,
+
+    #[command(flatten)]
     pub search: SearchArgs,
 
     /// Do not store names; the report will then need the binaries
@@ -75,6 +84,15 @@ pub struct RecordArgs {
     /// Stamp samples by the monotonic clock, as is done anyway
     #[arg(short = 'k', long, value_name = "CLOCK", value_parser = monotonic, hide = true)]
     clockid: Option<()>,
+}
+
+impl RecordArgs {
+    /// `None` if profiles are only pushed.
+    pub fn path(&self) -> Option<&Path> {
+        let ContinuousArgs { push, switch_output, overwrite, .. } = &self.continuous;
+        let is_wanted = push.is_none() || switch_output.is_some() || *overwrite;
+        self.output.as_deref().or(is_wanted.then_some(DEFAULT_RECORDING.as_ref()))
+    }
 }
 
 fn monotonic(text: &str) -> Result<(), String> {

@@ -113,7 +113,7 @@ pub struct ReportArgs {
     #[arg(long, conflicts_with = "tui", hide = true)]
     pub header_only: bool,
 
-    /// Put the command's arguments in an SVG, HTML or pprof file, and let only its owner read it
+    /// Put the command's arguments in an SVG, HTML, pprof or Firefox file, and let only its owner read it
     #[arg(long, hide_short_help = true)]
     pub show_arguments: bool,
 
@@ -150,6 +150,7 @@ pub enum Format {
     Html,
     #[value(alias = "gz", alias = "pb")]
     Pprof,
+    Firefox,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -188,10 +189,9 @@ impl ReportArgs {
 
     pub fn load_options(&self, format: Format, grain: Grain) -> anyhow::Result<LoadOptions> {
         let mut options = self.profile.load_options(grain)?;
-        let names_threads = self
-            .sort
-            .iter()
-            .any(|key| matches!(key, Key::Label(Label::Comm | Label::Pid | Label::Tid)));
+        let names_threads = self.sort.iter().any(|key| {
+            matches!(key, Key::Label(Label::Comm | Label::Process | Label::Pid | Label::Tid))
+        });
         let picks_threads = options.filter.labels.iter().any(|(_, wanted)| !wanted.is_empty());
         let picks_stacks = options.filter.focus.is_some() || options.filter.wait.is_some();
         options.filter.sets_idle_threads_aside = format == Format::Table
@@ -207,7 +207,7 @@ impl ReportArgs {
 
     /// Refuses an option that `format` would ignore. One that asks for what it holds anyway passes.
     pub fn check_for(&self, format: Format) -> Result<(), UsageError> {
-        use Format::{Csv, Folded, Html, Json, Pprof, Svg, Table};
+        use Format::{Csv, Firefox, Folded, Html, Json, Pprof, Svg, Table};
         let order = self.call_graph.filter(|tree| !tree.hidden).map(|tree| tree.order);
         let problem = match format {
             Table => return Ok(()),
@@ -229,7 +229,7 @@ impl ReportArgs {
                 "--sort chooses the rows of a table, JSON or CSV, but this format holds stacks of \
                  functions; leave it out"
             }
-            Html | Pprof if self.view_options().percent_limit.is_some() => {
+            Html | Pprof | Firefox if self.view_options().percent_limit.is_some() => {
                 "this format holds every sample, so it takes no percent limit; leave that out, or \
                  narrow the profile with --focus"
             }
@@ -239,7 +239,7 @@ impl ReportArgs {
             Folded if self.children => {
                 "a folded stack is weighted by its self cost; leave out --children"
             }
-            Folded | Svg | Html | Pprof => return Ok(()),
+            Folded | Svg | Html | Pprof | Firefox => return Ok(()),
         };
         bad_usage!("{problem}")
     }

@@ -43,7 +43,7 @@ fn a_name_means_one_thing_except_where_perf_has_it_otherwise() {
     let long = |arg: &Arg| arg.get_long().map(str::to_owned);
     assert_eq!(
         ambiguous(|arg| Some((long(arg)?, value_name(arg)))),
-        ["call-graph", "event", "latency"]
+        ["call-graph", "cgroup", "event", "latency"]
     );
     assert_eq!(ambiguous(|arg| Some((long(arg)?, arg.get_short()?))), [""; 0]);
     assert_eq!(

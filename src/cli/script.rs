@@ -12,7 +12,7 @@ use crate::view::script::{Field, Fields};
 /// The fields that only perf prints.
 const PERFS_FIELDS: &str = "iregs uregs brstackinsn brstackinsnlen \
     brstackoff flags data_src weight bpf-output callindent insn insnlen synth phys_addr metric misc \
-    srccode ipc tod data_page_size code_page_size ins_lat dsoff brstackdisasm disasm machine_pid vcpu \
+    srccode ipc data_page_size code_page_size ins_lat dsoff brstackdisasm disasm machine_pid vcpu \
     cgroup retire_lat brcntr";
 
 /// Print every sample with its stack, as `perf script` does

@@ -22,8 +22,12 @@ pub fn run(args: &DiffArgs) -> Result<u8> {
         args.before != *EARLIER_RECORDING || args.before.exists(),
         "there is no {EARLIER_RECORDING} here; run `perfmon record` before and after a change, or name two recordings"
     );
-    let load = |recording| input::load(slice::from_ref(recording), &args.profile, Grain::Stacks);
-    let profiles = [load(&args.before)?, load(&args.after)?];
+    let load = |recording, time: &Option<_>| {
+        let mut options = args.profile.load_options(Grain::Stacks)?;
+        options.filter.time = time.clone().or(options.filter.time);
+        input::load_with(slice::from_ref(recording), &args.profile, &options)
+    };
+    let profiles = [load(&args.before, &args.before_time)?, load(&args.after, &None)?];
     let step = Step::begin("adding up the stacks", None);
     let [before, after] = profiles
         .each_ref()

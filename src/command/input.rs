@@ -25,7 +25,7 @@ pub fn load(paths: &[PathBuf], args: &ProfileArgs, grain: Grain) -> Result<Profi
 
 pub fn load_with(paths: &[PathBuf], args: &ProfileArgs, options: &LoadOptions) -> Result<Profile> {
     let inputs = open_inputs(paths)?;
-    let names: Vec<_> = inputs.iter().map(|input| &input.name).collect();
+    let names: Vec<_> = inputs.iter().map(Input::name).collect();
     let _step = Step::begin(format!("reading {}", text::listed(&names)), None);
     let mut profile = build::load(inputs, options)?;
     if let Some(name) = &args.event {
@@ -70,16 +70,15 @@ fn open_input(path: &Path) -> Result<Input> {
             !io::stdin().is_terminal(),
             "standard input is a terminal; pipe a recording in, or give -i a file name"
         );
-        return Ok(Input {
+        return Ok(Input::Recording {
             name: "standard input".into(),
             file: io::stdin().as_fd().try_clone_to_owned()?.into(),
         });
     }
     let name = path.display().to_string();
-    ensure!(
-        !path.is_dir(),
-        "{name} is a directory; recordings split over one (perf record --threads) are not supported"
-    );
+    if path.is_dir() {
+        return Ok(Input::Folder(path.to_owned()));
+    }
     let file = File::open(path).map_err(|error| match error.kind() {
         io::ErrorKind::PermissionDenied => {
             anyhow::anyhow!("only its owner may read it; run as that user, or chown it")
@@ -93,7 +92,7 @@ fn open_input(path: &Path) -> Result<Input> {
         }
         _ => error.into(),
     });
-    Ok(Input { file: file.with_context(|| format!("cannot open {name}"))?, name })
+    Ok(Input::Recording { file: file.with_context(|| format!("cannot open {name}"))?, name })
 }
 
 /// By its whole name, or by the name without its modifiers.

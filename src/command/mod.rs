@@ -17,6 +17,8 @@ mod output;
 mod output_access;
 mod output_clash;
 mod output_name;
+#[cfg(feature = "push")]
+mod push;
 mod record;
 mod regression;
 mod report;

@@ -41,7 +41,10 @@ pub fn format<F: clap::ValueEnum>(chosen: Option<F>, path: Option<&Path>) -> Res
     let format = chosen.or_else(|| F::from_str(&output_name::extension(path), true).ok());
     if format.is_none() {
         let formats: Vec<_> = F::value_variants().iter().filter_map(F::to_possible_value).collect();
-        let extensions = formats.iter().map(|format| match format.get_name() {
+        // That is JSON too, and so has no extension of its own.
+        let names =
+            formats.iter().map(|format| format.get_name()).filter(|&name| name != "firefox");
+        let extensions = names.map(|name| match name {
             "table" => "txt",
             "markdown" => "md",
             name => name,

@@ -10,7 +10,9 @@ pub fn of(command: &Command) -> Access {
         Command::Compare(_) | Command::Record(_) | Command::Top(_) | Command::Calls(_) => true,
         Command::Report(args) => match output::format(args.format(), args.output.as_deref()) {
             Ok(Some(Format::Csv | Format::Folded)) => false,
-            Ok(Some(Format::Svg | Format::Html | Format::Pprof)) => args.show_arguments,
+            Ok(Some(Format::Svg | Format::Html | Format::Pprof | Format::Firefox)) => {
+                args.show_arguments
+            }
             Ok(Some(Format::Table | Format::Json) | None) | Err(_) => true,
         },
         Command::Script(args) => args.header,

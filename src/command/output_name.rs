@@ -17,7 +17,9 @@ const DOCUMENTS: [&str; 3] = ["md", "markdown", "tsv"];
 /// Before any work is done. A command with `--format` has its extension checked as that is settled.
 pub fn check(command: &Command) -> Result<(), UsageError> {
     let (path, extensions): (_, Option<&[&str]>) = match command {
-        Command::Record(args) => return check_recording(command, &args.output),
+        Command::Record(args) => {
+            return args.path().map_or(Ok(()), |path| check_recording(command, path));
+        }
         Command::Top(_) | Command::Completions(_) => return Ok(()),
         Command::Stat(args) if args.json() || args.separator().is_some() => (&args.output, None),
         Command::Stat(args) if args.is_latency() => (&args.output, Some(&["txt", "json"])),

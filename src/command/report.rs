@@ -14,6 +14,7 @@ use crate::profile::ranking::Ranking;
 use crate::profile::{Label, Profile, causes};
 use crate::progress::Step;
 use crate::usage::bad_usage;
+use crate::view::report::pprof::Reader;
 use crate::view::{flame, header, notes, report, title};
 
 pub fn run(args: &ReportArgs) -> Result<()> {
@@ -33,13 +34,14 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         (args.view_options(), args.tree_order(), args.profile.code.shows_inlined());
     let grain = match format {
         Format::Html => Grain::Slices,
+        Format::Firefox => Grain::Samples,
         _ if args.sort.contains(&Key::Label(Label::Cpu)) => Grain::Cpus,
         _ => Grain::Stacks,
     };
     let mut profile =
         input::load_with(&args.inputs.input, &args.profile, &args.load_options(format, grain)?)?;
     check_keys(args, &profile)?;
-    if matches!(format, Format::Folded | Format::Svg | Format::Html) {
+    if matches!(format, Format::Folded | Format::Svg | Format::Html | Format::Firefox) {
         causes::add_as_frames(&mut profile);
     }
     if args.header_only {
@@ -55,7 +57,7 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         &profile,
         !is_flat || tree_order.is_some() || options.ranking == Ranking::Total,
     );
-    if matches!(format, Format::Folded | Format::Svg) {
+    if matches!(format, Format::Folded | Format::Svg | Format::Firefox) {
         notes.extend(report::notes::of_single_event(&profile));
     }
     if format == Format::Table && merges_threads(&args.sort, &profile) {
@@ -66,7 +68,7 @@ pub fn run(args: &ReportArgs) -> Result<()> {
     }
     notes.extend(report::notes::of_keys(&profile, &args.sort));
     let only_event = match profile.main_event() {
-        None if format == Format::Svg => {
+        None if matches!(format, Format::Svg | Format::Firefox) => {
             anyhow::bail!("there is nothing to draw: {}", notes.join("; "))
         }
         found => found,
@@ -91,7 +93,12 @@ pub fn run(args: &ReportArgs) -> Result<()> {
             (Format::Json, _) => report::json::write(out, &breakdown(), &options, &notes),
             (Format::Csv, _) => report::csv::write(out, &breakdown(), &options),
             (Format::Html, _) => flame::page::write(out, &profile, &title, inlined, &notes),
-            (Format::Pprof, _) => report::pprof::write(out, &profile, &title, inlined, &notes),
+            (Format::Pprof, _) => report::pprof::write(
+                out,
+                &profile,
+                Reader::Person { title: &title, notes: &notes },
+                inlined,
+            ),
             (Format::Folded, Some(event)) => {
                 report::folded::write(out, &breakdown(), event, &options)
             }
@@ -103,7 +110,10 @@ pub fn run(args: &ReportArgs) -> Result<()> {
                 options.percent_limit,
                 &notes,
             ),
-            (Format::Folded | Format::Svg, None) => Ok(()),
+            (Format::Firefox, Some(event)) => {
+                report::firefox::write(out, &profile, &title, event, inlined)
+            }
+            (Format::Folded | Format::Svg | Format::Firefox, None) => Ok(()),
         }
     })?;
     if !matches!(format, Format::Table | Format::Json) {

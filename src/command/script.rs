@@ -25,6 +25,7 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
             Field::Trace => "a tracepoint",
             Field::Addr => "with -d",
             Field::Brstack | Field::Brstacksym => "with `perf record -b`",
+            Field::Tod if profile.sources.len() > 1 => "them into one folder",
             _ => "with perfmon",
         };
         bad_usage!(

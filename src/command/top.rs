@@ -14,7 +14,8 @@ use crate::view::{dry_run, notes, report};
 
 pub fn run(args: &TopArgs) -> Result<u8> {
     let backend = args.measure.backend()?;
-    let plan = super::record::plan(&*backend, &args.sampling, &args.measure, false)?;
+    let request = args.sampling.request(&args.measure)?;
+    let plan = super::record::plan(&*backend, request, args.sampling.wall)?;
     if args.measure.dry_run {
         let steps = plan.describe()?;
         return Output::stdout()?.write(|out, _| dry_run::write(out, &steps)).map(|()| 0);

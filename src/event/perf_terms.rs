@@ -6,7 +6,7 @@ const ADVICE: &[(&str, &str)] = &[
     ("call-graph stack-size", "all events take stacks in one way; choose it with --call-graph, as in --call-graph dwarf,16384"),
     ("time", "every sample has its time; leave it out"),
     ("inherit no-inherit", "descendants are always measured; leave it out"),
-    ("overwrite no-overwrite", "a recording is one growing file; leave it out, and bound it with --duration"),
+    ("overwrite no-overwrite", "that is for all events or none; leave it out, and use --overwrite"),
     ("nr", "samples are not limited by number; leave it out, and bound the recording with --duration"),
     ("percore", "leave it out; --per-core gives each core's counts"),
     ("branch-type aux-output aux-sample-size", "branch records and hardware traces are not taken; use perf for them"),

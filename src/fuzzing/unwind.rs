@@ -61,7 +61,7 @@ pub fn unwind(input: &[u8]) {
     }
 
     let recording = MemoryFile::new(&out.bytes);
-    let input = Input { name: name.into(), file: File::open(recording.path()).unwrap() };
+    let input = Input::Recording { name: name.into(), file: File::open(recording.path()).unwrap() };
     let options = LoadOptions {
         search: Search::default(),
         keeps_inferred_frames: true,

@@ -45,6 +45,18 @@ pub fn is_closed_to_us(pid: Pid) -> bool {
     fs::read_link(program(pid)).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
 }
 
+/// As a path from the root of the hierarchy. Under version 1 it is that of the CPU controller.
+pub fn cgroup(pid: Pid) -> Option<String> {
+    let text = fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
+    let lines = || text.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
+    // Version 1 puts every task that is ending at its root.
+    let of_cpu = |(controllers, path): &(&str, &str)| {
+        controllers.split(',').any(|it| it == "cpu") && *path != "/"
+    };
+    let (_, path) = lines().find(of_cpu).or_else(|| lines().find(|line| line.0.is_empty()))?;
+    Some(path.trim_end_matches(" (deleted)").into())
+}
+
 pub fn name(tid: Pid) -> Option<Vec<u8>> {
     let mut name = fs::read(format!("/proc/{tid}/comm")).ok()?;
     name.pop();

@@ -8,6 +8,7 @@ mod destination;
 mod draft;
 mod entry;
 mod lock;
+pub mod pieces;
 mod replacement;
 
 use std::fs::{File, Metadata};
@@ -44,7 +45,7 @@ pub fn is_recording(start: &[u8]) -> bool {
     [b"PERFILE2", b"2ELIFREP", b"PERFFILE"].iter().any(|magic| start.starts_with(*magic))
 }
 
-fn holds_recording(file: &File) -> io::Result<bool> {
+pub fn holds_recording(file: &File) -> io::Result<bool> {
     let mut magic = Vec::new();
     file.take(8).read_to_end(&mut magic)?;
     Ok(is_recording(&magic))

@@ -5,15 +5,16 @@
 //! version adds is skipped by serde and follows them.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::sample::names::NamedBinary;
-use crate::sample::{CounterTime, Run};
+use crate::sample::{CounterTime, Pid, Run};
 
 const MAGIC: &[u8; 7] = b"PERFMON";
-const VERSION: u8 = 3;
+const VERSION: u8 = 4;
 const COMPRESSION_LEVEL: i32 = 6;
 /// Most names compress about tenfold. Each byte can become tens in memory, so a small file is held to this.
 const MAX_COMPRESSION_RATIO: u64 = 200;
@@ -33,11 +34,23 @@ pub struct Appendix {
     /// Where the samples begin. A wait is stored at its end, so the first record does not tell.
     #[serde(skip)]
     pub first_time: Option<u64>,
+    #[serde(skip)]
+    pub memberships: Vec<Membership>,
+}
+
+/// The cgroup of a process, from a time on the recording's clock.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Membership {
+    pub pid: Pid,
+    pub since: u64,
+    /// `None` if the process was gone before it could be asked.
+    pub cgroup: Option<Arc<str>>,
 }
 
 impl Appendix {
     pub(super) fn encode(&self) -> io::Result<Vec<u8>> {
-        let plain = postcard::to_stdvec(&(self, self.left_running, self.first_time));
+        let plain =
+            postcard::to_stdvec(&(self, self.left_running, self.first_time, &self.memberships));
         let plain = plain.map_err(io::Error::other)?;
         let plain_bytes = plain.len() as u64;
         if plain_bytes > MAX_INFLATED_BYTES {
@@ -75,9 +88,13 @@ impl Appendix {
             limit >> 20
         );
         let parse = || -> postcard::Result<Self> {
-            let (mut appendix, added): (Self, _) = postcard::take_from_bytes(&plain)?;
+            let (mut appendix, mut added): (Self, _) = postcard::take_from_bytes(&plain)?;
             if version > 1 {
-                (appendix.left_running, appendix.first_time) = postcard::from_bytes(added)?;
+                ((appendix.left_running, appendix.first_time), added) =
+                    postcard::take_from_bytes(added)?;
+            }
+            if version > 3 {
+                appendix.memberships = postcard::from_bytes(added)?;
             }
             Ok(appendix)
         };

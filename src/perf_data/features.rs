@@ -54,6 +54,17 @@ impl Clocks {
     pub fn moment(self) -> SystemTime {
         moment(self.since_1970)
     }
+
+    /// The same two clocks at another moment.
+    pub fn at(self, monotonic: u64) -> Self {
+        let since_1970 = self.since_1970.wrapping_add(monotonic).wrapping_sub(self.monotonic);
+        Self { since_1970, monotonic }
+    }
+
+    /// 0 for a time before the machine started.
+    pub fn monotonic_at(self, since_1970: u64) -> u64 {
+        since_1970.saturating_add(self.monotonic).saturating_sub(self.since_1970)
+    }
 }
 
 pub fn moment(since_1970: u64) -> SystemTime {

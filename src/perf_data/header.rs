@@ -47,6 +47,10 @@ pub fn decode_prefix(prefix: &[u8; PREFIX_SIZE]) -> Result<(ByteOrder, u64)> {
     bail!("it is not a recording in the perf.data format")
 }
 
+pub fn encode_prefix_of_pipe(out: &mut Encoder) {
+    out.u64(MAGIC).u64(PREFIX_SIZE as u64);
+}
+
 #[derive(Default)]
 pub struct FileHeader {
     /// Of one entry in `attrs`: an attribute and the section that lists its ids.

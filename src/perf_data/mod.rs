@@ -14,6 +14,7 @@ mod footer;
 mod framing;
 mod header;
 mod off_cpu;
+mod piped_names;
 pub mod reader;
 pub mod record_header;
 pub mod sample;

@@ -21,8 +21,8 @@ use super::off_cpu::OffCpu;
 use super::record_header::{RecordHeader, kind};
 use super::sorter::Sorter;
 use super::tracepoint_format::Format;
-use super::tracing_data;
 use super::writer::EVENT_UPDATE_NAME;
+use super::{piped_names, tracing_data};
 use crate::bytes::{ByteOrder, Cursor, TooShort, until_nul};
 use crate::sample::attr::{self, Attr};
 use crate::sample::{BuildId, EventDescription, Record, Sample};
@@ -70,6 +70,8 @@ pub enum Damage {
     BadFeature(u32, String),
     #[error("its stored names are unreadable ({0})")]
     BadNames(String),
+    #[error("of {0}, {1}")]
+    InPiece(String, Box<Damage>),
 }
 
 pub struct Reader {
@@ -88,11 +90,25 @@ struct Contents {
     joiner: Joiner,
     ids: usize,
     skipped: u64,
+    reads_names: bool,
 }
 
 impl Reader {
     /// `file` may be a pipe.
-    pub fn new(mut file: File) -> Result<Self> {
+    pub fn new(file: File) -> Result<Self> {
+        Self::open(file, true)
+    }
+
+    /// What a recording says of itself at its start and its end, without its names.
+    pub fn peek(file: File) -> Result<Metadata> {
+        let mut reader = Self::open(file, false)?;
+        if reader.metadata().clocks.is_none() {
+            reader.next()?;
+        }
+        Ok(reader.into_metadata())
+    }
+
+    fn open(mut file: File, reads_names: bool) -> Result<Self> {
         let mut prefix = [0; header::PREFIX_SIZE];
         match file.read_exact(&mut prefix) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
@@ -110,20 +126,21 @@ impl Reader {
             joiner: Joiner::default(),
             ids: 0,
             skipped: 0,
+            reads_names,
         };
         let source: Box<dyn Read + Send> = if header_size == header::PREFIX_SIZE as u64 {
-            Box::new(file)
+            contents.open_pipe(file)?
         } else {
             if !file.metadata()?.is_file() {
                 file = into_memory(prefix.chain(file))?;
             }
             let data = contents.read_sections(&file, header_size)?;
-            if contents.metadata.appendix.is_some() {
-                contents.sorter = Sorter::keeping_order();
-            }
             file.seek(SeekFrom::Start(data.offset))?;
             Box::new(file.take(data.size))
         };
+        if contents.metadata.appendix.is_some() {
+            contents.sorter = Sorter::keeping_order();
+        }
         Ok(Self { framer: Framer::new(source, order), has_ended: false, contents })
     }
 
@@ -204,7 +221,7 @@ impl Reader {
     }
 }
 
-/// Outside pipe mode, what is needed first is at the end.
+/// Except in what perf pipes, what is needed first is at the end.
 fn into_memory(stream: impl Read) -> Result<File> {
     let mut file = File::from(memfd_create("recording", MFdFlags::MFD_CLOEXEC)?);
     ensure!(
@@ -216,6 +233,27 @@ fn into_memory(stream: impl Read) -> Result<File> {
 }
 
 impl Contents {
+    /// Returns the records, which follow the prefix that has been read.
+    fn open_pipe(&mut self, mut file: File) -> Result<Box<dyn Read + Send>> {
+        let mut start = Vec::new();
+        (&file).take(piped_names::START_BYTES as u64).read_to_end(&mut start)?;
+        if piped_names::are_announced(&start, self.order) {
+            if !file.metadata()?.is_file() {
+                file = into_memory(file)?;
+                file.rewind()?;
+            }
+            match piped_names::read(&file, self.order, MAX_SECTION_BYTES) {
+                None => self.metadata.damage.push(Damage::Unfinished),
+                Some((footer, appendix)) => {
+                    if let Err(error) = self.accept_footer(&footer, &appendix) {
+                        self.metadata.damage.push(Damage::BadNames(error.to_string()));
+                    }
+                }
+            }
+        }
+        Ok(Box::new(io::Cursor::new(start).chain(file)))
+    }
+
     /// Reads everything that lies outside the data section, and says where that is.
     fn read_sections(&mut self, file: &File, header_size: u64) -> Result<Section> {
         let length = file.metadata()?.len();
@@ -291,9 +329,13 @@ impl Contents {
     ) -> Result<()> {
         let section = Section { offset, size: Footer::SIZE };
         let footer = Footer::decode(Cursor::new(&read(section)?, self.order))?;
+        let size = if self.reads_names { footer.appendix_bytes } else { 0 };
+        self.accept_footer(&footer, &read(Section { offset: section.end(), size })?)
+    }
+
+    fn accept_footer(&mut self, footer: &Footer, appendix: &[u8]) -> Result<()> {
         self.metadata.ended = Some(features::moment(footer.ended));
-        let appendix = read(Section { offset: section.end(), size: footer.appendix_bytes })?;
-        self.metadata.appendix = Appendix::decode(&appendix)?;
+        self.metadata.appendix = Appendix::decode(appendix)?;
         ensure!(
             self.metadata.appendix.is_some() || appendix.is_empty(),
             "they do not start as names do"
@@ -424,8 +466,8 @@ impl Contents {
             }
             features::CLOCK_DATA => {
                 let _version_and_clock = cursor.u64()?;
-                metadata.clocks =
-                    Some(Clocks { since_1970: cursor.u64()?, monotonic: cursor.u64()? });
+                let clocks = Clocks { since_1970: cursor.u64()?, monotonic: cursor.u64()? };
+                metadata.clocks.get_or_insert(clocks);
             }
             features::APPENDIX => metadata.appendix = Appendix::decode(bytes)?,
             _ => {}

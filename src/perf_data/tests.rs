@@ -8,7 +8,7 @@ use super::appendix::Appendix;
 use super::framing::MAX_COMPRESSION_RATIO;
 use super::reader::{Damage, Metadata, Reader};
 use super::record_header::kind;
-use super::writer::Writer;
+use super::writer::{Description, Target, Writer};
 use super::{Clocks, Host, deferred};
 use crate::bytes::{ByteOrder, Cursor, Encoder};
 use crate::sample::attr::{self, Attr, field, flag};
@@ -171,8 +171,10 @@ fn write(
     let events = [event("one", field::CALLCHAIN | field::READ), event("two", field::CALLCHAIN)];
     let file = tempfile::tempfile().unwrap();
     let host = Host { arch: "ppc".into(), long_bits, ..Host::default() };
-    let mut writer =
-        Writer::new(file.try_clone().unwrap(), order, host, &events, compress).unwrap();
+    let description =
+        Description { order, host, events: events.into(), compress, tracepoints: None };
+    let target = Target::File(file.try_clone().unwrap());
+    let mut writer = Writer::new(target, &description.into(), BEGAN).unwrap();
     for record in records {
         match record {
             Record::Sample(sample) => writer.sample(sample).unwrap(),

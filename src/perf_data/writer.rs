@@ -2,10 +2,12 @@
 //!
 //! Whatever a reader cannot do without (compression, event names, build ids) is in the data section
 //! itself, and the header's data size follows each flush. The feature bits are set last.
+//! In pipe mode everything is a record, and the names come last: see [`super::piped_names`].
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use zstd::bulk::Compressor;
 
@@ -16,7 +18,7 @@ use super::framing::MAX_COMPRESSION_RATIO;
 use super::header::{self, FileHeader, Section};
 use super::record_header::{Mode, RecordHeader, kind};
 use super::tracing_data::Formats;
-use super::{sample, sideband};
+use super::{piped_names, sample, sideband};
 use crate::bytes::{ByteOrder, Encoder};
 use crate::sample::attr::{Attr, field, flag, read};
 use crate::sample::{BuildId, EventDescription, Reading, Sample, Sideband, Stamp};
@@ -28,7 +30,7 @@ const COMPRESSION_LEVEL: i32 = 3;
 const FLUSH_BYTES: usize = 512 << 10;
 /// perf silently drops whatever a compressed record inflates to beyond the size that we declare.
 const MAX_INFLATED_BYTES: usize = FLUSH_BYTES + (128 << 10);
-const MAX_COMPRESSED_PAYLOAD: usize = u16::MAX as usize - RecordHeader::SIZE;
+const MAX_PAYLOAD: usize = u16::MAX as usize - RecordHeader::SIZE;
 
 /// A sampled file, for the table by which other tools find it.
 pub struct SampledFile<'a> {
@@ -37,9 +39,25 @@ pub struct SampledFile<'a> {
     pub build_id: &'a BuildId,
 }
 
+/// What is the same in every piece of a recording.
+pub struct Description {
+    pub order: ByteOrder,
+    pub host: Host,
+    pub events: Vec<EventDescription>,
+    pub compress: bool,
+    pub tracepoints: Option<Formats>,
+}
+
+pub enum Target {
+    File(File),
+    Pipe(File),
+    /// Bare records, for [`Writer::append_records`].
+    Memory(Vec<u8>),
+}
+
 pub struct Writer {
-    file: File,
-    host: Host,
+    target: Target,
+    description: Arc<Description>,
     header: FileHeader,
     events: Vec<EventDescription>,
     /// Each counter's total over all threads and CPUs. Every version of perf takes differences of
@@ -51,7 +69,6 @@ pub struct Writer {
     latest: u64,
     flushed_until: u64,
     compressor: Option<Compressor<'static>>,
-    tracepoints: Option<Formats>,
 }
 
 fn id_of(event: usize) -> u64 {
@@ -59,64 +76,107 @@ fn id_of(event: usize) -> u64 {
 }
 
 impl Writer {
-    pub fn new(
-        file: File,
-        order: ByteOrder,
-        host: Host,
-        events: &[EventDescription],
-        compress: bool,
-    ) -> io::Result<Self> {
-        let events = as_stored(events);
-        let count = events.len() as u64;
-        let attr_entry_size = Attr::SIZE as u64 + Section::SIZE;
-        let attrs =
-            Section { offset: header::SIZE as u64 + 8 * count, size: attr_entry_size * count };
-        let mut out = Encoder::new(order);
-        for event in 0..events.len() {
-            out.u64(id_of(event));
-        }
-        for (index, event) in events.iter().enumerate() {
-            event.attr.encode(&mut out);
-            Section { offset: (header::SIZE + 8 * index) as u64, size: 8 }.encode(&mut out);
-        }
-        file.write_all_at(&out.bytes, header::SIZE as u64)?;
-
-        let mut preamble = Encoder::new(order);
-        // perf does not swap this record's bytes, and on a little-endian desk it would give up on a
-        // board's whole recording. Without it, only an unfinished one is closed to perf.
-        if compress && order == ByteOrder::Little {
-            preamble.record(kind::FEATURE, 0, |out| {
-                encode_compression(out.u64(features::COMPRESSED.into()));
-                out.u32(0);
-            });
-        }
-        for (index, event) in events.iter().enumerate() {
+    pub fn new(target: Target, description: &Arc<Description>, now: Clocks) -> io::Result<Self> {
+        let events = as_stored(&description.events);
+        let compressor = description.compress.then(|| Compressor::new(COMPRESSION_LEVEL));
+        let mut writer = Self {
+            target,
+            description: description.clone(),
+            header: FileHeader::default(),
+            totals: vec![0; events.len()],
+            events,
+            readings: Vec::new(),
+            pending: Encoder::new(description.order),
+            latest: 0,
+            flushed_until: 0,
+            compressor: compressor.transpose()?,
+        };
+        let mut preamble = match writer.target {
+            Target::File(_) => writer.begin_file(now)?,
+            Target::Pipe(_) => writer.begin_pipe(now),
+            Target::Memory(_) => return Ok(writer),
+        };
+        for (index, event) in writer.events.iter().enumerate() {
             preamble.record(kind::EVENT_UPDATE, 0, |out| {
                 out.u64(EVENT_UPDATE_NAME)
                     .u64(id_of(index))
                     .c_string(sideband::bounded(event.name.as_bytes()));
             });
         }
-        let data = Section { offset: attrs.end(), size: 0 };
-        let mut writer = Self {
-            file,
-            host,
-            header: FileHeader { attr_entry_size, attrs, data, ..FileHeader::default() },
-            totals: vec![0; events.len()],
-            events,
-            readings: Vec::new(),
-            pending: Encoder::new(order),
-            latest: 0,
-            flushed_until: 0,
-            compressor: compress.then(|| Compressor::new(COMPRESSION_LEVEL)).transpose()?,
-            tracepoints: None,
-        };
-        writer.append_data(&preamble.bytes)?;
+        writer.append_records(&preamble.bytes)?;
         Ok(writer)
     }
 
-    pub fn describe_tracepoints(&mut self, formats: Option<Formats>) {
-        self.tracepoints = formats;
+    /// Writes the list of events, and returns the first records.
+    fn begin_file(&mut self, now: Clocks) -> io::Result<Encoder> {
+        let (count, order) = (self.events.len() as u64, self.pending.order);
+        let attr_entry_size = Attr::SIZE as u64 + Section::SIZE;
+        let attrs =
+            Section { offset: header::SIZE as u64 + 8 * count, size: attr_entry_size * count };
+        let mut out = Encoder::new(order);
+        for event in 0..self.events.len() {
+            out.u64(id_of(event));
+        }
+        for (index, event) in self.events.iter().enumerate() {
+            event.attr.encode(&mut out);
+            Section { offset: (header::SIZE + 8 * index) as u64, size: 8 }.encode(&mut out);
+        }
+        self.file()?.write_all_at(&out.bytes, header::SIZE as u64)?;
+        let data = Section { offset: attrs.end(), size: 0 };
+        self.header = FileHeader { attr_entry_size, attrs, data, ..FileHeader::default() };
+
+        let mut preamble = Encoder::new(order);
+        // perf does not swap these records' bytes, and on a little-endian desk it would give up on a
+        // board's whole recording. Without them, only an unfinished one is closed to perf.
+        for (feature, bytes) in self.feature_sections(&[], now) {
+            if order == ByteOrder::Little
+                && matches!(feature, features::COMPRESSED | features::CLOCK_DATA)
+            {
+                encode_feature(&mut preamble, feature, &bytes);
+            }
+        }
+        Ok(preamble)
+    }
+
+    fn begin_pipe(&self, now: Clocks) -> Encoder {
+        let mut out = Encoder::new(self.pending.order);
+        header::encode_prefix_of_pipe(&mut out);
+        for (index, event) in self.events.iter().enumerate() {
+            out.record(kind::ATTR, 0, |out| {
+                event.attr.encode(out);
+                out.u64(id_of(index));
+            });
+            if index == 0 {
+                piped_names::announce(&mut out, id_of(0));
+            }
+        }
+        for (feature, bytes) in self.feature_sections(&[], now) {
+            let length = bytes.len().next_multiple_of(8);
+            if feature == features::TRACING_DATA {
+                out.record(kind::TRACING_DATA, 0, |out| _ = out.u32(length as u32).u32(0));
+                out.padded(&bytes, length);
+            } else if length + 8 <= MAX_PAYLOAD {
+                encode_feature(&mut out, feature, &bytes);
+            }
+        }
+        out
+    }
+
+    fn file(&self) -> io::Result<&File> {
+        match &self.target {
+            Target::File(file) => Ok(file),
+            _ => Err(io::ErrorKind::NotSeekable.into()),
+        }
+    }
+
+    /// Of the records that have been flushed.
+    pub fn bytes_written(&self) -> u64 {
+        self.header.data.end()
+    }
+
+    /// What has been flushed to memory.
+    pub fn into_records(self) -> Vec<u8> {
+        if let Target::Memory(records) = self.target { records } else { Vec::new() }
     }
 
     /// Writes a sample's chain and counters. Its registers and stack never reach the file.
@@ -170,31 +230,37 @@ impl Writer {
         out.record(kind::FINISHED_ROUND, 0, |_| {});
         self.pending.bytes.clear();
         self.flushed_until = self.latest;
-        self.append_data(&out.bytes)
+        self.append_records(&out.bytes)
     }
 
-    fn append_data(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if let Err(error) = self.file.write_all_at(bytes, self.header.data.end()) {
-            // If this fails too, the header still describes the earlier flushes.
-            let _ = self.keep_what_fitted(bytes);
-            return Err(error);
+    pub fn append_records(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &mut self.target {
+            Target::Memory(records) => records.extend_from_slice(bytes),
+            Target::Pipe(pipe) => pipe.write_all(bytes)?,
+            Target::File(file) => {
+                if let Err(error) = file.write_all_at(bytes, self.header.data.end()) {
+                    // If this fails too, the header still describes the earlier flushes.
+                    let _ = self.keep_what_fitted(bytes);
+                    return Err(error);
+                }
+            }
         }
         self.header.data.size += bytes.len() as u64;
-        self.write_header()
+        if matches!(self.target, Target::File(_)) { self.write_header() } else { Ok(()) }
     }
 
     /// Ends the file at the last whole record of a write that failed part way.
     fn keep_what_fitted(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let written = self.file.metadata()?.len().saturating_sub(self.header.data.end());
+        let written = self.file()?.metadata()?.len().saturating_sub(self.header.data.end());
         self.header.data.size += whole_records(bytes, written as usize, self.pending.order) as u64;
-        self.file.set_len(self.header.data.end())?;
+        self.file()?.set_len(self.header.data.end())?;
         self.write_header()
     }
 
     fn write_header(&self) -> io::Result<()> {
         let mut out = Encoder::new(self.pending.order);
-        self.header.encode(&mut out, self.host.long_bits);
-        self.file.write_all_at(&out.bytes, 0)
+        self.header.encode(&mut out, self.description.host.long_bits);
+        self.file()?.write_all_at(&out.bytes, 0)
     }
 
     /// Writes what follows the data, and returns the size of the file.
@@ -207,8 +273,13 @@ impl Writer {
     ) -> io::Result<u64> {
         self.flush()?;
         let appendix = appendix.map(Appendix::encode).transpose()?.unwrap_or_default();
-        let sections = self.feature_sections(files, began);
+        let footer = Footer { ended: ended.since_1970, appendix_bytes: appendix.len() as u64 };
         let mut out = Encoder::new(self.pending.order);
+        if let Target::Pipe(_) = self.target {
+            piped_names::encode(&mut out, id_of(0), &appendix, &footer);
+            return self.append_records(&out.bytes).map(|()| self.bytes_written());
+        }
+        let sections = self.feature_sections(files, began);
         let mut offset = self.header.data.end() + Section::SIZE * sections.len() as u64;
         for (_, bytes) in &sections {
             Section { offset, size: bytes.len() as u64 }.encode(&mut out);
@@ -219,8 +290,8 @@ impl Writer {
             self.header.features.push(*feature);
         }
         self.header.footer = Some(offset);
-        Footer { ended: ended.since_1970, appendix_bytes: appendix.len() as u64 }.encode(&mut out);
-        self.file.write_all_at(&out.raw(&appendix).bytes, self.header.data.end())?;
+        footer.encode(&mut out);
+        self.file()?.write_all_at(&out.raw(&appendix).bytes, self.header.data.end())?;
         self.write_header()?;
         Ok(self.header.data.end() + out.bytes.len() as u64)
     }
@@ -235,8 +306,8 @@ impl Writer {
                 sections.push((feature, out.bytes));
             }
         };
-        let host = &self.host;
-        if let Some(formats) = &self.tracepoints {
+        let host = &self.description.host;
+        if let Some(formats) = &self.description.tracepoints {
             add(features::TRACING_DATA, &|out| formats.encode(out, host.long_bits));
         }
         add(features::BUILD_ID, &|out| {
@@ -291,6 +362,12 @@ fn as_stored(events: &[EventDescription]) -> Vec<EventDescription> {
     events
 }
 
+fn encode_feature(out: &mut Encoder, feature: u32, bytes: &[u8]) {
+    out.record(kind::FEATURE, 0, |out| {
+        out.u64(feature.into()).padded(bytes, bytes.len().next_multiple_of(8));
+    });
+}
+
 fn encode_compression(out: &mut Encoder) {
     let (version, ratio) = (0, 0);
     out.u32(version).u32(features::COMPRESSION_ZSTD).u32(COMPRESSION_LEVEL as u32);
@@ -306,7 +383,7 @@ fn compress_records(
     let frame = compressor.compress(records)?;
     // A reader would take samples that are all alike for a bomb.
     let least = records.len() / MAX_COMPRESSION_RATIO as usize + 1;
-    if (least..=MAX_COMPRESSED_PAYLOAD).contains(&frame.len()) {
+    if (least..=MAX_PAYLOAD).contains(&frame.len()) {
         out.record(kind::COMPRESSED, 0, |out| _ = out.raw(&frame));
         return Ok(());
     }

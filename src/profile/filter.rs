@@ -1,9 +1,9 @@
 //! Narrows a profile. Every view then reads what is left, so they all agree.
 
-use std::ops::Range;
+use std::path::Path;
 
 use super::pattern::Pattern;
-use super::{Caller, Cost, Label, Labels, Profile, Stack, StackId, Value};
+use super::{Caller, Cost, Label, Labels, Profile, Stack, StackId, TimeRange, Value};
 use super::{idle, interpreter_frames};
 use crate::intern::Trie;
 
@@ -29,37 +29,20 @@ pub struct Filter {
     pub sets_idle_threads_aside: bool,
 }
 
-/// In nanoseconds.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum TimeRange {
-    SinceFirstSample(Range<u64>),
-    OnRecordingClock(Range<u64>),
-}
-
 fn allows<T: PartialEq<U>, U>(list: &[T], value: U) -> bool {
     list.is_empty() || list.iter().any(|wanted| *wanted == value)
 }
 
 impl Filter {
-    /// The part of a sample's time that is kept, if any is. Only a wait has a length.
-    pub(super) fn clip(&self, span: Range<u64>, first_time: u64) -> Option<Range<u64>> {
-        let (Range { start, end }, origin) = match &self.time {
-            None => return Some(span),
-            Some(TimeRange::SinceFirstSample(range)) => (range, first_time),
-            Some(TimeRange::OnRecordingClock(range)) => (range, 0),
-        };
-        // A sample that is out of order can be earlier than the first.
-        let start = if *start == 0 { 0 } else { start.saturating_add(origin) };
-        let end = end.saturating_add(origin);
-        match span.is_empty() {
-            true => (start..end).contains(&span.end).then_some(span),
-            false => Some(span.start.max(start)..span.end.min(end)).filter(|part| !part.is_empty()),
-        }
-    }
-
     /// The part that is decided before any name is known.
     pub(super) fn accepts(&self, labels: &Labels) -> bool {
-        self.labels.iter().all(|(label, wanted)| allows(wanted, label.of(labels)))
+        self.labels.iter().all(|(label, wanted)| match label.of(labels) {
+            // A cgroup holds those beneath it.
+            Value::Text(own) if *label == Label::Cgroup && !wanted.is_empty() => wanted
+                .iter()
+                .any(|it| matches!(it, Value::Text(it) if Path::new(&*own).starts_with(&**it))),
+            own => allows(wanted, own),
+        })
     }
 
     /// The rest. It also works out each event's cost from what is left.

@@ -11,6 +11,9 @@ use crate::sample::{Branch, Pid};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Labels {
     pub comm: Arc<str>,
+    /// The name of the process's first thread.
+    pub process: Arc<str>,
+    pub cgroup: Option<Arc<str>>,
     pub pid: Pid,
     pub tid: Pid,
     /// Kept only where a view asks for it.
@@ -31,6 +34,24 @@ pub struct Labels {
 /// The cause of a wait for which none is known.
 pub const UNKNOWN_CAUSE: &str = "[unknown]";
 
+/// Where the cgroup is known, and is no container's.
+const NO_CONTAINER: &str = "[none]";
+/// As much of a container's id as `docker ps` shows.
+pub const CONTAINER_ID_DIGITS: usize = 12;
+
+/// Docker, containerd, CRI-O and Podman put its id in the cgroup's name, and LXC and nspawn its name.
+fn container_of(cgroup: &str) -> Option<&str> {
+    cgroup.rsplit('/').filter(|name| !name.contains("conmon")).find_map(|name| {
+        let stem = name.strip_suffix(".scope").unwrap_or(name);
+        let id = stem.rsplit(['-', ':']).next()?;
+        match id.len() == 64 && id.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+            true => Some(&id[..CONTAINER_ID_DIGITS]),
+            false => (name.strip_prefix("lxc.payload."))
+                .or_else(|| name.strip_prefix("systemd-nspawn@")?.strip_suffix(".service")),
+        }
+    })
+}
+
 impl Labels {
     /// What tells its thread from all others.
     pub fn thread(&self) -> (u32, Pid, Pid) {
@@ -41,6 +62,9 @@ impl Labels {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Label {
     Comm,
+    Process,
+    Container,
+    Cgroup,
     Pid,
     Tid,
     Cpu,
@@ -70,8 +94,17 @@ pub enum End {
 
 impl Label {
     /// Those that a profile has unasked, where they are known.
-    pub const USUAL: [Self; 6] =
-        [Self::Comm, Self::Pid, Self::Tid, Self::Cpu, Self::Wait, Self::Waker];
+    pub const USUAL: [Self; 9] = [
+        Self::Comm,
+        Self::Process,
+        Self::Container,
+        Self::Cgroup,
+        Self::Pid,
+        Self::Tid,
+        Self::Cpu,
+        Self::Wait,
+        Self::Waker,
+    ];
 
     /// With one of these, a row counts branches and not samples.
     pub const OF_BRANCH: [Self; 7] = [
@@ -88,6 +121,9 @@ impl Label {
     pub fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::Comm => ("comm", "Command"),
+            Self::Process => ("process", "Process"),
+            Self::Container => ("container", "Container"),
+            Self::Cgroup => ("cgroup", "Cgroup"),
             Self::Pid => ("pid", "PID"),
             Self::Tid => ("tid", "TID"),
             Self::Cpu => ("cpu", "CPU"),
@@ -115,6 +151,11 @@ impl Label {
     pub fn of(self, labels: &Labels) -> Value {
         match self {
             Self::Comm => Value::Text(labels.comm.clone()),
+            Self::Process => Value::Text(labels.process.clone()),
+            Self::Container => labels.cgroup.as_deref().map_or(Value::Unknown, |cgroup| {
+                Value::Text(container_of(cgroup).unwrap_or(NO_CONTAINER).into())
+            }),
+            Self::Cgroup => labels.cgroup.clone().map_or(Value::Unknown, Value::Text),
             Self::Pid => Value::Number(labels.pid.into()),
             Self::Tid => Value::Number(labels.tid.into()),
             Self::Cpu => labels.cpu.map_or(Value::Unknown, |cpu| Value::Number(cpu.into())),
@@ -149,6 +190,26 @@ impl fmt::Display for Value {
             Self::Text(text) => f.write_str(text),
             Self::Number(number) => write!(f, "{number}"),
             Self::Unknown => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_container_is_known_by_its_cgroup() {
+        let id = "0123456789ab".repeat(6)[..64].to_owned();
+        for (cgroup, container) in [
+            (format!("/docker/{id}"), Some("0123456789ab")),
+            (format!("/system.slice/docker-{id}.scope/init"), Some("0123456789ab")),
+            (format!("/kubepods.slice/pod1.slice/cri-containerd-{id}.scope"), Some("0123456789ab")),
+            (format!("/machine.slice/libpod-conmon-{id}.scope"), None),
+            ("/lxc.payload.web/init.scope".into(), Some("web")),
+            ("/system.slice/nginx.service".into(), None),
+        ] {
+            assert_eq!(container_of(&cgroup), container, "{cgroup}");
         }
     }
 }

@@ -22,19 +22,22 @@ pub mod parts;
 mod pattern;
 pub mod ranking;
 pub mod runtime;
+mod time_range;
 pub mod tree;
 
 use std::ops::{AddAssign, Range};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-pub use filter::{Filter, TimeRange};
+pub use filter::Filter;
 pub use idle::Idle;
-pub use label::{End, Label, Labels, UNKNOWN_CAUSE, Value};
+pub use label::{CONTAINER_ID_DIGITS, End, Label, Labels, UNKNOWN_CAUSE, Value};
 pub use pattern::Pattern;
+pub use time_range::{TimeOfDay, TimeRange};
 
 use crate::address_space::Module;
 use crate::intern::{Interner, Linked, Trie};
+use crate::perf_data::Clocks;
 use crate::perf_data::reader::Damage;
 use crate::sample::attr::Attr;
 use crate::sample::names::Gap;
@@ -82,6 +85,10 @@ pub struct Source {
     /// How many of the command's processes outlived it, if that is known.
     pub left_running: Option<u32>,
     pub recorded_at: Option<SystemTime>,
+    /// When it began, by the time of day and by its own clock.
+    pub began: Option<Clocks>,
+    /// For a folder, how many of its recordings were read.
+    pub pieces: Option<usize>,
     /// The machine's name, architecture and kernel, as far as they are known.
     pub machine: Vec<String>,
     pub damage: Vec<Damage>,

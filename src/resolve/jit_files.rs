@@ -109,6 +109,12 @@ impl JitFiles {
         }
     }
 
+    pub(super) fn retain(&mut self, is_used: impl Fn(Pid) -> bool) {
+        if let Self::Live(files) = self {
+            files.held.retain(|&pid, _| is_used(pid));
+        }
+    }
+
     pub fn read(&mut self, pid: Pid, spaces: &Spaces, search: &Search) -> JitCode {
         self.hold(pid, spaces);
         match self {

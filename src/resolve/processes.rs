@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use foldhash::HashSet;
+
 use super::causes::Causes;
 use super::inspector::Inspector;
 use super::jit_files::JitFiles;
@@ -92,6 +94,21 @@ impl Processes {
                 self.are_ours,
             );
         }
+    }
+
+    /// Lets go of the files that no process maps, unless they are `awaiting_names`.
+    pub fn forget_unused(&mut self, awaiting_names: impl Iterator<Item = ModuleId>) {
+        let mut used = self.spaces.modules_in_use();
+        used.extend(awaiting_names);
+        let with_jit_code = used.iter().filter_map(|&id| match self.spaces.module(id).kind {
+            ModuleKind::Jit { pid } => Some(pid),
+            _ => None,
+        });
+        let with_jit_code: HashSet<_> = with_jit_code.collect();
+        self.jit_files.retain(|pid| with_jit_code.contains(&pid));
+        self.binaries.retain(&used);
+        self.inspector.runtimes.retain(&used);
+        self.unwinders.iter_mut().for_each(|unwinder| unwinder.retain(&used));
     }
 
     /// What to name those offsets from, unless they are of JIT code.

@@ -15,7 +15,7 @@ mod v8;
 
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 pub use reader::ScriptReader;
 
@@ -50,6 +50,11 @@ pub struct Runtimes {
 impl Runtimes {
     pub fn of(&self, pid: Pid) -> Option<Arc<dyn Runtime>> {
         self.by_process.read().ok()?.get(&pid).cloned()
+    }
+
+    pub fn retain(&self, used: &HashSet<ModuleId>) {
+        let mut programs = self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        programs.retain(|module, _| used.contains(module));
     }
 
     pub fn needs_inspection(&self) -> bool {

@@ -25,6 +25,7 @@ pub(super) enum Request {
     Enable,
     Disable,
     Stop,
+    Snapshot,
     Ping,
     Unknown(String),
 }
@@ -59,6 +60,7 @@ impl Control {
             "enable" => Request::Enable,
             "disable" => Request::Disable,
             "stop" => Request::Stop,
+            "snapshot" => Request::Snapshot,
             "ping" => Request::Ping,
             _ => Request::Unknown(str::to_owned(line)),
         };

@@ -18,11 +18,12 @@ const LIFE_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 enum Life<'w, 's> {
     Command(&'w mut RunningChild<'s>),
     /// The subject, or until a signal asks us to stop.
-    Subject(&'w Signals),
+    Subject,
 }
 
 pub struct Watch<'w, 's> {
     life: Life<'w, 's>,
+    signals: &'w Signals,
     scope: &'w Scope,
     control: Option<&'w Control>,
     started: Instant,
@@ -46,12 +47,13 @@ impl<'w, 's> Watch<'w, 's> {
     ) -> Self {
         let (started, life) = match command {
             Some(child) => (child.started(), Life::Command(child)),
-            None => (Instant::now(), Life::Subject(signals)),
+            None => (Instant::now(), Life::Subject),
         };
         let resume_at = schedule.start.delay().map(|delay| started + delay);
         let starts_paused = schedule.start != Start::AtOnce;
         Self {
             life,
+            signals,
             scope,
             control: schedule.control.as_ref(),
             started,
@@ -68,7 +70,7 @@ impl<'w, 's> Watch<'w, 's> {
     pub fn command(&mut self) -> Option<&mut RunningChild<'s>> {
         match &mut self.life {
             Life::Command(child) => Some(child),
-            Life::Subject(_) => None,
+            Life::Subject => None,
         }
     }
 
@@ -109,7 +111,7 @@ impl<'w, 's> Watch<'w, 's> {
         sources.extend(self.control.map(Control::readable));
         let outcome = match &mut self.life {
             Life::Command(child) => child.wait(sources, timeout),
-            &mut Life::Subject(signals) => self.wait_for_subject(signals, sources, timeout),
+            Life::Subject => self.wait_for_subject(sources, timeout),
         };
         sources.truncate(sources.len() - usize::from(self.control.is_some()));
         outcome
@@ -117,16 +119,16 @@ impl<'w, 's> Watch<'w, 's> {
 
     fn wait_for_subject(
         &self,
-        signals: &Signals,
         sources: &mut Vec<BorrowedFd>,
         timeout: Option<Duration>,
     ) -> io::Result<Option<Outcome>> {
         if !self.is_stopping {
             let timeout = timeout.map_or(LIFE_CHECK_INTERVAL, |own| own.min(LIFE_CHECK_INTERVAL));
-            signals.sleep(sources, Some(timeout))?;
+            self.signals.sleep(sources, Some(timeout))?;
         }
-        let is_over =
-            self.is_stopping || signals.stop_request().is_some() || self.scope.subject.has_ended();
+        let is_over = self.is_stopping
+            || self.signals.stop_request().is_some()
+            || self.scope.subject.has_ended();
         let status = Status::Exited(0);
         Ok(is_over.then(|| Outcome {
             status,
@@ -157,6 +159,7 @@ impl<'w, 's> Watch<'w, 's> {
                 Request::Enable => self.turn(true, switch)?,
                 Request::Disable => self.turn(false, switch)?,
                 Request::Stop => self.turn(false, switch).map(|()| self.request_stop())?,
+                Request::Snapshot => self.signals.request_snapshot(),
                 Request::Ping => {}
                 Request::Unknown(text) => _ = self.unknown_request.get_or_insert(text),
             }

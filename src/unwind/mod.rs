@@ -17,11 +17,13 @@ mod state;
 mod tables;
 mod walk;
 
+use foldhash::HashSet;
+
 pub use jit::{Caller, Current, JitFrame, JitFrames};
 pub use state::{Registers, Stack, WalkedFrame};
 pub use tables::FrameTables;
 
-use crate::address_space::Spaces;
+use crate::address_space::{ModuleId, Spaces};
 use crate::arch::Arch;
 use crate::binary::Binaries;
 use crate::bytes::ByteOrder;
@@ -47,6 +49,10 @@ pub struct Unwinder {
 }
 
 impl Unwinder {
+    pub fn retain(&mut self, used: &HashSet<ModuleId>) {
+        self.rule_cache.retain(used);
+    }
+
     /// Replaces the user part of the sample's chain, if it has a copy of its stack, and returns those
     /// frames. Only the kernel's own chain and the sample's inspection can extend it: other samples,
     /// and the memory as it is now, may have other callers.

@@ -1,6 +1,6 @@
 //! Decides once for each address how its frame is stepped.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::code::{self, Code};
 use super::epilogue::{self, Epilogue, NoEpilogue};
@@ -69,6 +69,16 @@ pub struct RuleCache {
 }
 
 impl RuleCache {
+    /// Drops the tables of all other modules. The rules go too, once most are theirs.
+    pub fn retain(&mut self, used: &HashSet<ModuleId>) {
+        self.tables.retain(|module, _| used.contains(module));
+        self.by_place.retain(|(place, _), _| used.contains(&place.module));
+        self.by_address = AddressCache::default();
+        if self.unwinding.len() > 2 * self.by_place.len() {
+            *self = Self { tables: std::mem::take(&mut self.tables), ..Self::default() };
+        }
+    }
+
     /// `address` is an interrupted instruction, or else the byte before a return address. `None` if
     /// no code is mapped there.
     #[inline]

@@ -48,6 +48,12 @@ pub fn duration(nanoseconds: u64) -> String {
     spaced(in_units(nanoseconds as f64, 1000.0, &["ns", "us", "ms", "s"]))
 }
 
+/// In the local time zone. `format` is that of `strftime`.
+pub fn time_of_day(since_1970: u64, format: &str) -> String {
+    let time = jiff::Timestamp::from_nanosecond(since_1970.into()).unwrap_or_default();
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
+}
+
 pub fn bytes(bytes: u64) -> String {
     spaced(in_units(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]))
 }

@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use super::terminal::Terminal;
-use super::text::{printable, shell_words};
+use super::text::printable;
 use super::{notes, number};
 use crate::backend::{Caveat, Refusal};
 use crate::event::generic::is_cpu_time;
-use crate::measure::record::{EventTotal, Summary};
+use crate::measure::record::{EventTotal, MAX_BACKLOG_BYTES, Progress, Summary};
 use crate::profile::Unit;
 use crate::sample::attr::flag;
 use crate::sample::{Ending, EventDescription};
@@ -19,15 +19,15 @@ pub fn write_crash(out: &mut dyn Write, summary: &Summary, terminal: Terminal) -
     notes::write(out, crash.map(|crash| format!("the command {crash}")).as_slice(), terminal)
 }
 
-/// `next_command` is what would report on the recording at `path`, if anything would.
+/// `place` says where the recording is, if one was kept.
 pub fn write_summary(
     out: &mut dyn Write,
     summary: &Summary,
-    path: &str,
-    next_command: Option<&[&str]>,
+    place: Option<&str>,
     terminal: Terminal,
 ) -> io::Result<()> {
-    let Summary { events, outcome, stats, .. } = summary;
+    let Summary { events, outcome, progress: progress @ Progress { stats, totals, .. }, .. } =
+        summary;
     let mut all = notes::of_run(outcome.status, summary.changed_credentials, &summary.caveats);
     all.extend(notes::of_left_running(outcome.left_running));
     if summary.runs < summary.planned_runs {
@@ -48,21 +48,19 @@ pub fn write_summary(
     }
     all.extend(notes::of_caveats(&caveats));
     let user_only = events.iter().all(|event| event.attr.has(flag::EXCLUDE_KERNEL));
-    all.extend(events.iter().zip(&summary.totals).filter_map(|(event, total)| {
+    all.extend(events.iter().zip(totals).filter_map(|(event, total)| {
         let amounts = (total.unsampled, total.period);
         notes::of_unsampled(&event.name, amounts, Unit::of(&event.attr), user_only, stats)
     }));
     let has_row = |(event, total): (&EventDescription, &EventTotal)| {
         is_cpu_time(&event.attr) && total.unsampled > 0
     };
-    if let Some(times) =
-        summary.cpu_times.filter(|_| !events.iter().zip(&summary.totals).any(has_row))
-    {
+    if let Some(times) = summary.cpu_times.filter(|_| !events.iter().zip(totals).any(has_row)) {
         let clock = events
             .iter()
             .position(|event| is_cpu_time(&event.attr))
             .filter(|_| stats.overflows == 0);
-        let on_cpu = clock.map(|clock| summary.totals[clock].period.saturating_sub(stats.waited));
+        let on_cpu = clock.map(|clock| totals[clock].period.saturating_sub(stats.waited));
         all.extend(notes::of_coverage(times, user_only, on_cpu, stats.waited));
     }
     let names = events.iter().map(|event| &*event.name);
@@ -72,16 +70,26 @@ pub fn write_summary(
     if stats.samples == 0 && !summary.caveats.contains(&Caveat::NeverEnabled) {
         all.push(notes::NO_SAMPLES.into());
     }
+    if progress.reached_max_size {
+        all.push("the recording reached --max-size, so the run was ended there".into());
+    }
+    if progress.backlog_was_full {
+        let most = number::bytes(MAX_BACKLOG_BYTES);
+        all.push(format!("{most} held less time than was to be kept; use a lower rate (-F, -c)"));
+    }
     notes::write(out, &all, terminal)?;
     let runs = if summary.runs > 1 { format!(" of {} runs", summary.runs) } else { String::new() };
-    let next = next_command.map(|words| format!("; next: {}", printable(&shell_words(words))));
+    let kept = match progress.stored_samples {
+        kept if kept < stats.samples => format!("{} kept, ", number::grouped(kept)),
+        _ => String::new(),
+    };
+    let size = number::bytes(summary.stored_bytes);
+    let stored = place.map(|place| format!(", {kept}{size} in {}", printable(place)));
     writeln!(
         out,
-        "perfmon: {}{runs}, {} lost, {} in {}{}",
+        "perfmon: {}{runs}, {} lost{}",
         number::counted(stats.samples, "sample"),
         number::grouped(stats.lost()),
-        number::bytes(summary.file_bytes),
-        printable(path),
-        next.unwrap_or_default()
+        stored.unwrap_or_default()
     )
 }

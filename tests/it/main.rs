@@ -10,6 +10,7 @@ mod causes;
 mod command_line;
 mod compare;
 mod completions;
+mod continuous;
 mod dev_perfmon;
 mod doctor;
 mod faults;

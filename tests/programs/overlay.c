@@ -13,6 +13,10 @@ static const char *const places[] = {"/sys/kernel/tracing", "/sys/bus/event_sour
                                      "/proc/sys/kernel/nmi_watchdog", NULL};
 
 static const char *moved(const char *path, char *buffer) {
+    /* A process's cgroup, if the overlay has that. */
+    if (path && strstr(path, "/cgroup") && snprintf(buffer, PATH_MAX, "%s%s", getenv("OVERLAY"), path) &&
+        !access(buffer, F_OK))
+        return buffer;
     for (const char *const *place = places; path && *place; place++) {
         snprintf(buffer, PATH_MAX, "%s%s", getenv("OVERLAY"), *place);
         if (strncmp(path, *place, strlen(*place)) || access(buffer, F_OK)) continue;

@@ -1,13 +1,21 @@
 //! Records: the backend's samples go through the unwinder into a file.
 //!
-//! The calling thread runs the backend and only collects records. A second thread does everything
-//! that can be slow.
+//! The calling thread runs the backend and only collects records. A second thread unwinds and writes
+//! them, and a third adds the names to each piece that has ended.
 
+mod backlog;
+mod introductions;
+mod naming;
+mod output;
+mod piece;
 mod pipeline;
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::sync::{Arc, mpsc};
+use std::thread::{Builder, Scope, ScopedJoinHandle};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 
@@ -17,22 +25,49 @@ use crate::backend::{Caveat, Sampled, SamplingPlan};
 use crate::binary::Search;
 use crate::bytes::ByteOrder;
 use crate::child::{Outcome, Repetition, Signals};
-use crate::output_file::Destination;
+use crate::host;
+use crate::output_file::{Destination, pieces};
 use crate::perf_data::appendix::Appendix;
-use crate::perf_data::writer::Writer;
+use crate::perf_data::writer::{Description, Target};
+use crate::profile::build::name_cache::{self, NameCache};
 use crate::resolve::Resolver;
-use crate::sample::{CounterTime, EventDescription, Run, SampleStats};
+use crate::sample::{CounterTime, EventDescription, Run};
 use crate::scope::Subject;
-pub use pipeline::EventTotal;
+pub use backlog::MAX_BYTES as MAX_BACKLOG_BYTES;
+use naming::Unnamed;
+use output::{Delivery, Output};
+pub use output::{Files, Switch};
 use pipeline::Pipeline;
+pub use pipeline::{EventTotal, Progress};
 
-pub struct Options {
+/// With more than this many waiting for their names, unwinding waits too.
+const MAX_UNNAMED_PIECES: usize = 8;
+
+pub struct Options<'o> {
     pub workload: Workload,
     pub runs: u32,
-    pub output: PathBuf,
+    pub store: Option<Store>,
+    /// How often to pass on a recording of the time since the last, and to what.
+    pub periodic: Option<(Duration, &'o (dyn Fn(File) + Sync))>,
+    pub max_bytes: Option<u64>,
     pub compress: bool,
     pub store_symbols: bool,
     pub search: Search,
+}
+
+pub enum Store {
+    Files(Files),
+    Pipe(File),
+}
+
+impl Options<'_> {
+    pub fn store_name(&self) -> String {
+        match &self.store {
+            Some(Store::Files(files)) => files.path.display().to_string(),
+            Some(Store::Pipe(_)) => "standard output".into(),
+            None => "the recording".into(),
+        }
+    }
 }
 
 pub struct Summary {
@@ -43,18 +78,17 @@ pub struct Summary {
     pub planned_runs: u32,
     pub changed_credentials: bool,
     pub caveats: Vec<Caveat>,
-    pub stats: SampleStats,
-    /// By event.
-    pub totals: Vec<EventTotal>,
+    pub progress: Progress,
     /// As in [`Sampled`].
     pub counter_times: Vec<CounterTime>,
     /// As in [`Run`].
     pub cpu_times: Option<(u64, u64)>,
-    pub file_bytes: u64,
+    pub stored_bytes: u64,
 }
 
 pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
-    let cannot_write = || format!("cannot write {}", options.output.display());
+    let name = options.store_name();
+    let cannot_write = || format!("cannot write {name}");
     let signals = Signals::catch()?;
     let workload @ Workload { scope, schedule, .. } = &options.workload;
     let launch = workload.prepare(&signals)?;
@@ -62,75 +96,159 @@ pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
     let changed_credentials = workload.changes_credentials();
     let events = sampler.events();
 
-    let (destination, file) = Destination::create(&options.output).with_context(cannot_write)?;
-    let writer =
-        Writer::new(file, ByteOrder::NATIVE, crate::host::describe(), &events, options.compress);
-    let mut writer = writer.with_context(cannot_write)?;
-    writer.describe_tracepoints(plan.tracepoint_formats());
-    let mut pipeline = Pipeline::new(writer, events.len());
+    let (destination, outputs) = open(plan, &events, options).with_context(cannot_write)?;
+    let is_whole = outputs.iter().all(Output::is_whole);
+    let (to_name, unnamed) = mpsc::sync_channel(MAX_UNNAMED_PIECES);
+    let pipeline = Pipeline {
+        outputs,
+        progress: Progress {
+            totals: vec![EventTotal::default(); events.len()],
+            ..Progress::default()
+        },
+        title: options.store_symbols.then(|| workload.title()),
+        max_bytes: options.max_bytes,
+        to_name,
+    };
     let mut resolver =
         Resolver::live(&events, sampler.switch_tracking(), options.search.clone(), &scope.subject);
     // A script's frames would mean nothing without their names.
     resolver.processes.reads_scripts = options.store_symbols;
-    let (mut sender, receiver) = queue::new(Some(resolver.processes.inspector()));
+    let (sender, receiver) = queue::new(Some(resolver.processes.inspector()));
+    let (hand_over, signals) = (options.periodic.map(|(_, receiver)| receiver), &signals);
 
-    let (Runs { total: sampled, count: runs, failure }, written) =
-        std::thread::scope(|threads| -> Result<_> {
-            let worker = std::thread::Builder::new().name("perfmon-unwind".into());
-            let worker = worker
-                .spawn_scoped(threads, || pipeline.run(receiver, &mut resolver))
-                .context("cannot start a thread")?;
-            let commit = || destination.commit().with_context(cannot_write);
-            let sampled = launch
-                .sample(sampler, &mut sender, commit)
-                .map(|(sampled, ())| repeat(sampled, plan, options, &signals, &mut sender));
-            drop(sender);
-            Ok((sampled?, worker.join().map_err(|_| anyhow!("the unwinding thread failed"))?))
+    std::thread::scope(move |threads| {
+        let (mut pipeline, mut sender) = (pipeline, sender);
+        let (commits, is_committed) = mpsc::channel::<()>();
+        let namer =
+            spawn(threads, "perfmon-name", move || name_pieces(unnamed, is_whole, hand_over))?;
+        let worker = spawn(threads, "perfmon-unwind", move || {
+            // No piece can be set aside before the first has its name.
+            let _ = is_committed.recv();
+            (pipeline.run(receiver, &mut resolver, signals), pipeline, resolver)
         })?;
+        let commit = move || {
+            let _until_done = commits;
+            destination.map_or(Ok(()), Destination::commit).with_context(cannot_write)
+        };
+        let sampled = launch
+            .sample(sampler, &mut sender, commit)
+            .map(|(sampled, ())| repeat(sampled, plan, options, signals, &mut sender));
+        drop(sender);
+        let (written, pipeline, mut resolver) = join(worker)?;
+        let Runs { total: sampled, count: runs, failure } = sampled?;
 
-    // They can be set against the samples only if those are of the whole command.
-    let is_whole = scope.is_whole_command() && !scope.starts_paused && schedule.control.is_none();
-    let cpu_times = sampled
-        .outcome
-        .usage
-        .filter(|_| is_whole)
-        .map(|usage| (usage.user_time.as_nanos() as u64, usage.system_time.as_nanos() as u64));
-    let run = Run {
-        command: workload.title(),
-        wall_time: sampled.outcome.wall_time.as_nanos() as u64,
-        cpu_times,
-        repeats: runs,
-        ending: sampled.outcome.status.ending().filter(|_| scope.subject == Subject::Command),
-    };
-    let (totals, counter_times) = (pipeline.totals.clone(), sampled.counter_times.clone());
-    let left_running = scope.is_whole_command().then_some(sampled.outcome.left_running);
-    let appendix = Appendix { run, counter_times, left_running, ..Appendix::default() };
-    let appendix = options.store_symbols.then_some(appendix);
-    let (stats, file_bytes) = written
-        .and_then(|()| pipeline.finish(appendix, &mut resolver.processes))
-        .with_context(|| {
-            format!(
-                "cannot finish {}, though what it holds so far can be reported",
-                options.output.display()
-            )
-        })?;
-    if let Some(failure) = failure {
-        let output = options.output.display();
-        return Err(failure.context(format!("{output} ends after run {runs} of {}", options.runs)));
-    }
-    Ok(Summary {
-        events,
-        outcome: sampled.outcome,
-        runs,
-        planned_runs: options.runs,
-        changed_credentials,
-        caveats: sampled.caveats,
-        stats,
-        totals,
-        counter_times: sampled.counter_times,
-        cpu_times,
-        file_bytes,
+        // They can be set against the samples only if those are of the whole command.
+        let is_whole_run = scope.is_whole_command()
+            && !scope.starts_paused
+            && schedule.control.is_none()
+            && !pipeline.progress.reached_max_size;
+        let usage = sampled.outcome.usage.filter(|_| is_whole_run);
+        let cpu_times =
+            usage.map(|it| (it.user_time.as_nanos() as u64, it.system_time.as_nanos() as u64));
+        let run = Run {
+            command: workload.title(),
+            wall_time: sampled.outcome.wall_time.as_nanos() as u64,
+            cpu_times,
+            repeats: runs,
+            ending: sampled.outcome.status.ending().filter(|_| scope.subject == Subject::Command),
+        };
+        let counter_times = sampled.counter_times.clone();
+        let left_running = scope.is_whole_command().then_some(sampled.outcome.left_running);
+        let of_run = Appendix { run, counter_times, left_running, ..Appendix::default() };
+        let progress =
+            written.and_then(move |()| pipeline.finish(&of_run, &mut resolver.processes));
+        let (stored_bytes, progress) =
+            join(namer)?.and_then(|bytes| Ok((bytes, progress?))).with_context(|| {
+                format!(
+                    "cannot finish {}, though what it holds so far can be reported",
+                    options.store_name()
+                )
+            })?;
+        if let Some(failure) = failure {
+            let name = options.store_name();
+            return Err(
+                failure.context(format!("{name} ends after run {runs} of {}", options.runs))
+            );
+        }
+        Ok(Summary {
+            events,
+            outcome: sampled.outcome,
+            runs,
+            planned_runs: options.runs,
+            changed_credentials,
+            caveats: sampled.caveats,
+            progress,
+            counter_times: sampled.counter_times,
+            cpu_times,
+            stored_bytes,
+        })
     })
+}
+
+fn spawn<'s, T: Send + 's>(
+    threads: &'s Scope<'s, '_>,
+    name: &str,
+    work: impl FnOnce() -> T + Send + 's,
+) -> Result<ScopedJoinHandle<'s, T>> {
+    Builder::new().name(name.into()).spawn_scoped(threads, work).context("cannot start a thread")
+}
+
+fn join<T>(thread: ScopedJoinHandle<T>) -> Result<T> {
+    thread.join().map_err(|_| anyhow!("a thread of the recorder failed"))
+}
+
+fn open(
+    plan: &dyn SamplingPlan,
+    events: &[EventDescription],
+    options: &Options,
+) -> Result<(Option<Destination>, Vec<Output>)> {
+    let description = Arc::new(Description {
+        order: ByteOrder::NATIVE,
+        host: host::describe(),
+        events: events.to_vec(),
+        compress: options.compress,
+        tracepoints: plan.tracepoint_formats(),
+    });
+    let now = host::clocks();
+    let (destination, stored) = match &options.store {
+        Some(Store::Files(files)) => {
+            let (destination, file) = Destination::create(&files.path)?;
+            (Some(destination), Some(Output::to_files(files, file, &description, now)))
+        }
+        Some(Store::Pipe(pipe)) => {
+            (None, Some(Output::whole(Target::Pipe(pipe.try_clone()?), &description, now)))
+        }
+        None => (None, None),
+    };
+    let periodic = options.periodic.map(|(every, _)| Output::handed_over(every, &description, now));
+    Ok((destination, stored.into_iter().chain(periodic).collect::<Result<_, _>>()?))
+}
+
+/// Returns the size of those that were stored.
+fn name_pieces(
+    pieces: mpsc::Receiver<(Unnamed, Delivery)>,
+    is_only_one: bool,
+    hand_over: Option<&(dyn Fn(File) + Sync)>,
+) -> Result<u64> {
+    let (mut names, mut stored_bytes) = (NameCache::default(), 0);
+    for (piece, delivery) in pieces {
+        let bytes = piece.finish(|wanted| match is_only_one {
+            true => name_cache::look_up(wanted),
+            false => names.look_up(wanted),
+        })?;
+        match delivery {
+            Delivery::HandOver(file) => {
+                hand_over.into_iter().zip([file]).for_each(|(to, file)| to(file))
+            }
+            Delivery::InPlace => stored_bytes += bytes,
+            Delivery::Publish(Files { path, most_pieces, .. }, name) => {
+                stored_bytes += bytes;
+                pieces::publish(&path, &name)?;
+                most_pieces.map_or(Ok(()), |most| pieces::prune(&path, most))?;
+            }
+        }
+    }
+    Ok(stored_bytes)
 }
 
 struct Runs {

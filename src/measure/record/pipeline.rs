@@ -1,27 +1,29 @@
-//! The unwinding thread's work: resolve the records, write them, and name it all at the end.
+//! The unwinding thread's work: resolve the records, write them, and pass each piece on to be named.
 
-use std::collections::BTreeMap;
 use std::io;
+use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
-use foldhash::HashSet;
+use anyhow::{Result, anyhow};
 
-use crate::address_space::{AddressCache, Generation, ModuleId, ModuleKind, Place};
+use super::naming::Unnamed;
+use super::output::{Delivery, Ended, Output};
+use crate::child::Signals;
+use crate::host;
 use crate::measure::queue::Receiver;
 use crate::perf_data::Clocks;
 use crate::perf_data::appendix::Appendix;
-use crate::perf_data::record_header::Mode;
-use crate::perf_data::writer::{SampledFile, Writer};
 use crate::resolve::{Processes, Resolver, Sink};
-use crate::sample::names::NamedBinary;
-use crate::sample::{Frame, Growth, Marker, Sample, SampleStats, Sideband, Stamp};
-use crate::symbols::{Job, Source};
-use crate::{host, symbols};
+use crate::sample::{
+    Growth, Marker, Record, Run, Sample, SampleStats, Sideband, Stamp, UNKNOWN_PID,
+};
 
 /// The most that a killed recorder loses, beyond what is still in the rings.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(500);
 /// A wait is written when it ends, or in pieces of this length, so that a kill does not lose it all.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// When no record comes, none that is older than this is still on its way.
+const QUIET_NANOSECONDS: u64 = 100_000_000;
 
 #[derive(Clone, Copy, Default)]
 pub struct EventTotal {
@@ -31,140 +33,155 @@ pub struct EventTotal {
     pub unsampled: u64,
 }
 
-pub struct Pipeline {
-    writer: Writer,
-    began: Clocks,
-    sampled: HashSet<Place>,
-    /// Addresses whose places are in `sampled`.
-    noted: AddressCache<u8, ()>,
-    /// The frames of the previous sample, and what they meant.
-    previous: (Vec<Frame>, Generation),
-    first_time: Option<u64>,
-    stats: SampleStats,
+#[derive(Default)]
+pub struct Progress {
+    pub stats: SampleStats,
+    /// By event.
     pub totals: Vec<EventTotal>,
+    /// Those that are in the files or the pipe, and the pieces that they are in.
+    pub stored_samples: u64,
+    pub pieces: u64,
+    pub reached_max_size: bool,
+    /// Whether `--overwrite` ever kept less time than it was to.
+    pub backlog_was_full: bool,
+}
+
+pub struct Pipeline {
+    pub outputs: Vec<Output>,
+    pub progress: Progress,
+    /// What the pieces say that they are of. `None` if they are to have no names.
+    pub title: Option<Vec<String>>,
+    pub max_bytes: Option<u64>,
+    pub to_name: SyncSender<(Unnamed, Delivery)>,
 }
 
 impl Sink for Pipeline {
     fn sample(&mut self, sample: &Sample, processes: &mut Processes) -> io::Result<()> {
+        let is_unsampled = sample.marker() == Some(Marker::Unsampled);
         for Growth { event, amount } in sample.weights() {
-            let total = &mut self.totals[event];
+            let total = &mut self.progress.totals[event];
             total.period = total.period.saturating_add(amount);
-            total.unsampled += if sample.marker() == Some(Marker::Unsampled) { amount } else { 0 };
+            total.unsampled += if is_unsampled { amount } else { 0 };
         }
-        self.first_time = Some(sample.start_time().min(self.first_time.unwrap_or(u64::MAX)));
-        self.note_places(sample, processes);
-        if let Some(waker) = sample.wait.as_ref().and_then(|wait| wait.waker.as_ref()) {
-            let (spaces, frames) =
-                (&processes.spaces, waker.addresses.iter().copied().map(Frame::User));
-            self.sampled.extend(frames.map(|frame| spaces.locate(spaces.maps(waker.pid), frame)));
-        }
-        self.stats.add_sample(sample);
-        self.writer.sample(sample)
+        self.progress.stats.add_sample(sample);
+        // What is found missing when the run ends may be of any piece.
+        let is_timeless = is_unsampled && sample.stamp.tid == UNKNOWN_PID;
+        let mut outputs = self.outputs.iter_mut().filter(|it| !is_timeless || it.has_all());
+        outputs.try_for_each(|output| output.piece.sample(sample, processes))
     }
 
     fn sideband(&mut self, stamp: &Stamp, sideband: &Sideband) -> io::Result<()> {
-        self.stats.add_sideband(sideband);
-        self.writer.sideband(stamp, sideband)
+        self.progress.stats.add_sideband(sideband);
+        self.outputs.iter_mut().try_for_each(|output| output.piece.sideband(stamp, sideband))
     }
 }
 
 impl Pipeline {
-    pub fn new(writer: Writer, events: usize) -> Self {
-        Self {
-            writer,
-            began: host::clocks(),
-            sampled: HashSet::default(),
-            noted: AddressCache::default(),
-            previous: Default::default(),
-            first_time: None,
-            stats: SampleStats::default(),
-            totals: vec![EventTotal::default(); events],
-        }
-    }
-
-    /// Returns when the sampler is done, or at the first failed write.
-    pub fn run(&mut self, queue: Receiver, resolver: &mut Resolver) -> io::Result<()> {
+    /// Returns when the sampler is done, at the greatest size, or at the first failed write.
+    pub fn run(
+        &mut self,
+        queue: Receiver,
+        resolver: &mut Resolver,
+        signals: &Signals,
+    ) -> Result<()> {
         let (mut flushed, mut waits_cut) = (Instant::now(), Instant::now());
+        // All the records up to `horizon` have been written. A request waits for those before it.
+        let (mut horizon, mut requested_at, mut ended_bytes) = (0, None, 0);
         while let Some(mut records) = queue.next(FLUSH_INTERVAL.saturating_sub(flushed.elapsed())) {
             resolver.resolve(&mut records, self)?;
+            let now = host::monotonic_time();
+            let latest = records.last().map_or(now.saturating_sub(QUIET_NANOSECONDS), Record::time);
+            horizon = latest.min(now).max(horizon);
             queue.hand_back(records);
+            if signals.take_snapshot_request() {
+                requested_at.get_or_insert(now);
+            }
+            let is_requested = requested_at.take_if(|time| *time <= horizon).is_some();
+            ended_bytes += self.cut_what_is_due(horizon, is_requested, resolver)?;
             if waits_cut.elapsed() >= LONGEST_WAIT {
                 resolver.flush(self)?;
+                if !self.outputs.iter().all(Output::is_whole) {
+                    let awaiting = self.outputs.iter().flat_map(Output::awaiting_names);
+                    resolver.processes.forget_unused(awaiting.map(|place| place.module));
+                }
                 waits_cut = Instant::now();
             }
             if flushed.elapsed() >= FLUSH_INTERVAL {
-                self.writer.flush()?;
+                self.flush()?;
                 flushed = Instant::now();
             }
+            let stored = self.outputs.iter().filter(|it| it.is_stored());
+            let bytes = ended_bytes + stored.map(|it| it.piece.writer.bytes_written()).sum::<u64>();
+            if self.max_bytes.is_some_and(|most| bytes >= most) {
+                self.progress.reached_max_size = true;
+                break;
+            }
         }
-        self.writer.flush()
+        Ok(self.flush()?)
     }
 
-    /// Keeps what it will take to name the sample's frames.
-    fn note_places(
+    fn flush(&mut self) -> io::Result<()> {
+        let mut stored =
+            self.outputs.iter_mut().filter(|it| it.is_stored() && it.backlog().is_none());
+        stored.try_for_each(|output| output.piece.writer.flush())
+    }
+
+    /// Returns how much had been written to the files that have ended.
+    fn cut_what_is_due(
         &mut self,
-        sample: &Sample,
-        Processes { spaces, jit_files, .. }: &mut Processes,
-    ) {
-        let (pid, frames) = (sample.stamp.pid, &sample.chain.frames);
-        let (maps, generation) = (spaces.maps(pid), spaces.generation(pid));
-        // Most of a stack is that of the sample before, and comparing is cheaper than looking up.
-        let known = if generation == self.previous.1 { &self.previous.0[..] } else { &[] };
-        let pairs = frames.iter().rev().zip(known.iter().rev());
-        let shared = pairs.take_while(|(frame, known)| frame == known).count();
-        for &frame in &frames[..frames.len() - shared] {
-            if self.noted.get(generation, frame.address(), frame.kind()).is_some() {
-                continue;
-            }
-            self.noted.insert(generation, frame.address(), frame.kind(), ());
-            let place = spaces.locate(maps, frame);
-            if self.sampled.insert(place)
-                && let ModuleKind::Jit { pid } = spaces.module(place.module).kind
-            {
-                jit_files.hold(pid, spaces);
+        now: u64,
+        is_requested: bool,
+        resolver: &mut Resolver,
+    ) -> Result<u64> {
+        let mut bytes = 0;
+        for index in 0..self.outputs.len() {
+            let Some(cut) = self.outputs[index].due(now, is_requested) else { continue };
+            resolver.flush(self)?;
+            let (output, now) = (&mut self.outputs[index], host::clocks().at(now));
+            if let Some(ended) = output.cut(cut, now)? {
+                bytes += if output.is_stored() { ended.writer.bytes_written() } else { 0 };
+                self.pass_on(ended, now, None, &mut resolver.processes)?;
             }
         }
-        self.previous.0.clone_from(frames);
-        self.previous.1 = generation;
+        Ok(bytes)
     }
 
-    /// Adds the names to `appendix`, if there is to be one. Returns the size of the file as well.
-    pub fn finish(
-        mut self,
-        appendix: Option<Appendix>,
+    /// `of_run` is for the last piece, and is narrowed to it unless that is the only one.
+    fn pass_on(
+        &mut self,
+        Ended { writer, contents, delivery }: Ended,
+        now: Clocks,
+        of_run: Option<(&Appendix, bool)>,
         processes: &mut Processes,
-    ) -> io::Result<(SampleStats, u64)> {
-        let mut offsets: BTreeMap<ModuleId, Vec<u64>> = BTreeMap::new();
-        for place in self.sampled.drain() {
-            offsets.entry(place.module).or_default().push(place.offset);
+    ) -> Result<()> {
+        if !matches!(delivery, Delivery::HandOver(_)) {
+            self.progress.stored_samples += contents.samples;
+            self.progress.pieces += 1;
         }
-        let modules: Vec<_> =
-            offsets.keys().map(|&id| processes.spaces.module(id).clone()).collect();
-        let appendix = appendix.map(|appendix| {
-            let jobs = offsets.into_iter().map(|(id, offsets)| {
-                let Processes { spaces, binaries, jit_files, .. } = processes;
-                let source = match spaces.module(id).kind {
-                    ModuleKind::Jit { pid } => {
-                        Source::Jit(jit_files.read(pid, spaces, binaries.search()).into())
-                    }
-                    _ => processes.source(id, &offsets),
-                };
-                Job::new(source, offsets)
-            });
-            let named = symbols::resolve(&jobs.collect::<Vec<_>>()).into_iter().zip(&modules);
-            let binaries = named.map(|(names, module)| NamedBinary {
-                path: module.path.clone(),
-                identity: module.identity.clone(),
-                names,
-            });
-            Appendix { binaries: binaries.collect(), first_time: self.first_time, ..appendix }
+        let appendix = self.title.clone().map(|command| {
+            let wall_time = now.monotonic.saturating_sub(contents.began.monotonic);
+            let own = Run { command, wall_time, repeats: 1, ..Run::default() };
+            let Some((Appendix { run, counter_times, left_running, .. }, has_all)) = of_run else {
+                return Appendix { run: own, ..Appendix::default() };
+            };
+            Appendix {
+                run: if has_all { run.clone() } else { Run { ending: run.ending.clone(), ..own } },
+                counter_times: counter_times.clone(),
+                left_running: *left_running,
+                ..Appendix::default()
+            }
         });
+        let unnamed = Unnamed::new(writer, contents, now, appendix, processes);
+        self.to_name.send((unnamed, delivery)).map_err(|_| anyhow!("the naming thread has stopped"))
+    }
 
-        let files = modules.iter().filter_map(|module| {
-            let mode = if module.is_kernel() { Mode::Kernel } else { Mode::User };
-            Some(SampledFile { mode, path: &module.path, build_id: module.build_id()? })
-        });
-        let files: Vec<_> = files.collect();
-        Ok((self.stats, self.writer.finish(&files, appendix.as_ref(), self.began, host::clocks())?))
+    pub fn finish(mut self, of_run: &Appendix, processes: &mut Processes) -> Result<Progress> {
+        let now = host::clocks();
+        for output in std::mem::take(&mut self.outputs) {
+            self.progress.backlog_was_full |= output.backlog().is_some_and(|it| it.was_cut_short);
+            let has_all = output.has_all() && !self.progress.reached_max_size;
+            self.pass_on(output.end(now)?, now, Some((of_run, has_all)), processes)?;
+        }
+        Ok(self.progress)
     }
 }

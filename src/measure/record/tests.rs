@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::pipeline::Pipeline;
+use super::naming::Unnamed;
+use super::piece::Piece;
 use crate::backend::SwitchTracking;
 use crate::binary::Search;
 use crate::bytes::ByteOrder;
 use crate::perf_data::appendix::Appendix;
-use crate::perf_data::writer::Writer;
-use crate::profile::build::{self, Grain, Input, Live, LoadOptions};
+use crate::perf_data::writer::{Description, Target, Writer};
+use crate::profile::build::{self, Grain, Input, Live, LoadOptions, name_cache};
 use crate::profile::{Cost, Filter, Profile};
 use crate::resolve::Resolver;
 use crate::sample::attr::{Attr, field, kind};
@@ -93,12 +94,22 @@ fn a_recording_and_a_live_profile_agree_on_samples_waits_and_unsampled_time() {
     let shown = live.take_profile(Run::default()).unwrap();
 
     let file = tempfile::NamedTempFile::new().unwrap();
-    let host = crate::host::describe();
-    let writer = Writer::new(file.reopen().unwrap(), ByteOrder::NATIVE, host, &events, true);
-    let (mut pipeline, mut resolver) = (Pipeline::new(writer.unwrap(), 1), resolver());
-    resolver.resolve(&mut records(), &mut pipeline).unwrap();
-    pipeline.finish(Some(Appendix::default()), &mut resolver.processes).unwrap();
-    let input = Input { name: "recording".into(), file: file.reopen().unwrap() };
+    let (host, now) = (crate::host::describe(), crate::host::clocks());
+    let description = Description {
+        order: ByteOrder::NATIVE,
+        host,
+        events: events.clone(),
+        compress: true,
+        tracepoints: None,
+    };
+    let writer = Writer::new(Target::File(file.reopen().unwrap()), &description.into(), now);
+    let (mut piece, mut resolver) = (Piece::new(writer.unwrap(), now, None), resolver());
+    resolver.resolve(&mut records(), &mut piece).unwrap();
+    let appendix = Some(Appendix::default());
+    let unnamed =
+        Unnamed::new(piece.writer, piece.contents, now, appendix, &mut resolver.processes);
+    unnamed.finish(name_cache::look_up).unwrap();
+    let input = Input::Recording { name: "recording".into(), file: file.reopen().unwrap() };
     let reported = build::load(vec![input], &options).unwrap();
 
     let (shown, reported) = (costs(&shown), costs(&reported));

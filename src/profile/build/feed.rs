@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use super::build_ids::BuildIds;
 use super::parallelism::Pace;
 use crate::arch::Arch;
+use crate::perf_data::Clocks;
 use crate::perf_data::reader::{Metadata, Reader, Tracepoints};
 use crate::sample::attr::flag;
 use crate::sample::{Frame, Record, Sideband};
@@ -29,6 +30,7 @@ pub struct Batch {
     pub arch: Option<Arch>,
     pub has_monotonic_clock: bool,
     pub pace: Option<Pace>,
+    pub clocks: Option<Clocks>,
     pub tracepoints: Tracepoints,
     pub bytes_read: u64,
 }
@@ -53,7 +55,7 @@ impl Batch {
         let metadata = reader.metadata();
         self.arch = metadata.arch.as_deref().map_or(Arch::host(), Arch::from_name);
         self.tracepoints.clone_from(&metadata.tracepoints);
-        self.pace = Pace::of(&metadata.events);
+        (self.pace, self.clocks) = (Pace::of(&metadata.events), metadata.clocks);
         Ok(Self { events: metadata.events.len(), bytes_read: reader.bytes_read(), ..self })
     }
 

@@ -2,22 +2,25 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
+use jiff::tz::TimeZone;
 
 use super::events::Seen;
 use super::feed::feed;
 use super::loader::Loader;
-use super::{Grain, branches, name_cache, tracepoints};
+use super::{Grain, branches, folder, name_cache, tracepoints};
 use crate::arch::Arch;
 use crate::binary::{Binaries, Search};
 use crate::host;
 use crate::perf_data::Clocks;
 use crate::perf_data::appendix::Appendix;
 use crate::perf_data::reader::{Metadata, Reader};
-use crate::profile::{Bucket, Cost, Filter, Label, Profile, Source, causes};
+use crate::profile::{Bucket, Cost, Filter, Label, Profile, Source, TimeOfDay, TimeRange, causes};
 use crate::progress::Step;
 use crate::resolve::{JitFiles, Processes, Provenance, Resolver};
 use crate::sample::Record;
@@ -28,9 +31,30 @@ use crate::sample::attr::{Attr, field};
 const MAX_STACK_NODES_A_BYTE: u64 = 64;
 const FREE_STACK_NODES: u64 = 1 << 21;
 
-pub struct Input {
-    pub name: String,
-    pub file: File,
+const NO_TIME_OF_DAY: &str = "it does not know the time of day, which perf stores only with `-k monotonic`; give --time as in 1s..2s";
+
+pub enum Input {
+    Recording {
+        name: String,
+        file: File,
+    },
+    /// Its recordings are the pieces of one.
+    Folder(PathBuf),
+}
+
+impl Input {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Recording { name, .. } => name.clone(),
+            Self::Folder(path) => path.display().to_string(),
+        }
+    }
+}
+
+/// Where a piece lies among the others, in nanoseconds since 1970.
+pub(super) struct Placement {
+    pub origin: u64,
+    pub window: Option<Range<u64>>,
 }
 
 #[derive(Default)]
@@ -50,9 +74,15 @@ pub struct LoadOptions {
 
 pub fn load(inputs: Vec<Input>, options: &LoadOptions) -> Result<Profile> {
     let mut profile = Profile::default();
-    for Input { name, file } in inputs {
-        add_recording(&mut profile, &name, file, options)
-            .with_context(|| format!("cannot read {name}"))?;
+    for input in inputs {
+        let name = input.name();
+        let source = match input {
+            Input::Recording { file, .. } => {
+                add_recording(&mut profile, &name, file, None, options)
+            }
+            Input::Folder(path) => folder::add(&mut profile, &path, options),
+        };
+        profile.sources.push(source.with_context(|| format!("cannot read {name}"))?);
     }
     finish(&mut profile, options);
     Ok(profile)
@@ -72,12 +102,13 @@ pub(super) fn finish(profile: &mut Profile, options: &LoadOptions) {
     }
 }
 
-fn add_recording(
+pub(super) fn add_recording(
     profile: &mut Profile,
     name: &str,
     file: File,
+    placement: Option<Placement>,
     options: &LoadOptions,
-) -> Result<()> {
+) -> Result<Source> {
     let regular = file.metadata().ok().filter(|file| file.is_file());
     let written = regular.as_ref().and_then(|file| file.modified().ok());
     let step = Step::begin(format!("reading {name}"), regular.as_ref().map(|file| file.len()));
@@ -87,12 +118,15 @@ fn add_recording(
     let recorded_at = reader.metadata().ended.or(written);
     let appendix = reader.take_appendix();
     let is_finished = appendix.is_some();
-    let Appendix { run, binaries: stored, counter_times, left_running, first_time } =
+    let Appendix { run, binaries: stored, counter_times, left_running, first_time, memberships } =
         appendix.unwrap_or_default();
     let allowed_nodes = profile.stacks.len() as u64 + FREE_STACK_NODES;
-    let earlier_demand = demand_on_views(profile);
+    let earlier_stacks = profile.stacks.len();
+    let earlier_demand = demand_on_views(profile, earlier_stacks);
     let mut loader = Loader::new(std::mem::take(profile), stored, options);
     loader.first_time = first_time;
+    loader.set_memberships(memberships);
+    let mut placement = Some(placement);
     let finished_at = recorded_at.filter(|_| is_finished);
     let jit_files = JitFiles::Recorded {
         provenance: perf_map_provenance(reader.metadata(), finished_at, regular.map(|it| it.uid())),
@@ -110,6 +144,10 @@ fn add_recording(
             *has_monotonic_clock |= batch.has_monotonic_clock;
         }
         std::mem::swap(&mut loader.tracepoints, &mut batch.tracepoints);
+        // An unfinished recording has its clocks among its first records.
+        if let Some(placement) = placement.take() {
+            place(&mut loader, placement, batch.clocks, recorded_at)?;
+        }
         loader.set_pace(batch.pace.take())?;
         if options.filter.time.is_some() {
             drop_timeless_waits(&mut batch.records, &mut loader.seen);
@@ -131,7 +169,7 @@ fn add_recording(
     }
     *profile = loader.take_profile(&metadata.events, &mut resolver.processes, name_cache::look_up);
     ensure!(
-        demand_on_views(profile) <= allowed_demand,
+        demand_on_views(profile, earlier_stacks) <= allowed_demand,
         "it holds more inlined frames, or more events and addresses, than a real recording of its size could"
     );
     let has_raw_stacks = metadata.events.iter().any(|event| event.attr.samples(field::STACK_USER));
@@ -140,7 +178,11 @@ fn add_recording(
     let is_found = |label: &&Label| matches!(label, Label::Field(key) if formats().any(|it| tracepoints::find_field(it, key).is_some()));
     let fields: BTreeSet<_> =
         formats().flat_map(|format| tracepoints::field_names(format)).collect();
-    profile.sources.push(Source {
+    Ok(Source {
+        began: metadata
+            .clocks
+            .map(|it| first_time.map_or(it, |time| it.at(time.min(it.monotonic)))),
+        pieces: None,
         has_branch_stacks: attrs
             .clone()
             .any(|it| it.samples(field::BRANCH_STACK) && !it.samples_call_stack()),
@@ -158,7 +200,35 @@ fn add_recording(
         damage: metadata.damage,
         has_hardware_trace: metadata.has_hardware_trace,
         not_unwound: metadata.arch.filter(|arch| has_raw_stacks && Arch::from_name(arch).is_none()),
-    });
+    })
+}
+
+/// Puts the filter's times, and the start of a folder, on the recording's clock.
+fn place(
+    loader: &mut Loader,
+    placement: Option<Placement>,
+    clocks: Option<Clocks>,
+    recorded_at: Option<SystemTime>,
+) -> Result<()> {
+    let clocks = clocks.context(NO_TIME_OF_DAY);
+    let (window, clocks) = match (placement, &loader.time_range, clocks) {
+        (Some(Placement { origin, window }), _, Ok(clocks)) => {
+            loader.first_time = Some(clocks.monotonic_at(origin));
+            (window, clocks)
+        }
+        (_, Some(TimeRange::OfDay(ends)), clocks) => {
+            let clocks = clocks?;
+            let first = loader.first_time.map_or(clocks, |time| clocks.at(time));
+            let recorded =
+                first.since_1970..folder::since_1970(recorded_at.unwrap_or_else(SystemTime::now));
+            (Some(TimeOfDay::window(*ends, &recorded, &TimeZone::system())?), clocks)
+        }
+        _ => return Ok(()),
+    };
+    if let Some(Range { start, end }) = window {
+        let range = clocks.monotonic_at(start)..clocks.monotonic_at(end);
+        loader.time_range = Some(TimeRange::OnRecordingClock(range));
+    }
     Ok(())
 }
 
@@ -197,8 +267,10 @@ fn perf_map_provenance(
 }
 
 /// A view has a node for each function of each frame, and a figure for each row of each event.
-fn demand_on_views(profile: &Profile) -> u64 {
-    let nodes = profile.stacks.iter().map(|stack| profile.frames(stack.location).len() as u64);
+fn demand_on_views(profile: &Profile, skipped_stacks: usize) -> u64 {
+    let nodes = profile.stacks[skipped_stacks..]
+        .iter()
+        .map(|stack| profile.frames(stack.location).len() as u64);
     let events = profile.events.iter().filter(|event| event.unfiltered_cost.samples > 0).count();
     nodes.sum::<u64>() + events as u64 * (profile.locations.len() + profile.labels.len()) as u64
 }

@@ -15,10 +15,11 @@ use super::parallelism::{Pace, Parallelism};
 use super::stack_cache::StackCache;
 use super::tracepoints;
 use crate::address_space::{AddressCache, ModuleKind, OTHER, Spaces};
+use crate::perf_data::appendix::Membership;
 use crate::perf_data::reader::Tracepoints;
 use crate::profile::{
-    Bucket, BucketKey, Caller, Cost, Label, Labels, LocationId, Profile, Stack, UNKNOWN_CAUSE,
-    Value, WaitCount,
+    Bucket, BucketKey, Caller, Cost, Label, Labels, LocationId, Profile, Stack, TimeRange,
+    UNKNOWN_CAUSE, Value, WaitCount,
 };
 use crate::resolve::{Processes, Sink};
 use crate::sample::names::{NameTable, NamedBinary};
@@ -39,6 +40,10 @@ pub struct Loader<'o> {
     buckets: Buckets,
     options: &'o LoadOptions,
     pub first_time: Option<u64>,
+    /// The filter's, in this recording's terms.
+    pub time_range: Option<TimeRange>,
+    /// For each process, in the order of time.
+    memberships: HashMap<Pid, Vec<Membership>>,
     pub tracepoints: Tracepoints,
     /// How many runs have begun, and their processes that still live.
     runs: u32,
@@ -62,6 +67,8 @@ impl<'o> Loader<'o> {
             buckets: Buckets::new(options.grain),
             options,
             first_time: None,
+            time_range: options.filter.time.clone(),
+            memberships: HashMap::default(),
             tracepoints: Tracepoints::default(),
             runs: 0,
             known_processes: HashSet::default(),
@@ -101,6 +108,10 @@ impl<'o> Loader<'o> {
         self.known_labels.fill(None);
         (self.known_stacks, self.known_addresses) = Default::default();
         profile
+    }
+
+    pub fn set_memberships(&mut self, all: Vec<Membership>) {
+        all.into_iter().for_each(|it| self.memberships.entry(it.pid).or_default().push(it));
     }
 
     /// Call as soon as the recording has described its events.
@@ -226,7 +237,7 @@ impl<'o> Loader<'o> {
 
     /// The number of its labels, if the filter keeps them.
     fn kept_labels(&mut self, stamp: &Stamp, spaces: &Spaces) -> Option<u32> {
-        let Stamp { pid, tid, cpu, .. } = *stamp;
+        let Stamp { pid, tid, cpu, time, .. } = *stamp;
         let (name, previous) = (
             spaces.thread_name(pid, tid),
             &mut self.known_labels[tid.cast_unsigned() as usize % LABEL_SLOTS],
@@ -243,7 +254,12 @@ impl<'o> Loader<'o> {
             UNKNOWN_PID => "[unknown]".into(),
             _ => format!(":{tid}").into(),
         });
-        let labels = Labels { comm, pid, tid, cpu, run: self.runs, ..Labels::default() };
+        let process = spaces.thread_name(pid, pid).unwrap_or(&comm).clone();
+        let cgroup = self.memberships.get(&pid).and_then(|all| {
+            all[all.partition_point(|it| it.since <= time).saturating_sub(1)].cgroup.clone()
+        });
+        let labels =
+            Labels { comm, process, cgroup, pid, tid, cpu, run: self.runs, ..Labels::default() };
         let cpu = cpu.filter(|_| matches!(self.options.grain, Grain::Cpus | Grain::Samples));
         let intern = || self.profile.labels.intern(Labels { cpu, ..labels.clone() });
         let number = self.options.filter.accepts(&labels).then(intern);
@@ -306,9 +322,10 @@ impl Sink for Loader<'_> {
         let is_sampled = marker != Some(Marker::Unsampled);
         // What was found missing when the run ended may be of any time in it.
         let is_remainder = !is_sampled && sample.stamp.tid == UNKNOWN_PID;
-        let span = match is_remainder {
-            true => self.options.filter.time.is_none().then_some(first_time.min(time)..time),
-            false => self.options.filter.clip(start..time, first_time),
+        let span = match &self.time_range {
+            None if is_remainder => Some(first_time.min(time)..time),
+            None => Some(start..time),
+            Some(range) => range.clip(start..time, first_time).filter(|_| !is_remainder),
         };
         if self.options.counts_branches {
             let labels = span.and_then(|_| self.kept_labels(&sample.stamp, &processes.spaces));
@@ -368,6 +385,10 @@ impl Sink for Loader<'_> {
 
     fn sideband(&mut self, stamp: &Stamp, sideband: &Sideband) -> io::Result<()> {
         self.seen[stamp.event].stats.add_sideband(sideband);
+        // It may be another process by now, or in another cgroup.
+        if matches!(sideband, Sideband::Fork { .. } | Sideband::Comm { .. }) {
+            self.known_labels[stamp.tid.cast_unsigned() as usize % LABEL_SLOTS] = None;
+        }
         match sideband {
             Sideband::Fork { .. } => _ = self.known_processes.insert(stamp.pid),
             // Only a run's first process turns up without a fork.

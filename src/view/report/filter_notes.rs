@@ -74,6 +74,14 @@ fn time_advice(profile: &Profile, range: &TimeRange) -> String {
         TimeRange::SinceFirstSample(_) => {
             format!("--time counts from the first sample, and the last comes {length} later")
         }
+        TimeRange::OfDay(_) => {
+            let began = profile.sources.iter().find_map(|source| source.began);
+            let began = began.map(|it| number::time_of_day(it.since_1970, "%F %T"));
+            format!(
+                "the samples span {length} from {}, in this time zone",
+                began.unwrap_or_default()
+            )
+        }
         TimeRange::OnRecordingClock(_) => format!(
             "the samples span {length}, from {:.3} to {:.3} on the recording's clock, which is what plain \
              numbers mean; to count from the first sample, give units, as in `--time 1s..2s`",

@@ -3,6 +3,7 @@
 mod columns;
 pub mod csv;
 mod filter_notes;
+pub mod firefox;
 pub mod flat;
 pub mod folded;
 pub mod json;
@@ -36,8 +37,13 @@ pub struct Options {
 
 /// Says what was profiled, where the recordings know.
 fn write_title(out: &mut dyn Write, profile: &Profile, terminal: Terminal) -> io::Result<()> {
-    for run in profile.sources.iter().filter_map(|source| source.run.as_ref()) {
-        let runs = if run.repeats > 1 { format!("{} runs, ", run.repeats) } else { String::new() };
+    for source in &profile.sources {
+        let Some(run) = &source.run else { continue };
+        let runs = match (source.pieces, run.repeats) {
+            (Some(pieces), _) => format!("{}, ", number::counted(pieces as u64, "piece")),
+            (None, 0 | 1) => String::new(),
+            (None, runs) => format!("{runs} runs, "),
+        };
         let time = format!(" ({runs}{} of wall time)", number::duration(run.wall_time));
         let room = terminal.width.saturating_sub(TITLE.len() + time.len());
         let command = shorten_command(&run.command, room, terminal.ellipsis());

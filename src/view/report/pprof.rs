@@ -22,15 +22,21 @@ struct Profile {
     function: Vec<Function>,
     #[prost(string, repeated, tag = "6")]
     string_table: Vec<String>,
+    #[prost(int64, tag = "9")]
+    time_nanos: i64,
     #[prost(int64, tag = "10")]
     duration_nanos: i64,
+    #[prost(message, optional, tag = "11")]
+    period_type: Option<ValueType>,
+    #[prost(int64, tag = "12")]
+    period: i64,
     #[prost(int64, repeated, tag = "13")]
     comment: Vec<i64>,
     #[prost(int64, tag = "14")]
     default_sample_type: i64,
 }
 
-#[derive(Message)]
+#[derive(Clone, Copy, Message)]
 struct ValueType {
     #[prost(int64, tag = "1")]
     name: i64,
@@ -129,23 +135,61 @@ fn id(index: u32) -> u64 {
     u64::from(index) + 1
 }
 
+#[derive(Clone, Copy)]
+pub enum Reader<'r> {
+    Person {
+        title: &'r str,
+        notes: &'r [String],
+    },
+    /// A profile store, which makes a series of each set of labels, and has its own name for time:
+    /// "cpu" or "wall". It is told nothing of the command, nor what was waited for.
+    #[cfg_attr(not(feature = "push"), expect(dead_code))]
+    Store {
+        time: &'r str,
+    },
+}
+
+impl Reader<'_> {
+    /// Of an event's samples and of its period.
+    fn type_names(self, event: &profile::Event, is_first: bool) -> [String; 2] {
+        match self {
+            Self::Person { .. } => [format!("{}-samples", event.name), event.name.clone()],
+            Self::Store { time } if is_first && event.unit == Unit::Nanoseconds => {
+                ["samples", time].map(Into::into)
+            }
+            Self::Store { .. } => {
+                let name = event.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+                [format!("{name}_samples"), name]
+            }
+        }
+    }
+
+    fn labels(self) -> &'static [profile::Label] {
+        use profile::Label::{Cgroup, Container, Process};
+        match self {
+            Self::Person { .. } => &profile::Label::USUAL,
+            Self::Store { .. } => &[Process, Container, Cgroup],
+        }
+    }
+}
+
 /// Each event has two values, its samples and its period. Each binary is mapped whole at address 0, so
 /// an address is a file offset.
 pub fn write(
     out: &mut dyn Write,
     source: &profile::Profile,
-    title: &str,
+    reader: Reader,
     inlined: bool,
-    notes: &[String],
 ) -> io::Result<()> {
     let (mut tables, mut message) = (Tables::default(), Profile::default());
     tables.string("");
-    for event in &source.events {
+    for (index, event) in source.events.iter().enumerate() {
         let unit = match event.unit {
             Unit::Nanoseconds => "nanoseconds",
             Unit::Count => "count",
         };
-        let types = [(format!("{}-samples", event.name), "count"), (event.name.clone(), unit)];
+        let [of_samples, of_period] = reader.type_names(event, index == 0);
+        let types = [(of_samples, "count"), (of_period, unit)];
         message.sample_type.extend(types.map(|(name, unit)| ValueType {
             name: tables.string(&name),
             unit: tables.string(unit),
@@ -157,8 +201,8 @@ pub fn write(
     let line = vec![tables.line(super::labels::TRUNCATED, "", 0)];
     message.location.push(Location { id: truncated, line, ..Location::default() });
     let labels = source.labels.iter().map(|labels| {
-        let all = profile::Label::USUAL.map(|label| (label.names().0, label.of(labels)));
-        let known = all.into_iter().filter(|(_, value)| *value != Value::Unknown);
+        let all = reader.labels().iter().map(|label| (label.names().0, label.of(labels)));
+        let known = all.filter(|(_, value)| *value != Value::Unknown);
         let label = |(key, value): (_, Value)| Label {
             key: tables.string(key),
             text: tables.string(&value.to_string()),
@@ -196,10 +240,19 @@ pub fn write(
 
     let runs = source.sources.iter().filter_map(|source| source.run.as_ref());
     message.duration_nanos = runs.fold(0, |sum, run| sum.saturating_add_unsigned(run.wall_time));
-    let title = format!("{}{title}", super::TITLE);
-    message.comment = [&title].into_iter().chain(notes).map(|note| tables.string(note)).collect();
-    message.default_sample_type =
-        source.main_event().map_or(0, |event| message.sample_type[2 * event + 1].name);
+    let began = source.sources.iter().filter_map(|source| source.began).map(|it| it.since_1970);
+    message.time_nanos = began.min().and_then(|time| time.try_into().ok()).unwrap_or(0);
+    if let Reader::Person { title, notes } = reader {
+        let title = format!("{}{title}", super::TITLE);
+        message.comment =
+            [&title].into_iter().chain(notes).map(|note| tables.string(note)).collect();
+    }
+    if let Some(index) = source.main_event() {
+        let (event, of_period) = (&source.events[index], message.sample_type[2 * index + 1]);
+        let mean = event.cost.period / event.cost.samples.max(1);
+        message.period = event.clock_period.unwrap_or(mean).try_into().unwrap_or(i64::MAX);
+        (message.default_sample_type, message.period_type) = (of_period.name, Some(of_period));
+    }
     message.function = (0..)
         .zip(tables.functions.iter())
         .map(|(index, &(name, filename))| Function { id: id(index), name, filename })

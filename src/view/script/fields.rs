@@ -13,6 +13,7 @@ pub enum Field {
     Pid,
     Tid,
     Cpu,
+    Tod,
     Time,
     Period,
     Event,
@@ -28,11 +29,11 @@ pub enum Field {
 }
 
 impl Field {
-    pub const ALL: [Self; 16] = {
+    pub const ALL: [Self; 17] = {
         use Field::*;
         [
-            Comm, Pid, Tid, Cpu, Time, Period, Event, Trace, Addr, Ip, Sym, Symoff, Dso, Srcline,
-            Brstack, Brstacksym,
+            Comm, Pid, Tid, Cpu, Tod, Time, Period, Event, Trace, Addr, Ip, Sym, Symoff, Dso,
+            Srcline, Brstack, Brstacksym,
         ]
     };
 
@@ -48,6 +49,7 @@ impl Field {
             Self::Pid => "pid",
             Self::Tid => "tid",
             Self::Cpu => "cpu",
+            Self::Tod => "tod",
             Self::Time => "time",
             Self::Period => "period",
             Self::Event => "event",

@@ -8,7 +8,9 @@ use std::io::{self, Write};
 pub use fields::{Field, Fields};
 
 use self::frames::FrameText;
+use super::number;
 use super::text::{listed, printable};
+use crate::perf_data::Clocks;
 use crate::profile::function_offsets::FunctionOffsets;
 use crate::profile::{Bucket, Event, Label, Labels, Profile, Value};
 use crate::progress::Step;
@@ -52,7 +54,8 @@ pub fn unrecorded_fields(profile: &Profile) -> Fields {
         none_has(&|it| label.of(&profile.labels[it.key.labels as usize]) != Value::Unknown)
     };
     let details = Field::ALL.into_iter().filter(|field| field.detail().is_some_and(lacks));
-    cpu.into_iter().chain(time).chain(details).collect()
+    let tod = (time.is_some() || clocks(profile).is_none()).then_some(Field::Tod);
+    cpu.into_iter().chain(time).chain(tod).chain(details).collect()
 }
 
 /// The profile must have been loaded with exact times. `step` advances by one for each sample.
@@ -71,6 +74,7 @@ pub fn write(
     let is_stacked: Vec<_> =
         profile.events.iter().map(|it| has_ip && options.shows_stacks && has_stacks(it)).collect();
     let threads: Vec<_> = profile.labels.iter().map(|it| thread_texts(it, options)).collect();
+    let time_of_day = clocks(profile).filter(|_| options.has(Field::Tod));
     let events = event_texts(profile);
     let mut frames = FrameText::new(profile, options);
     let mut samples: Vec<&Bucket> = profile.buckets.iter().collect();
@@ -81,6 +85,10 @@ pub fn write(
         out.write_all(if is_stacked { above_stack } else { in_one_line }.as_bytes())?;
         if has_cpu {
             write!(out, "[{:03}] ", profile.labels[key.labels as usize].cpu.map_or(-1, i64::from))?;
+        }
+        if let Some(clocks) = time_of_day {
+            let format = if options.in_nanoseconds { "%F %T.%9f" } else { "%F %T.%6f" };
+            write!(out, "{} ", number::time_of_day(clocks.at(key.time).since_1970, format))?;
         }
         if has_time {
             write_time(out, key.time, options)?;
@@ -144,4 +152,9 @@ fn write_time(out: &mut dyn Write, time: u64, options: &Options) -> io::Result<(
         true => write!(out, "{seconds:5}.{nanoseconds:09}: "),
         false => write!(out, "{seconds:5}.{:06}: ", nanoseconds / 1000),
     }
+}
+
+/// Several recordings may each have another clock.
+fn clocks(profile: &Profile) -> Option<Clocks> {
+    if let [only] = &*profile.sources { only.began } else { None }
 }
