@@ -5,6 +5,7 @@
 
 mod calls;
 mod contest;
+mod continuous;
 mod cpython;
 mod process;
 mod scale;
@@ -47,6 +48,10 @@ enum Job {
     Dwarf,
     /// What `calls` costs a call, and bpftrace if that is installed
     Calls,
+    /// Two minutes of `record --switch-output` at a low rate
+    Continuous,
+    /// The same for half an hour. It runs only if named
+    Soak,
     /// Up to 100 million calls. It takes a quarter of an hour, and runs only if named
     ManyCalls,
     /// Up to ten million samples. It takes minutes, and runs only if named
@@ -68,7 +73,9 @@ fn main() -> Result<()> {
     let Arguments { mut jobs, perfmon, .. } = Arguments::parse();
     if jobs.is_empty() {
         jobs.extend(
-            Job::value_variants().iter().filter(|job| ![Job::Scale, Job::ManyCalls].contains(job)),
+            Job::value_variants()
+                .iter()
+                .filter(|job| ![Job::Scale, Job::ManyCalls, Job::Soak].contains(job)),
         );
     }
     let track = Track::new(&perfmon)?;
@@ -87,6 +94,8 @@ fn main() -> Result<()> {
         Job::Dwarf => toolchain::large_dwarf(&track),
         Job::Calls => calls::race(&track),
         Job::ManyCalls => calls::memory(&track),
+        Job::Continuous => continuous::race(&track, 2),
+        Job::Soak => continuous::race(&track, 30),
         Job::Scale => scale::race(&track),
     })
 }

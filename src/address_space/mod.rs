@@ -28,6 +28,7 @@ struct Process {
     threads: HashSet<Pid>,
     /// Whether it had ended by the last call of [`Spaces::modules_in_use`].
     had_ended: bool,
+    parent: Option<Pid>,
 }
 
 pub struct Spaces {
@@ -97,6 +98,11 @@ impl Spaces {
 
     pub fn thread_name(&self, pid: Pid, tid: Pid) -> Option<&Arc<str>> {
         self.names.get(&tid).or_else(|| self.names.get(&pid))
+    }
+
+    /// If its fork was seen.
+    pub fn parent(&self, pid: Pid) -> Option<Pid> {
+        self.processes.get(&pid)?.parent
     }
 
     pub fn has_exited(&self, &Stamp { tid, .. }: &Stamp) -> bool {
@@ -178,7 +184,8 @@ impl Spaces {
             Sideband::Mapping(mapping) => return self.map(pid, mapping),
             Sideband::Comm { name, exec } => {
                 if *exec {
-                    self.processes.remove(&pid);
+                    let parent = self.parent(pid);
+                    self.processes.insert(pid, Process { parent, ..Process::default() });
                 }
                 self.add_thread(pid, tid);
                 self.names.insert(tid, String::from_utf8_lossy(name).into());
@@ -187,7 +194,10 @@ impl Spaces {
                 // A forked child gets no mapping records of its own.
                 if pid != parent_pid && pid == tid {
                     let (maps, change) = (self.inherited_maps(parent_pid, pid), self.next_change());
-                    self.processes.insert(pid, Process { maps, change, ..Process::default() });
+                    self.processes.insert(
+                        pid,
+                        Process { maps, change, parent: Some(parent_pid), ..Process::default() },
+                    );
                 }
                 self.add_thread(pid, tid);
                 match self.thread_name(parent_pid, parent_tid).cloned() {

@@ -40,7 +40,7 @@ pub struct ContinuousArgs {
     /// Send a profile every 10 seconds to the Pyroscope server at URL
     ///
     /// Unless -o, --switch-output or --overwrite asks for one, no file is written. Without -e it
-    /// samples cpu-clock, and without -F or -c, 19 times a second. The credential is USER:PASSWORD or
+    /// samples cpu-clock, by default 19 times a second. The credential is USER:PASSWORD or
     /// a token, in PERFMON_PUSH_AUTH or the file of --push-auth. PERFMON_PUSH_TENANT names the tenant.
     #[arg(long, value_name = "URL", conflicts_with_all = ["repeat", "no_symbols"], value_hint = ValueHint::Url, help_heading = HEADING, hide_short_help = true)]
     pub push: Option<String>,

@@ -121,7 +121,7 @@ pub struct ProfileArgs {
 
     /// Keep only this part of the run, as in 1.5s..3s or 14:02..14:05; an end may be left out
     ///
-    /// Times with a unit count from the first sample. Plain numbers, as in 5012.1,5013.6, are seconds
+    /// Times with a unit count from the first sample, or the start of a folder's oldest piece. Plain numbers, as in 5012.1,5013.6, are seconds
     /// on the recording's clock, as `perfmon script` prints them. A time of day is local, and the
     /// latest one that was recorded, unless it has a date, as in '2030-01-31 14:02..14:05'.
     #[arg(long, value_name = "FROM..TO", value_parser = time_range, help_heading = FILTERS)]

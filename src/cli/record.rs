@@ -55,7 +55,7 @@ pub struct RecordArgs {
 
     /// Write the recording to FILE, or - for standard output [default: perfmon.data]
     ///
-    /// An earlier recording there becomes FILE.old. With -, the command prints to standard error.
+    /// An earlier recording there becomes FILE.old, or a piece if there are to be pieces. With -, the command prints to standard error.
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub output: Option<PathBuf>,
 

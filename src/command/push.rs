@@ -74,12 +74,14 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn credential(path: Option<&Path>) -> Result<Option<String>> {
-    let Some(path) = path else { return Ok(variable("PERFMON_PUSH_AUTH")) };
-    let mut text = String::new();
-    // The name is not quoted, since the credential itself may have been typed in its place.
-    File::open(path)
-        .and_then(|file| file.take(MOST_CREDENTIAL_BYTES).read_to_string(&mut text))
-        .context("cannot read the file of --push-auth")?;
+    let mut text = host::secret::take("PERFMON_PUSH_AUTH").unwrap_or_default();
+    if let Some(path) = path {
+        text.clear();
+        // The name is not quoted, since the credential itself may have been typed in its place.
+        File::open(path)
+            .and_then(|file| file.take(MOST_CREDENTIAL_BYTES).read_to_string(&mut text))
+            .context("cannot read the file of --push-auth")?;
+    }
     Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 

@@ -24,11 +24,9 @@ pub fn run(args: &RecordArgs) -> Result<u8> {
     let backend = args.measure.backend()?;
     let mut request =
         SamplingRequest { takes_addresses: args.data, ..args.sampling.request(&args.measure)? };
-    if args.continuous.push.is_some() {
-        // A fleet's profiles add up only if all are of time, whatever counters each host has.
-        if request.groups.is_empty() && !args.sampling.wall {
-            request.groups = event::parse("cpu-clock")?;
-        }
+    // A fleet's profiles add up only if all are of time, whatever counters each host has.
+    if args.continuous.push.is_some() && request.groups.is_empty() {
+        request.groups = if args.sampling.wall { Vec::new() } else { event::parse("cpu-clock")? };
         request.rate = request.rate.or(Some(PUSHED_RATE));
     }
     let reads_groups =
@@ -107,13 +105,11 @@ fn describe(store: &Store, options: &Options, summary: &Summary) -> String {
         return options.store_name();
     };
     let pieces = view::number::counted(summary.progress.pieces, "piece");
+    let folder = path.parent().filter(|it| *it != "").unwrap_or(".".as_ref()).display().to_string();
     let (place, input) = match switch {
-        Some(_) => {
-            let folder = path.parent().filter(|it| *it != "").unwrap_or(".".as_ref());
-            (format!("{pieces}, {name}.TIMESTAMP"), folder.display().to_string())
-        }
+        Some(_) => (format!("{pieces}, {name}.TIMESTAMP"), folder),
         None if summary.progress.pieces > 1 => {
-            (format!("{pieces}, {name}.TIMESTAMP and {name}"), name)
+            (format!("{pieces}, {name}.TIMESTAMP and {name}"), folder)
         }
         None if !path.is_file() => return name,
         None => (name.clone(), name),

@@ -1,9 +1,10 @@
 //! The running Linux kernel: where its code is, and what its symbols are called.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::ops::ControlFlow;
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::bytes::{ByteOrder, Cursor};
 use crate::sample::{BuildId, Identity, Mapping};
@@ -23,44 +24,70 @@ pub struct Symbol<'a> {
 /// `/proc/kallsyms`: the image's symbols in address order, then those of modules.
 #[derive(Default)]
 pub struct SymbolList {
-    /// The first part, and the file at the rest.
-    begun: Mutex<Option<(Vec<u8>, File)>>,
+    /// The lines of the image's code, which never change.
+    image: OnceLock<Vec<u8>>,
+    /// The file at the end of those, until the next visit.
+    rest: Mutex<Option<BufReader<File>>>,
+    was_visited: AtomicBool,
 }
 
 impl SymbolList {
     const PATH: &str = "/proc/kallsyms";
 
     /// The kernel takes tens of milliseconds to write the list. This has it write the part that
-    /// never changes, for the next visit.
+    /// never changes, for all later visits.
     pub fn read_ahead(&self) {
         const END_OF_CODE: &[u8] = b" _etext\n";
-        let mut begun = self.begun.lock().unwrap_or_else(PoisonError::into_inner);
-        let Ok(file) = File::open(Self::PATH) else { return };
-        let (mut reader, mut text) = (BufReader::new(file), Vec::new());
-        while !text.ends_with(END_OF_CODE)
-            && reader.read_until(b'\n', &mut text).is_ok_and(|length| length > 0)
-        {}
-        text.extend_from_slice(reader.buffer());
-        *begun = Some((text, reader.into_inner()));
+        let mut rest = self.rest.lock().unwrap_or_else(PoisonError::into_inner);
+        self.image.get_or_init(|| {
+            let mut text = Vec::new();
+            *rest = File::open(Self::PATH).ok().map(BufReader::new);
+            while let Some(reader) = rest.as_mut().filter(|_| !text.ends_with(END_OF_CODE))
+                && reader.read_until(b'\n', &mut text).is_ok_and(|length| length > 0)
+            {}
+            // Without that end, it has read those of modules too.
+            if !text.ends_with(END_OF_CODE) {
+                (text, *rest) = (Vec::new(), None);
+            }
+            text
+        });
     }
 
     /// Where addresses are hidden from us, which makes them all zero, it visits none.
     pub fn visit(&self, mut visit: impl FnMut(Symbol) -> ControlFlow<()>) {
-        let begun = self.begun.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let Some((text, file)) = begun.or_else(|| Some((Vec::new(), File::open(Self::PATH).ok()?)))
-        else {
-            return;
+        // What is asked twice will be asked again, as for each piece of a recording.
+        if self.was_visited.swap(true, Ordering::Relaxed) {
+            self.read_ahead();
+        }
+        let rest = self.rest.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let image = self.image.get().map_or(&[][..], Vec::as_slice);
+        let reopened = || {
+            let mut reader = BufReader::new(File::open(Self::PATH).ok()?);
+            io::copy(&mut (&mut reader).take(image.len() as u64), &mut io::sink()).ok()?;
+            Some(reader)
         };
-        let (mut reader, mut line) = (text.chain(BufReader::new(file)), Vec::new());
-        while reader.read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
-            if let Some(symbol) = parse_symbol(&line)
-                && ((symbol.address == 0 && symbol.is_code) || visit(symbol).is_break())
-            {
-                return;
-            }
-            line.clear();
+        if visit_lines(image, &mut visit).is_continue()
+            && let Some(rest) = rest.or_else(reopened)
+        {
+            let _ = visit_lines(rest, &mut visit);
         }
     }
+}
+
+fn visit_lines(
+    mut reader: impl BufRead,
+    visit: &mut impl FnMut(Symbol) -> ControlFlow<()>,
+) -> ControlFlow<()> {
+    let mut line = Vec::new();
+    while reader.read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+        match parse_symbol(&line) {
+            Some(symbol) if symbol.address == 0 && symbol.is_code => return ControlFlow::Break(()),
+            Some(symbol) => visit(symbol)?,
+            None => {}
+        }
+        line.clear();
+    }
+    ControlFlow::Continue(())
 }
 
 /// `ADDRESS KIND NAME`, then a tab and `[MODULE]` if it is in one.

@@ -5,6 +5,8 @@ pub mod hypervisor;
 pub mod kernel;
 pub mod memory;
 pub mod program;
+#[cfg(feature = "push")]
+pub mod secret;
 pub mod tasks;
 pub mod timestamp;
 pub mod vdso;

@@ -45,6 +45,9 @@ pub fn is_closed_to_us(pid: Pid) -> bool {
     fs::read_link(program(pid)).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
 }
 
+/// With a process id, the name of the cgroup in which root samples a command.
+pub const CGROUP_PREFIX: &str = "perfmon-";
+
 /// As a path from the root of the hierarchy. Under version 1 it is that of the CPU controller.
 pub fn cgroup(pid: Pid) -> Option<String> {
     let text = fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
@@ -54,7 +57,16 @@ pub fn cgroup(pid: Pid) -> Option<String> {
         controllers.split(',').any(|it| it == "cpu") && *path != "/"
     };
     let (_, path) = lines().find(of_cpu).or_else(|| lines().find(|line| line.0.is_empty()))?;
-    Some(path.trim_end_matches(" (deleted)").into())
+    let path = path.trim_end_matches(" (deleted)");
+    // Ours only serves the sampling.
+    let parent = path.rsplit_once(&format!("/{CGROUP_PREFIX}"));
+    let is_ours = |(_, pid): &(&str, &str)| pid.parse::<Pid>().is_ok();
+    Some(
+        parent
+            .filter(is_ours)
+            .map_or(path, |(parent, _)| if parent.is_empty() { "/" } else { parent })
+            .into(),
+    )
 }
 
 pub fn name(tid: Pid) -> Option<Vec<u8>> {

@@ -10,7 +10,7 @@ use rustix::fs::OFlags;
 
 use super::draft::Draft;
 use super::entry::Entry;
-use super::{Access, holds_recording, lock};
+use super::{Access, holds_recording, lock, pieces};
 use crate::usage::bad_usage;
 
 /// A file under a temporary name, which is removed unless it is committed.
@@ -41,6 +41,16 @@ impl Destination {
         let old = plan_rotation(&target)?;
         let file = draft.file.try_clone()?;
         Ok((Self { draft: Some(draft), old }, file))
+    }
+
+    /// Has the previous recording become a piece, as it may be what a crash or a kill has left.
+    pub fn keep_previous_as_piece(&mut self) -> io::Result<()> {
+        if let (Some(Draft { target, .. }), Some(old)) = (&self.draft, &mut self.old)
+            && let Some(previous) = target.metadata()?
+        {
+            *old = target.beside(pieces::name_at(target, previous.modified()?)?);
+        }
+        Ok(())
     }
 
     /// Gives the file its name. A recording that had that name becomes `.old`.

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 use jiff::{SignedDuration, ZonedDateTime};
 use rustix::fs::{Dir, OFlags};
@@ -16,24 +17,36 @@ const UNNAMED: &str = ".part";
 /// From the year to the hundredth of a second.
 const TIME_DIGITS: usize = 16;
 
-/// Makes way for the next piece. Returns what to give [`publish`].
-pub fn set_aside(path: &Path) -> io::Result<OsString> {
-    let (current, mut time) = (Entry::find(path)?, ZonedDateTime::now());
+/// One that is free, for a piece of `current` that ended at `time`.
+pub(super) fn name_at(current: &Entry, time: SystemTime) -> io::Result<OsString> {
+    let mut time = ZonedDateTime::try_from(time).map_err(io::Error::other)?;
     loop {
         let mut name = current.name.clone();
         name.push(time.strftime(".%Y%m%d%H%M%S%2f").to_string());
-        let unnamed = current.beside(with_suffix(&name));
-        if current.beside(&name).metadata()?.is_none() && unnamed.metadata()?.is_none() {
-            return current.rename(&unnamed).map(|()| name);
+        if current.beside(&name).metadata()?.is_none()
+            && current.beside(with_suffix(&name)).metadata()?.is_none()
+        {
+            return Ok(name);
         }
         time += SignedDuration::from_millis(10);
     }
 }
 
+/// Makes way for the next piece. Returns what to give [`publish`].
+pub fn set_aside(path: &Path) -> io::Result<OsString> {
+    let current = Entry::find(path)?;
+    let name = name_at(&current, SystemTime::now())?;
+    rename_if_there(&current, &current.beside(with_suffix(&name))).map(|()| name)
+}
+
 pub fn publish(path: &Path, name: &OsStr) -> io::Result<()> {
     let current = Entry::find(path)?;
-    match current.beside(with_suffix(name)).rename(&current.beside(name)) {
-        // Whatever clears the folder need not end the recording.
+    rename_if_there(&current.beside(with_suffix(name)), &current.beside(name))
+}
+
+/// Whatever clears the folder need not end the recording.
+fn rename_if_there(from: &Entry, to: &Entry) -> io::Result<()> {
+    match from.rename(to) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         other => other,
     }
@@ -45,6 +58,14 @@ pub fn published_name(path: &Path) -> Option<&Path> {
     Some(OsStr::from_bytes(name).as_ref())
 }
 
+/// The name of the recording that a file of this name would be a piece of.
+pub fn recording_of(name: &OsStr) -> Option<&OsStr> {
+    let name = Path::new(name);
+    let name = published_name(name).unwrap_or(name);
+    let time = name.extension()?.as_bytes();
+    name.file_stem().filter(|_| time.len() == TIME_DIGITS && time.iter().all(u8::is_ascii_digit))
+}
+
 fn with_suffix(name: &OsStr) -> OsString {
     [name, UNNAMED.as_ref()].into_iter().collect()
 }
@@ -52,16 +73,11 @@ fn with_suffix(name: &OsStr) -> OsString {
 /// Removes all but the `kept` newest, those of earlier runs too, so that restarts fill no disk.
 pub fn prune(path: &Path, kept: usize) -> io::Result<()> {
     let current = Entry::find(path)?;
-    let time_in = |name: &[u8]| {
-        let rest = name.strip_prefix(current.name.as_bytes())?.strip_prefix(b".")?;
-        let time = rest.strip_suffix(UNNAMED.as_bytes()).unwrap_or(rest);
-        (time.len() == TIME_DIGITS && time.iter().all(u8::is_ascii_digit)).then_some(())
-    };
     let mut pieces = Vec::new();
     for file in Dir::new(current.beside(".").open(OFlags::RDONLY | OFlags::DIRECTORY, 0)?)? {
         let name = file?.file_name().to_bytes().to_vec();
         let piece = current.beside(OsStr::from_bytes(&name));
-        if time_in(&name).is_some()
+        if recording_of(OsStr::from_bytes(&name)) == Some(&current.name)
             && let Some(metadata) = piece.metadata()?.filter(|it| it.is_file())
         {
             // The time in the name is local, and so can go back.

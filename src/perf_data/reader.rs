@@ -70,7 +70,7 @@ pub enum Damage {
     BadFeature(u32, String),
     #[error("its stored names are unreadable ({0})")]
     BadNames(String),
-    #[error("of {0}, {1}")]
+    #[error("{1} ({0})")]
     InPiece(String, Box<Damage>),
 }
 

@@ -40,7 +40,7 @@ const NO_CONTAINER: &str = "[none]";
 pub const CONTAINER_ID_DIGITS: usize = 12;
 
 /// Docker, containerd, CRI-O and Podman put its id in the cgroup's name, and LXC and nspawn its name.
-fn container_of(cgroup: &str) -> Option<&str> {
+pub fn container_of(cgroup: &str) -> Option<&str> {
     cgroup.rsplit('/').filter(|name| !name.contains("conmon")).find_map(|name| {
         let stem = name.strip_suffix(".scope").unwrap_or(name);
         let id = stem.rsplit(['-', ':']).next()?;

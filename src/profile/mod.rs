@@ -31,7 +31,7 @@ use std::time::SystemTime;
 
 pub use filter::Filter;
 pub use idle::Idle;
-pub use label::{CONTAINER_ID_DIGITS, End, Label, Labels, UNKNOWN_CAUSE, Value};
+pub use label::{CONTAINER_ID_DIGITS, End, Label, Labels, UNKNOWN_CAUSE, Value, container_of};
 pub use pattern::Pattern;
 pub use time_range::{TimeOfDay, TimeRange};
 

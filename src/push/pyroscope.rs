@@ -160,10 +160,11 @@ impl Server {
         let mut text = Vec::new();
         // The status says enough without it.
         let _ = response.body_mut().as_reader().take(MOST_BYTES_READ).read_to_end(&mut text);
-        let answer = format!("it answers {status}{}", self.reason_in(&text));
+        let error: serde_json::Value = serde_json::from_slice(&text).unwrap_or_default();
+        let answer = format!("it answers {status}{}", self.reason_in(&error));
         Err(match status.as_u16() {
             200 if kind.as_deref() == Some(CONTENT_TYPE) => return Ok(()),
-            400 if kind.as_deref() == Some("application/json") => Failure::Rejected(answer),
+            400 if error["code"].is_string() => Failure::Rejected(answer),
             413 | 422 => Failure::Rejected(answer),
             408 | 429 | 500 | 502.. => Failure::Busy(answer),
             401 | 403 => Failure::Misconfigured(format!(
@@ -176,8 +177,7 @@ impl Server {
     }
 
     /// The message of a Connect error, in brackets.
-    fn reason_in(&self, body: &[u8]) -> String {
-        let error: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
+    fn reason_in(&self, error: &serde_json::Value) -> String {
         let Some(message) = error["message"].as_str() else { return String::new() };
         let message = self
             .secrets

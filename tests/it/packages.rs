@@ -19,6 +19,13 @@ fn the_archive_and_the_debian_package_hold_a_whole_installation() {
         .says("Maintainer: root <root@localhost>")
         .says("Depends: libc6");
 
+    // The unit is there, and no script of the package could enable it.
+    assert!(lab.path("usr/lib/systemd/system/perfmon.service").is_file());
+    assert_eq!(lab.sh("dpkg-deb --control perfmon_*.deb; ls DEBIAN").stdout, "control\nmd5sums\n");
+    let unit = "$(sed -n 's/^ExecStart=\\(.*\\) $PERFMON_OPTIONS/.\\1/p' usr/lib/systemd/system/*)";
+    let options = "$(sed -n 's/.*PERFMON_OPTIONS=\\(.*\\)\"/\\1/p' usr/lib/systemd/system/*)";
+    lab.sh(&format!("{unit} {options} --dry-run")).says("on all CPUs");
+
     for (prefix, zsh) in [("local", "site-functions"), ("usr", "vendor-completions")] {
         lab.sh(&format!("{prefix}/bin/perfmon stat true")).says("Counts for true");
         lab.sh(&format!("gzip -dc {prefix}/share/man/man1/perfmon-stat.1.gz")).says(".TH");

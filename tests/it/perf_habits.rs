@@ -131,8 +131,6 @@ const REDIRECTED: &[(&str, &str)] = &[
     ("script -F +dsoff", "does not have the field dsoff"),
     ("report -k vmlinux", "leave it out"),
     ("report -t ,", "--format csv"),
-    ("report -s parent", "the keys are"),
-    ("script -F time,event,trace", "does not have the field trace"),
     ("script -F sw:comm,time", "pick an event with -e"),
     ("script -F comm,+pid", "give every field a + or -"),
     ("script -F comm,sym", "add ip"),

@@ -8,10 +8,9 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::path::{Path, PathBuf};
 
 use super::sysfs::Sysfs;
-use crate::host::tasks;
+use crate::host::tasks::{self, CGROUP_PREFIX};
 use crate::sample::Pid;
 
-const PREFIX: &str = "perfmon-";
 /// Runtimes size themselves by these files of their own cgroup, which one beneath it would lack.
 const LIMITS: [&str; 3] = ["cpu.max", "memory.max", "memory.high"];
 
@@ -36,7 +35,7 @@ impl CommandCgroup {
             return None;
         }
         remove_abandoned(&parent);
-        let name = format!("{PREFIX}{pid}");
+        let name = format!("{CGROUP_PREFIX}{pid}");
         let path = parent.join(&name);
         fs::create_dir(&path).ok()?;
         let folder = File::open(&path).inspect_err(|_| _ = fs::remove_dir(&path)).ok()?;
@@ -90,7 +89,7 @@ fn cgroup_of(pid: Pid) -> Option<PathBuf> {
 fn remove_abandoned(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let name = entry.file_name();
-        let owner = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.parse().ok());
+        let owner = name.to_str().and_then(|name| name.strip_prefix(CGROUP_PREFIX)?.parse().ok());
         if owner.is_some_and(|pid| !tasks::thread_lives(pid)) {
             let _ = fs::remove_dir(entry.path());
         }

@@ -235,6 +235,11 @@ impl Sampler for Drain<'_> {
         let stack_bytes = self.attachment.events[0].description.attr.user_stack_bytes as usize;
         let mut blocked = examiner.as_ref().map(|it| BlockedThreads::new(it.begin(), stack_bytes));
         let longest_pause = blocked.as_ref().map_or(longest_pause, |_| blocked::PASS_INTERVAL);
+        // Nothing is needed before a program's first sample, which at a low rate is far off.
+        let attr = &self.attachment.events[0].description.attr;
+        let period = attr.fixed_period(attr.is_clock()).filter(|_| attr.is_clock()).unwrap_or(0);
+        let shortest_pause =
+            Duration::from_nanos(period / 3).min(longest_pause).max(FIRST_PASS_INTERVAL);
         let mut latest_news = Instant::now();
         let waking = self.merger.buffers.all.iter().filter(|buffer| match buffer.stream {
             Stream::Samples => time_to_fill.is_none(),
@@ -243,7 +248,7 @@ impl Sampler for Drain<'_> {
         let owners: Vec<_> = waking.map(|buffer| buffer.owner.clone()).collect();
         let mut wakers: Vec<_> = owners.iter().map(|owner| owner.as_fd()).collect();
         loop {
-            let pause = (latest_news.elapsed() / 4).min(longest_pause).max(FIRST_PASS_INTERVAL);
+            let pause = (latest_news.elapsed() / 4).min(longest_pause).max(shortest_pause);
             let outcome = watch.wait(&mut wakers, Some(pause))?;
             let outcome = outcome.map(|outcome| watch.conclude(outcome));
             match outcome {

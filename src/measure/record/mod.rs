@@ -212,7 +212,12 @@ fn open(
     let now = host::clocks();
     let (destination, stored) = match &options.store {
         Some(Store::Files(files)) => {
-            let (destination, file) = Destination::create(&files.path)?;
+            let (mut destination, file) = Destination::create(&files.path)?;
+            if files.switch.is_some() || files.keep.is_some() {
+                destination.keep_previous_as_piece()?;
+                // A service that keeps crashing may never end a piece.
+                files.most_pieces.map_or(Ok(()), |most| pieces::prune(&files.path, most))?;
+            }
             (Some(destination), Some(Output::to_files(files, file, &description, now)))
         }
         Some(Store::Pipe(pipe)) => {

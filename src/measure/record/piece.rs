@@ -5,11 +5,12 @@ use std::io;
 use foldhash::HashSet;
 
 use super::introductions::Introductions;
-use crate::address_space::{AddressCache, Generation, ModuleKind, Place};
+use crate::address_space::{AddressCache, Generation, ModuleKind, Place, Spaces};
 use crate::host::tasks;
 use crate::perf_data::Clocks;
 use crate::perf_data::appendix::Membership;
 use crate::perf_data::writer::Writer;
+use crate::profile::container_of;
 use crate::resolve::{Processes, Sink};
 use crate::sample::{Frame, Marker, Pid, Sample, Sideband, Stamp};
 
@@ -50,7 +51,7 @@ impl Sink for Piece {
         contents.first_time = Some(since.min(contents.first_time.unwrap_or(u64::MAX)));
         contents.samples += u64::from(sample.marker() != Some(Marker::Unsampled));
         if pid > 0 && self.with_membership.insert(pid) {
-            let cgroup = tasks::cgroup(pid).map(Into::into);
+            let cgroup = cgroup_of(pid, &processes.spaces).map(Into::into);
             contents.memberships.push(Membership { pid, since: stamp.time, cgroup });
         }
         self.note_places(sample, processes);
@@ -81,6 +82,18 @@ impl Sink for Piece {
             false => Ok(()),
         }
     }
+}
+
+/// A process that is gone may have moved to any cgroup, but not out of a container.
+fn cgroup_of(pid: Pid, spaces: &Spaces) -> Option<String> {
+    const MOST_ANCESTORS: usize = 16;
+    tasks::cgroup(pid).or_else(|| {
+        let ancestors = std::iter::successors(spaces.parent(pid), |&pid| spaces.parent(pid));
+        ancestors
+            .take(MOST_ANCESTORS)
+            .find_map(tasks::cgroup)
+            .filter(|it| container_of(it).is_some())
+    })
 }
 
 impl Piece {

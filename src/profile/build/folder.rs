@@ -1,5 +1,6 @@
 //! Reads the recordings in a folder as the pieces of one, and only those that `--time` needs.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
@@ -56,16 +57,36 @@ fn survey(path: &Path) -> Result<Option<Piece>> {
     Ok(Some(Piece { path: path.to_owned(), span: start.unwrap_or(0)..end }))
 }
 
+/// Where there are pieces, those and the ones in hand. Otherwise all its files.
+fn candidates(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name()));
+    let names = names.collect::<io::Result<Vec<_>>>()?;
+    let recordings: BTreeSet<_> =
+        names.iter().filter_map(|name| pieces::recording_of(name)).collect();
+    let wanted = names.iter().filter(|name| match recordings.is_empty() {
+        true => !name.as_encoded_bytes().starts_with(b"."),
+        false => recordings.contains(pieces::recording_of(name).unwrap_or(name)),
+    });
+    Ok(wanted.map(|name| folder.join(name)).filter(|path| path.is_file()).collect())
+}
+
 pub fn add(profile: &mut Profile, folder: &Path, options: &LoadOptions) -> Result<Source> {
     let within = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
-    let mut all = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.is_file() && !within(&path).starts_with('.') {
-            all.extend(survey(&path).with_context(|| within(&path))?);
+    let (mut all, mut skipped) = (Vec::new(), Vec::new());
+    for path in candidates(folder)? {
+        match survey(&path) {
+            Ok(piece) => all.extend(piece),
+            Err(error) => skipped.push((within(&path), error)),
         }
     }
-    all.sort_by_key(|piece| piece.span.end);
+    if all.is_empty()
+        && let Some((name, error)) = skipped.pop()
+    {
+        return Err(error.context(name));
+    }
+    all.sort_by_key(|piece| (piece.span.end, piece.span.start));
+    // To the nanosecond, that is a copy.
+    all.dedup_by(|one, other| one.span == other.span);
     let Some(start) = all.iter().map(|it| it.span.start).filter(|&start| start > 0).min() else {
         bail!("it is a directory, and holds no recording that knows the time of day")
     };
@@ -93,6 +114,8 @@ pub fn add(profile: &mut Profile, folder: &Path, options: &LoadOptions) -> Resul
         let piece =
             add_recording(profile, &path.display().to_string(), file, Some(placement), options);
         let mut piece = piece.with_context(|| within(&path))?;
+        // A flight recorder's file is empty until it is asked for.
+        piece.damage.retain(|it| *it != Damage::Unfinished || profile.buckets.len() > earlier);
         for damage in &mut piece.damage {
             *damage = Damage::InPiece(within(&path), damage.clone().into());
         }
@@ -120,6 +143,12 @@ pub fn add(profile: &mut Profile, folder: &Path, options: &LoadOptions) -> Resul
         let time = Timestamp::from_nanosecond(time.into()).unwrap_or_default();
         time.to_zoned_datetime(TimeZone::system()).strftime("%F %T").to_string()
     };
+    if let Some(whole) = &mut whole {
+        let unread = |(name, error): (_, anyhow::Error)| {
+            Damage::InPiece(name, Damage::Stopped(error.to_string()).into())
+        };
+        whole.damage.extend(skipped.into_iter().map(unread));
+    }
     whole.with_context(|| {
         format!(
             "it has nothing of that time; it runs from {} to {}",
@@ -133,6 +162,9 @@ fn join(mut whole: Source, later: Source) -> Source {
     whole.run = match (whole.run, later.run) {
         (Some(mut run), Some(later)) => {
             run.wall_time = run.wall_time.saturating_add(later.wall_time);
+            if run.command != later.command {
+                run.command = vec!["[several commands]".into()];
+            }
             (run.cpu_times, run.ending) = (None, later.ending);
             Some(run)
         }

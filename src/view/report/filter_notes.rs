@@ -38,7 +38,16 @@ fn of_share_kept(profile: &Profile) -> Option<String> {
         kept if kept.is_empty() => None,
         _ if profile.buckets.is_empty() => Some(of_nothing_kept(profile)),
         kept => {
-            Some(format!("the filters keep {}, and shares are of what they keep", listed(&kept)))
+            let has_pieces = profile.sources.iter().any(|source| source.pieces.is_some());
+            let of = if has_pieces && profile.filter.time.is_some() {
+                " in the pieces of that time"
+            } else {
+                ""
+            };
+            Some(format!(
+                "the filters keep {}{of}, and shares are of what they keep",
+                listed(&kept)
+            ))
         }
     }
 }

@@ -152,7 +152,29 @@ fn a_kill_loses_no_piece_nor_what_was_flushed() {
     recorder.signal(Signal::SIGKILL);
     recorder.end();
     assert_eq!(faults(&lab, "-i out --time 0s..1h"), [100, 50]);
-    lab.perfmon("report -i out").run().succeeds().says("of p.data, the recorder did not finish");
+    lab.perfmon("report -i out").run().succeeds().says("did not finish it (p.data)");
+
+    // Restarts keep it too, and no other file in the folder counts.
+    for _ in 0..2 {
+        Recorder::start(&lab, "--overwrite").end().succeeds();
+    }
+    lab.sh("cd out; for piece in p.data.2*; do cp $piece $piece.bak; done; echo PERFILE2 > p.data.2001010100000000");
+    assert_eq!(faults(&lab, "-i out"), [100, 50]);
+    lab.perfmon("report -i out").run().succeeds().says("(p.data.2001010100000000)");
+}
+
+#[test]
+fn clearing_the_folder_does_not_end_the_recording() {
+    need!(perf_events());
+    let lab = prepared(Lab::new());
+    let mut recorder = Recorder::start(&lab, "--switch-output=signal");
+    recorder.cue("early 5");
+    lab.sh("rm out/*");
+    recorder.signal(Signal::SIGUSR2);
+    wait_until("there is a new file", || lab.path("out/p.data").exists());
+    recorder.cue("late 6");
+    recorder.end().succeeds();
+    assert_eq!(faults(&lab, "-i out"), [0, 6]);
 }
 
 #[test]
@@ -288,6 +310,8 @@ fn a_process_has_its_name_cgroup_and_container() {
         assert_eq!(faults(&lab, &format!("-i out {filter}")), expected, "{filter}");
     }
     lab.perfmon("report -i out -s process,container").run().says("c0ffeec0ffee");
+    let table = lab.perfmon(&format!("report -i {} -s cgroup", pieces(&lab)[0])).run().stdout;
+    assert!(table.contains(" /") && !table.contains("perfmon-"), "{table}");
 }
 
 #[test]
@@ -303,5 +327,17 @@ fn what_cannot_be_meant_is_refused() {
         ("--overwrite -e {cpu-clock,faults}:S true", ":S"),
     ] {
         Lab::new().perfmon(&format!("record {options}")).run().exits(2).says(remedy);
+    }
+}
+
+#[test]
+fn a_piece_and_a_pipe_of_format_version_4_open_whole() {
+    let lab = Lab::new();
+    for kind in ["piece", "pipe"] {
+        let fixture =
+            format!("{}/tests/fixtures/version-4-{kind}.data", env!("CARGO_MANIFEST_DIR"));
+        std::fs::copy(fixture, lab.path("perfmon.data")).unwrap();
+        assert_eq!(faults(&lab, "--time 2026-12-29T00:00..2027-01-01T00:00"), [30, 12]);
+        assert_eq!(faults(&lab, "--cgroup /")[0], 30);
     }
 }

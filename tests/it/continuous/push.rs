@@ -152,6 +152,7 @@ fn a_wrong_url_or_credential_fails_before_the_command_runs() {
         let said = run.exits(status).says(cause).stderr;
         assert!(!said.contains("hunter2") && !lab.path("ran").exists(), "{said}");
     }
-    pushing(&lab, url, "true").env("PERFMON_PUSH_AUTH", "right").run().succeeds();
+    let environment = pushing(&lab, url, "env").env("PERFMON_PUSH_AUTH", "right").run();
+    assert!(!environment.succeeds().stdout.contains("PERFMON_PUSH_AUTH"));
     pushing(&lab, url, "--label a-b=c true").run().exits(2).says("letters, digits");
 }

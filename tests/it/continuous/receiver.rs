@@ -66,7 +66,7 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
         }
     };
     // A careless server repeats what it was sent.
-    let error = serde_json::json!({"message": format!("no: {:?}", header("authorization"))});
+    let error = serde_json::json!({"code": "invalid_argument", "message": format!("no: {:?}", header("authorization"))});
     let (kind, body) =
         if status == 200 { ("proto", String::new()) } else { ("json", error.to_string()) };
     let head = format!(
