@@ -101,8 +101,10 @@ fn report_and_diff() {
     let lab = Lab::new();
     printed(lab.build("prog", ""), "record --wall ./prog");
 
-    let report =
-        printed(&lab, "report --format json --sort symbol,dso,srcline,comm,pid,tid,cpu,wait,waker");
+    let report = printed(
+        &lab,
+        "report --format json --sort symbol,dso,srcline,comm,process,container,cgroup,pid,tid,cpu,wait,waker",
+    );
     let mut recording = Forged::with_branches(0);
     recording.record(9, &[1, 1, 1, 1, 0, 1, 2, 3, 0], &[]);
     fs::write(lab.path("branches"), recording.take()).unwrap();
