@@ -5,7 +5,7 @@ pub mod pyroscope;
 mod spool;
 
 use std::fs;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -38,8 +38,8 @@ struct Shared {
     server: Server,
     spool: Spool,
     tell: fn(News),
-    sent: AtomicU64,
-    dropped: AtomicU64,
+    sent: AtomicU32,
+    dropped: AtomicU32,
 }
 
 pub struct Pusher {
@@ -90,8 +90,8 @@ impl Pusher {
         drop(wake);
         let _ = running.into_inner().map(|running| running.recv_timeout(LAST_CHANCE));
         Totals {
-            sent: shared.sent.load(Ordering::Relaxed),
-            dropped: shared.dropped.load(Ordering::Relaxed),
+            sent: shared.sent.load(Ordering::Relaxed).into(),
+            dropped: shared.dropped.load(Ordering::Relaxed).into(),
             waiting: shared.spool.waiting().map_or(0, |all| all.len() as u64),
         }
     }
@@ -100,7 +100,7 @@ impl Pusher {
 impl Shared {
     /// It is told ever more rarely, so that a long outage fills no log.
     fn note_dropped(&self, count: u64, why: String) {
-        let before = self.dropped.fetch_add(count, Ordering::Relaxed);
+        let before = u64::from(self.dropped.fetch_add(count as u32, Ordering::Relaxed));
         if before.checked_ilog2() < (before + count).checked_ilog2() {
             (self.tell)(News::Dropped(why, before + count));
         }

@@ -23,6 +23,7 @@ pub const LINE_BYTES: usize = 32;
 
 /// Two instructions in each round, of which one is a branch.
 pub fn countdown() -> Result<Loop> {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64"))]
     macro_rules! count_down {
         ($($line:literal),*) => {
             // SAFETY: it changes only its own register and the flags, and ends as that reaches zero.
