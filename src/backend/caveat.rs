@@ -18,7 +18,7 @@ pub enum Refusal {
     NoPmu,
     #[error("this CPU or kernel does not count it; `perfmon list` shows what it does count")]
     NoSuchEvent,
-    #[error("only some of this CPU's cores count it; for their part, ask for {instead}")]
+    #[error("only some of this CPU's cores count it; to count on those cores, use {instead}")]
     OnlyOnSomeCores { instead: String },
     #[error(
         "the hardware can count it but not sample it as asked; try without :p, or sample cpu-clock"
@@ -26,9 +26,9 @@ pub enum Refusal {
     CannotSample,
     #[error("{}", paranoia(*.0, 2, "forbids all perf events", SYS_ADMIN))]
     AllForbidden(i32),
-    #[error("{}", paranoia(*.0, 1, "hides what happens in the kernel", PERFMON))]
+    #[error("{}", paranoia(*.0, 1, "forbids measuring the kernel", PERFMON))]
     KernelForbidden(i32),
-    #[error("{}", paranoia(*.0, 0, "forbids watching whole CPUs", PERFMON))]
+    #[error("{}", paranoia(*.0, 0, "forbids system-wide measurement", PERFMON))]
     MachineForbidden(i32),
     #[error("it belongs to another user, or has changed its user; {}", Rights::ours().way_to(PERFMON))]
     NotOurs,
@@ -41,7 +41,7 @@ pub enum Refusal {
     Seccomp,
     #[error("permission was denied, by a security module or {}", match Rights::ours() {
         rights if rights.has(PERFMON) => format!("a locked-down kernel; {SEE_THE_LOGS}"),
-        rights => format!("for want of CAP_PERFMON; {}", rights.way_to(PERFMON)),
+        rights => format!("because CAP_PERFMON is missing; {}", rights.way_to(PERFMON)),
     })]
     Denied,
     #[error(
@@ -50,11 +50,15 @@ pub enum Refusal {
     NoKernelSupport,
     #[error("too many files are open; raise the hard limit (`ulimit -Hn`) or ask for fewer events")]
     TooManyFiles,
-    #[error("the hardware for it is all in use; ask for fewer events, or stop the other profiler")]
+    #[error(
+        "the hardware counters for it are all in use; ask for fewer events, or stop the other profiler"
+    )]
     Busy,
     #[error("it counts a whole chip or machine, and cannot follow one command")]
     WholeMachineOnly,
-    #[error("the kernel tells it only for a whole command, at its end; task-clock always counts")]
+    #[error(
+        "the kernel reports it only for a whole command, when that exits; use task-clock instead"
+    )]
     NeedsCommand,
     #[error(
         "following a process's threads but not its children needs Linux 5.13; leave out --no-inherit"

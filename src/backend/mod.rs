@@ -72,9 +72,7 @@ pub trait Backend {
 
     /// Samples elapsed time: that of threads off the CPU as well as on it.
     fn plan_wall_sampling(&self, _request: &SamplingRequest) -> Result<Box<dyn SamplingPlan + '_>> {
-        bad_usage!(
-            "--wall needs the scheduler's records of switches, which only --backend perf-event has"
-        )
+        bad_usage!("--wall needs context switch records, which only --backend perf-event has")
     }
 
     /// Reads `groups` at each entry to a function and at each exit. Call it before the command is forked.

@@ -136,19 +136,20 @@ pub enum ProbeRefusal {
          has {free} free; name fewer functions, or run perfmon as root, whose uprobes have no such limit"
     )]
     Breakpoints { needed: usize, free: usize },
-    #[error("that takes more than {MAX_PROBES} probes, which is the most; name fewer functions")]
+    #[error("that takes more than {MAX_PROBES} probes, which is the limit; name fewer functions")]
     TooMany,
     #[error(
-        "the kernel refuses a uprobe on the instruction at {0}; an ordinary user's breakpoints can be anywhere"
+        "the kernel refuses a uprobe on the instruction at {0}; without root, perfmon uses hardware breakpoints, which work on any instruction"
     )]
     Instruction(String),
     #[error(
-        "there is no locked memory left for a buffer; raise `ulimit -l`, or stop the other profiler"
+        "there is no locked memory left for a ring buffer; raise `ulimit -l`, or stop the other profiler"
     )]
     LockedMemory,
     #[error(
-        "the kernel accepts probes but reports no hits, as it does if the hardware has no room for all \
-         the events at once, or if a hypervisor hides the debug registers; try with fewer events"
+        "the kernel accepts probes but reports no hits, as it does if there are too few counters \
+         for all the events at once, or if a hypervisor hides the debug registers; try with fewer \
+         events"
     )]
     Silent,
     #[error("{event} cannot be counted: {why}")]

@@ -33,7 +33,7 @@ impl Kind {
         match Self::ALL.into_iter().find(|kind| kind.name() == normalise(name)) {
             Some(kind) => Ok(kind),
             None => bad_usage!(
-                "unknown backend '{name}'; there are {}",
+                "unknown backend '{name}'; the backends are {}",
                 Self::ALL.map(Self::name).join(", ")
             ),
         }

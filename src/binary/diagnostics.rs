@@ -38,7 +38,7 @@ pub fn examine(name: &Path, search: &Search) -> Result<Examined> {
     let separate = separate.as_ref();
     let mut findings = match elf.is_go && super::gopclntab::Layout::find(&elf).is_some() {
         true => ["symbols", "debug-info", "unwind-tables"]
-            .map(|name| Finding::ok(name, "Go's own table serves for its Go code"))
+            .map(|name| Finding::ok(name, ".gopclntab provides this for its Go code"))
             .into(),
         false => {
             vec![symbols(&elf, separate), debug_info(&elf, separate), unwind_tables(&elf, separate)]
@@ -62,10 +62,10 @@ fn symbols(elf: &Elf, separate: Option<&Elf>) -> Finding {
     const NAME: &str = "symbols";
     const REMEDY: &str = "do not strip it, or install its debug package";
     if let Some(place) = whereabouts(".symtab", elf, separate) {
-        return Finding::ok(NAME, format!("functions are named {place}"));
+        return Finding::ok(NAME, format!("the symbol table is {place}"));
     }
     if elf.mini_debug_info().is_some() {
-        return Finding::ok(NAME, "functions are named in its .gnu_debugdata");
+        return Finding::ok(NAME, "the symbol table is in its .gnu_debugdata");
     }
     let exports_functions = elf.object().is_some_and(|file| {
         file.dynamic_symbols()
@@ -73,9 +73,9 @@ fn symbols(elf: &Elf, separate: Option<&Elf>) -> Finding {
     });
     match exports_functions {
         true => {
-            Finding::limited(NAME, "it is stripped: only exported functions have names", REMEDY)
+            Finding::limited(NAME, "it is stripped: only exported functions have symbols", REMEDY)
         }
-        false => Finding::missing(NAME, "it is stripped: no function has a name", REMEDY),
+        false => Finding::missing(NAME, "it is stripped: no function has a symbol", REMEDY),
     }
 }
 
@@ -104,7 +104,7 @@ fn unwind_tables(elf: &Elf, separate: Option<&Elf>) -> Finding {
     let by_debug_frame = whereabouts(".debug_frame", elf, separate);
     match by_debug_frame {
         _ if elf.has_section(".eh_frame") || elf.eh_frame_header.is_some() => {
-            Finding::ok(NAME, "it has .eh_frame, by which call stacks are unwound")
+            Finding::ok(NAME, "call stacks are unwound by .eh_frame")
         }
         Some(place) => {
             Finding::ok(NAME, format!("call stacks are unwound by .debug_frame {place}"))

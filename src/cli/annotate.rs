@@ -11,7 +11,7 @@ use super::values::source_map;
 /// Show a function's source with the cost of each line
 ///
 /// Self is the cost of a line's own instructions and of what was inlined there, and Total adds the
-/// calls that it makes. Both are shares of the whole profile.
+/// calls that it makes. Both are percentages of the whole profile.
 #[derive(Debug, Args)]
 #[command(args = perf_defaults::flags(perf_defaults::ANNOTATE))]
 #[command(after_long_help = "\
@@ -26,7 +26,7 @@ pub struct AnnotateArgs {
     /// The function, inlined or not, or part of its name [default: the hottest]
     function: Option<String>,
 
-    /// The function, as perf names it
+    /// The same as the FUNCTION argument
     #[arg(short, long, value_name = "FUNCTION", conflicts_with = "function", hide = true)]
     symbol: Option<String>,
 
@@ -37,7 +37,7 @@ pub struct AnnotateArgs {
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub output: Option<PathBuf>,
 
-    /// Show the instructions, with their source lines among them; this needs the binary
+    /// Show the disassembly, interleaved with source lines; this needs the binary
     #[arg(long)]
     pub asm: bool,
 
@@ -45,11 +45,11 @@ pub struct AnnotateArgs {
     #[arg(long, value_name = "PROGRAM", default_value = "objdump", value_hint = ValueHint::CommandName)]
     pub objdump: String,
 
-    /// Read source files that were compiled under FROM from under TO; can be repeated
+    /// Replace the prefix FROM with TO in source file paths; can be repeated
     #[arg(long, value_name = "FROM=TO", value_parser = source_map)]
     pub source_map: Vec<(PathBuf, PathBuf)>,
 
-    /// Print plain text, as is done anyway
+    /// Print plain text (the default)
     #[arg(long, alias = "stdio2", hide_short_help = true)]
     stdio: bool,
 

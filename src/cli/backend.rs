@@ -12,11 +12,11 @@ const HEADING: &str = "Hardware";
 
 #[derive(Debug, Args)]
 pub struct BackendArgs {
-    /// Where the counters are [default: by --cpu-model, or else this system's own]
+    /// The counter interface to use [default: the one for --cpu-model, or else this system's]
     #[arg(long, ignore_case = true, help_heading = HEADING, hide_short_help = true)]
     backend: Option<Kind>,
 
-    /// The device of dev-perfmon or powerquicc [default: found on this machine]
+    /// The device file for the dev-perfmon or powerquicc backend [default: detected]
     #[arg(long, value_name = "PATH", value_hint = ValueHint::FilePath, help_heading = HEADING, hide_short_help = true)]
     device: Option<PathBuf>,
 

@@ -20,9 +20,10 @@ use crate::usage::UsageError;
 /// Count and time every call of named functions
 ///
 /// Probes at a function's entry and at its returns give the number of calls, the distribution of
-/// their wall time, CPU time and events, and the stacks of the slowest. The program needs no change.
-/// Root uses uprobes. An ordinary user has the CPU's breakpoints, of which x86-64 has four: enough for
-/// two functions with one return each. The results go to standard error.
+/// their wall time, CPU time and events, and the stacks of the slowest calls. The program does not
+/// need to be rebuilt. As root, perfmon uses uprobes. Otherwise it uses hardware breakpoints, of
+/// which x86-64 has four: enough for two functions with one return each. The results go to standard
+/// error.
 #[derive(Debug, Args)]
 #[command(after_long_help = "\
 Examples:
@@ -33,14 +34,14 @@ Examples:
 
 Exit status:
   The command's own, or 128 + n if signal n ended it. 126 or 127 if it could not be run,
-  125 if perfmon failed or a limit could not be judged, 2 for bad usage or a function that was
-  not found, and 3 for a broken budget.")]
+  125 if perfmon failed or a limit could not be checked, 2 for bad usage or a function that was
+  not found, and 3 for a violated budget.")]
 pub struct CallsArgs {
-    /// A function as reports name it, or a pattern such as 'sqlite3_*'; can be repeated
+    /// A function name as shown in reports, or a pattern such as 'sqlite3_*'; can be repeated
     ///
     /// Parameters, template arguments and outer scopes may be left out, and each overload is then
-    /// measured by itself. A pattern with ^, $, | or .* is a regular expression. BINARY:NAME, as in
-    /// libc:malloc, looks in one binary only.
+    /// measured separately. A pattern with ^, $, | or .* is a regular expression. BINARY:NAME, as
+    /// in libc:malloc, looks in one binary only.
     #[arg(short, long = "function", value_name = "FUNCTION", required_unless_present = "budgets")]
     functions: Vec<Selector>,
 
@@ -50,12 +51,12 @@ pub struct CallsArgs {
 
     /// Attach to running processes, such as 1234,1240, and to their descendants
     ///
-    /// They are left running. Measuring ends with the named processes, at Ctrl-C or after --duration.
-    /// A command is then not itself measured, but says how long to go on: -p 1234 sleep 5.
+    /// The processes keep running afterwards. Measuring ends when they exit, at Ctrl-C or after
+    /// --duration. With -p, a command only sets how long to measure, as in -p 1234 sleep 5.
     #[arg(short, long, value_name = "PIDS", value_parser = running_ids)]
     pid: Vec<Ids>,
 
-    /// Stop after so many seconds (or 500ms, 2min); a command is then sent SIGTERM
+    /// Stop after TIME seconds (or 500ms, 2min); a command is then sent SIGTERM
     #[arg(long, value_name = "TIME", value_parser = duration)]
     duration: Option<Duration>,
 
@@ -65,9 +66,10 @@ pub struct CallsArgs {
 
     /// Exit with 3 unless LIMIT holds, as in 'parse.p99<5ms' or 'parse.page-faults.max<=25'
     ///
-    /// After the function comes calls, unfinished, or one of sum, mean, min, max and a percentile such
-    /// as p99. Those are of wall time, unless cpu-time or an event comes before them. The function and
-    /// the event are then measured.
+    /// A limit is on FUNCTION.calls, FUNCTION.unfinished or FUNCTION.STATISTIC, where STATISTIC is
+    /// sum, mean, min, max or a percentile such as p99. Statistics are of wall time; for CPU time
+    /// or an event, write FUNCTION.cpu-time.STATISTIC or FUNCTION.EVENT.STATISTIC. The function and
+    /// the event are measured even without -f and -e.
     #[arg(long = "budget", value_name = "LIMIT")]
     pub budgets: Vec<Budget>,
 
@@ -75,7 +77,7 @@ pub struct CallsArgs {
     #[arg(short = 'j', long)]
     json: bool,
 
-    /// Write to FILE instead of standard error; .json picks JSON
+    /// Write to FILE instead of standard error; a .json file gets JSON
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub output: Option<PathBuf>,
 

@@ -18,9 +18,10 @@ const TIME_FOR_EACH_COMMAND: Duration = Duration::from_secs(3);
 
 /// Find out whether commands differ in time, memory or event counts
 ///
-/// The commands run in rounds, each once a round and in random order, so that a machine that drifts
-/// favours none of them. For wall time, CPU time, the peak memory of its largest process and each
-/// event, every command gets its change from the first one, a 95% confidence interval and a verdict.
+/// The commands run in rounds, once per round and in random order, so that drift in the machine's
+/// speed affects them equally. Each command is compared with the first on wall time, CPU time, the
+/// peak memory of its largest process and each event. Every change comes with a 95% confidence
+/// interval and a verdict.
 #[derive(Debug, Args)]
 #[command(after_long_help = "\
 Examples:
@@ -31,8 +32,8 @@ Examples:
   perfmon compare --max-regression 5% --max-regression peak-rss=10% ./old ./new
 
 Exit status:
-  0 on success, 1 if a command or perfmon failed or a limit is in doubt, 2 for bad usage, 3 if a
-  limit is broken, and 128 + n if signal n cut the comparison short.")]
+  0 on success, 1 if a command or perfmon failed or a limit check is inconclusive, 2 for bad usage,
+  3 if a limit is violated, and 128 + n if signal n interrupted the comparison.")]
 pub struct CompareArgs {
     /// The commands, each in quotes with its arguments; the first is the baseline
     #[arg(value_name = "COMMAND", required = true, value_hint = ValueHint::CommandString)]
@@ -46,11 +47,11 @@ pub struct CompareArgs {
     #[arg(short = 'M', long, value_name = "METRICS", value_delimiter = ',', value_parser = values::metric(), hide_possible_values = true)]
     pub metrics: Vec<Wanted>,
 
-    /// Run each command N times, instead of for a time
+    /// Run each command N times, instead of for a set duration
     #[arg(short, long, alias = "runs", value_name = "N", value_parser = runs)]
     repeat: Option<u64>,
 
-    /// Run for this long in all, and each command at least 5 times [default: 3s for each command]
+    /// Total time to run for; each command runs at least 5 times [default: 3s for each command]
     #[arg(long, alias = "time", value_name = "TIME", conflicts_with = "repeat", value_parser = budget)]
     duration: Option<Duration>,
 
@@ -58,11 +59,11 @@ pub struct CompareArgs {
     #[arg(short, long, value_name = "N", default_value = "1", value_parser = quantity::count)]
     pub warmup: u64,
 
-    /// Give the commands to sh, or to SHELL, whose start is then measured too
+    /// Run the commands with sh, or with SHELL; the shell's startup is measured too
     #[arg(long, value_name = "SHELL", num_args = 0..=1, require_equals = true, default_missing_value = "sh")]
     shell: Option<String>,
 
-    /// Leave the commands their input and output, instead of /dev/null
+    /// Do not redirect the commands' input and output to /dev/null
     #[arg(long)]
     pub show_output: bool,
 
@@ -70,11 +71,12 @@ pub struct CompareArgs {
     #[arg(long)]
     pub ignore_failure: bool,
 
-    /// Exit with 3 if a command surely costs over PERCENT more than the first, as in 5%
+    /// Exit with 3 if a command costs over PERCENT more than the first (as in 5%), allowing for noise
     ///
-    /// The status is 0 only if the whole 95% interval is within the limit, and 1 if the limit is
-    /// inside the interval. The limit is on the events of -e, or else on wall time.
-    /// METRIC=PERCENT chooses one of wall-time, cpu-time, peak-rss and the events; repeat the option for several.
+    /// The status is 0 only if the whole 95% confidence interval is within the limit, and 1 if the
+    /// interval contains the limit. The limit applies to the events of -e, or without -e to wall
+    /// time. METRIC=PERCENT applies it to wall-time, cpu-time, peak-rss or one event; repeat the
+    /// option for several limits.
     #[arg(long, value_name = "PERCENT", value_parser = limit)]
     max_regression: Vec<Limit>,
 

@@ -25,7 +25,7 @@ pub struct CompletionsArgs {
     #[arg(ignore_case = true)]
     pub shell: Shell,
 
-    /// The scripts' way back in: the words after `perfmon`, up to the cursor
+    /// Used by the completion scripts: the words after `perfmon`, up to the cursor
     #[arg(last = true, hide = true)]
     words: Vec<OsString>,
 }

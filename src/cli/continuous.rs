@@ -8,20 +8,21 @@ use clap::{Args, ValueHint};
 use crate::measure::record::Switch;
 use crate::quantity;
 
-const HEADING: &str = "Recording without end";
+const HEADING: &str = "Continuous profiling";
 /// A piece is to be worth the naming of its functions.
 const SHORTEST_PIECE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Args)]
 pub struct ContinuousArgs {
-    /// Begin a new file after a time (1min), at a size (100M), or only on SIGUSR2 (signal)
+    /// Rotate the output file after a time (1min), at a size (100M), or only on SIGUSR2 (signal)
     ///
-    /// Each piece is a whole recording, named FILE.TIMESTAMP. SIGUSR2, or `snapshot` on the FIFO of
-    /// --control, ends a piece at any time. `perfmon report -i DIR` reads them together.
+    /// Each rotated file, or piece, is a complete recording named FILE.TIMESTAMP. SIGUSR2, or
+    /// `snapshot` on the --control FIFO, starts a new one at any time. `perfmon report -i DIR`
+    /// reads them together.
     #[arg(long, value_name = "WHEN", num_args = 0..=1, default_missing_value = "signal", value_parser = switch, conflicts_with = "repeat", group = "pieces", help_heading = HEADING, hide_short_help = true)]
     pub switch_output: Option<Switch>,
 
-    /// Remove all but the newest N pieces, those of earlier runs included
+    /// Keep only the newest N rotated files, counting those from earlier runs
     #[arg(long, value_name = "N", value_parser = file_count, requires = "pieces", help_heading = HEADING, hide_short_help = true)]
     pub switch_max_files: Option<usize>,
 
@@ -29,7 +30,7 @@ pub struct ContinuousArgs {
     #[arg(long, value_name = "SIZE", value_parser = size, conflicts_with_all = ["overwrite", "push", "repeat"], help_heading = HEADING, hide_short_help = true)]
     pub max_size: Option<u64>,
 
-    /// Keep only the last 30 seconds, in memory, and write them on SIGUSR2 and at the end
+    /// Flight recorder: keep the last 30 seconds in memory, and write them on SIGUSR2 and at exit
     #[arg(long, conflicts_with = "repeat", group = "pieces", help_heading = HEADING, hide_short_help = true)]
     pub overwrite: bool,
 
@@ -39,13 +40,13 @@ pub struct ContinuousArgs {
 
     /// Send a profile every 10 seconds to the Pyroscope server at URL
     ///
-    /// Unless -o, --switch-output or --overwrite asks for one, no file is written. Without -e it
-    /// samples cpu-clock, by default 19 times a second. The credential is USER:PASSWORD or
-    /// a token, in PERFMON_PUSH_AUTH or the file of --push-auth. PERFMON_PUSH_TENANT names the tenant.
+    /// No file is written unless -o, --switch-output or --overwrite is given. Without -e, cpu-clock
+    /// is sampled, by default 19 times a second. Put the credential, USER:PASSWORD or a token, in
+    /// PERFMON_PUSH_AUTH or in the --push-auth file. PERFMON_PUSH_TENANT sets the tenant.
     #[arg(long, value_name = "URL", conflicts_with_all = ["repeat", "no_symbols"], value_hint = ValueHint::Url, help_heading = HEADING, hide_short_help = true)]
     pub push: Option<String>,
 
-    /// Add a label to what is pushed, as in env=prod or service_name=shop; can be repeated
+    /// Add a label to the pushed profiles, as in env=prod or service_name=shop; can be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = label, requires = "push", help_heading = HEADING, hide_short_help = true)]
     pub label: Vec<(String, String)>,
 
@@ -57,11 +58,11 @@ pub struct ContinuousArgs {
     #[arg(long, value_name = "TIME", value_parser = time, requires = "push", help_heading = HEADING, hide_short_help = true)]
     pub push_interval: Option<Duration>,
 
-    /// Where profiles wait for the server [default: ~/.local/state/perfmon]
+    /// Where to queue profiles until the server accepts them [default: ~/.local/state/perfmon]
     #[arg(long, value_name = "DIR", requires = "push", value_hint = ValueHint::DirPath, help_heading = HEADING, hide_short_help = true)]
     pub spool: Option<PathBuf>,
 
-    /// How much may wait there before the oldest is dropped [default: 64M]
+    /// Size limit of the spool, above which the oldest profiles are dropped [default: 64M]
     #[arg(long, value_name = "SIZE", value_parser = size, requires = "push", help_heading = HEADING, hide_short_help = true)]
     pub spool_size: Option<u64>,
 }
@@ -112,11 +113,13 @@ fn label(text: &str) -> Result<(String, String), String> {
         && key.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
     match key {
         _ if !is_name || key.len() > 1024 => {
-            Err("a key is a letter, and then letters, digits and _".into())
+            Err("a key must start with a letter, and contain only letters, digits and _".into())
         }
-        _ if !(1..=2048).contains(&value.len()) => Err("a value has 1 to 2048 bytes".into()),
+        _ if !(1..=2048).contains(&value.len()) => {
+            Err("a value must be 1 to 2048 bytes long".into())
+        }
         "process" | "container" | "cgroup" | "state" => {
-            Err(format!("the samples have a {key} of their own; choose another key"))
+            Err(format!("perfmon sets the {key} label itself; choose another key"))
         }
         _ => Ok((key.into(), value.into())),
     }

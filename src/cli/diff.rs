@@ -8,11 +8,11 @@ use super::filter::{ProfileArgs, time_range};
 use crate::profile::TimeRange;
 use crate::quantity;
 
-/// Show which functions cost more or less than they did
+/// Compare two recordings, and show which functions cost more or less
 ///
-/// Functions are matched by name, and costs are compared as they are, not as shares, so both
-/// recordings should be of the same work. A change that sampling alone can explain is marked as
-/// noise. The marks do not allow for variation between runs, but --max-regression does.
+/// Functions are matched by name. Absolute costs are compared, not percentages, so both recordings
+/// should be of the same workload. A change that sampling error can explain is marked as noise.
+/// That mark does not allow for variation between runs, but --max-regression does.
 #[derive(Debug, Args)]
 // To `perf diff` these two letters mean other things.
 #[command(mut_arg("comms", |arg| arg.short(None)), mut_arg("cpu", |arg| arg.short(None)))]
@@ -24,8 +24,8 @@ Examples:
   perfmon diff main.data branch.data --max-regression 25%
 
 Exit status:
-  0 on success, 1 on failure, 2 for bad usage, and 3 if the limit is broken. It is a failure if
-  the recordings leave the limit in doubt, as when samples are few or the command crashed.")]
+  0 on success, 1 on failure, 2 for bad usage, and 3 if the limit is exceeded. The status is also
+  1 if the check is inconclusive, as when there are too few samples or the command crashed.")]
 pub struct DiffArgs {
     /// The earlier recording
     #[arg(default_value = super::EARLIER_RECORDING, value_hint = ValueHint::FilePath)]
@@ -47,7 +47,7 @@ pub struct DiffArgs {
     #[arg(short = 'j', long, conflicts_with = "format")]
     json: bool,
 
-    /// Keep this part of the earlier recording, in place of what --time keeps
+    /// Use this time range for the earlier recording, instead of --time
     #[arg(long, value_name = "FROM..TO", value_parser = time_range)]
     pub before_time: Option<TimeRange>,
 
@@ -55,7 +55,7 @@ pub struct DiffArgs {
     #[arg(long)]
     pub children: bool,
 
-    /// Leave out changes below PERCENT of the earlier profile [default: a short table, and everything in JSON]
+    /// Hide changes below PERCENT of the earlier profile [default: a short table, and everything in JSON]
     #[arg(long, value_name = "PERCENT", value_parser = quantity::percent)]
     pub percent_limit: Option<f64>,
 
@@ -63,11 +63,11 @@ pub struct DiffArgs {
     #[arg(long)]
     pub full_names: bool,
 
-    /// Exit with 3 if an event's whole cost surely rose by more than PERCENT, as in 25%
+    /// Exit with 3 if an event's total rose by more than PERCENT (as in 25%), allowing for noise
     ///
-    /// The status is 0 only if such a rise is ruled out, and 1 if the recordings cannot tell. This
-    /// allows for variation between runs as well as for sampling, so a limit on time below about
-    /// 25% needs recordings made with --repeat.
+    /// The status is 0 only if such a rise is ruled out, and 1 if the recordings are inconclusive.
+    /// The check allows for variation between runs as well as for sampling error, so a limit on
+    /// time below about 25% needs recordings made with --repeat.
     #[arg(long, value_name = "PERCENT", value_parser = quantity::percent_limit)]
     pub max_regression: Option<f64>,
 

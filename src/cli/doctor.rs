@@ -7,11 +7,11 @@ use clap::{Args, ValueHint};
 use super::backend::BackendArgs;
 use super::values::has_extension;
 
-/// Say what works on this machine, and how to fix the rest
+/// Check what works on this machine, and how to fix the rest
 ///
 /// It checks perf events, the PMU, the hypervisor, the paranoid level, seccomp, locked memory,
-/// kernel symbols, tracepoints and the legacy devices, as they are for the user who runs it. Each
-/// lack comes with its smallest remedy. It changes nothing, and without --self-test it counts
+/// kernel symbols, tracepoints and the legacy devices, with the current user's permissions. For
+/// each problem it suggests the smallest fix. It changes nothing, and without --self-test it counts
 /// nothing and opens no device.
 #[derive(Debug, Args)]
 #[command(after_long_help = "\
@@ -29,7 +29,7 @@ pub struct DoctorArgs {
     #[arg(value_hint = ValueHint::FilePath)]
     pub binary: Option<PathBuf>,
 
-    /// Also count loops whose counts are known, to check the counters; it takes a few seconds
+    /// Also test the counters on loops with known counts; this takes a few seconds
     #[arg(long)]
     pub self_test: bool,
 

@@ -16,7 +16,7 @@ const FILTERS: &str = "Filters";
 
 #[derive(Debug, Args)]
 pub struct InputArgs {
-    /// The recording, a folder of pieces, or - for standard input; repeat it to merge several [default: perfmon.data, or else perf.data]
+    /// The recording, a folder of them, or - for standard input; repeat it to merge several [default: perfmon.data, or else perf.data]
     #[arg(short, long, value_name = "RECORDING", value_hint = ValueHint::FilePath, display_order = 0)]
     pub input: Vec<PathBuf>,
 }
@@ -24,15 +24,15 @@ pub struct InputArgs {
 // What applies to a live profile as well as to a recording.
 #[derive(Debug, Args)]
 pub struct CodeArgs {
-    /// Charge inlined functions to the function that holds their code
+    /// Charge inlined functions to the function they were inlined into
     #[arg(long, overrides_with = "inline")]
     no_inline: bool,
 
-    /// Give inlined functions rows of their own, as is done anyway
+    /// Show inlined functions as separate rows (the default)
     #[arg(long, hide = true)]
     inline: bool,
 
-    /// Show the interpreter's own functions among those of Python, Java or JavaScript
+    /// Also show the interpreter's native frames in Python, Java and JavaScript stacks
     #[arg(long, hide_short_help = true)]
     interpreter_frames: bool,
 
@@ -52,11 +52,11 @@ pub struct CodeArgs {
     #[arg(long, value_name = "REGEX", value_parser = pattern, help_heading = FILTERS)]
     ignore: Option<Pattern>,
 
-    /// Take functions that match out of the stacks, leaving their cost with their callers
+    /// Remove matching functions from stacks, charging their cost to their callers
     #[arg(long, value_name = "REGEX", value_parser = pattern, help_heading = FILTERS)]
     hide: Option<Pattern>,
 
-    /// Keep only the waits whose cause matches, as in '^lock'
+    /// Keep only off-CPU time whose cause matches, as in '^lock'
     #[arg(long, value_name = "REGEX", value_parser = pattern, help_heading = FILTERS, hide_short_help = true)]
     wait: Option<Pattern>,
 }
@@ -121,9 +121,10 @@ pub struct ProfileArgs {
 
     /// Keep only this part of the run, as in 1.5s..3s or 14:02..14:05; an end may be left out
     ///
-    /// Times with a unit count from the first sample, or the start of a folder's oldest piece. Plain numbers, as in 5012.1,5013.6, are seconds
-    /// on the recording's clock, as `perfmon script` prints them. A time of day is local, and the
-    /// latest one that was recorded, unless it has a date, as in '2030-01-31 14:02..14:05'.
+    /// Times with a unit count from the first sample, or for a folder from the start of its oldest
+    /// file. Plain numbers, as in 5012.1,5013.6, are timestamps in seconds, as `perfmon script`
+    /// prints them. A time of day is in local time and means its latest occurrence in the
+    /// recording, unless it has a date, as in '2030-01-31 14:02..14:05'.
     #[arg(long, value_name = "FROM..TO", value_parser = time_range, help_heading = FILTERS)]
     time: Option<TimeRange>,
 
@@ -210,7 +211,7 @@ fn time_of_day(text: &str) -> Result<TimeOfDay, String> {
     let time = time.and_then(|time| format!("{padding}{time}").parse().ok());
     let date = date.map(str::parse).transpose().ok();
     time.zip(date).map(|(time, date)| TimeOfDay { date, time }).ok_or_else(|| {
-        format!("'{text}' is no local time of day, such as 14:02, 14:02:30 or 2030-01-31 14:02")
+        format!("'{text}' is not a local time of day such as 14:02, 14:02:30 or 2030-01-31 14:02")
     })
 }
 

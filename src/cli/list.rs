@@ -7,9 +7,10 @@ use clap::{Args, ValueHint};
 use super::backend::BackendArgs;
 use super::values::has_extension;
 
-/// List the events and metrics of this machine, and whether each opens
+/// List the events and metrics of this machine, and whether each can be used
 ///
-/// Tracepoints are listed where tracefs can be read, but not tried.
+/// Each event is opened to test it, except for tracepoints, which are listed if tracefs is
+/// readable.
 #[derive(Debug, Args)]
 #[command(after_long_help = "\
 Examples:
@@ -21,7 +22,7 @@ Examples:
 Exit status:
   0 on success, 1 on failure or if nothing matches, and 2 for bad usage.")]
 pub struct ListArgs {
-    /// Show only events with one of these in their name, kind or description; * stands for anything
+    /// Show only events whose name, kind or description contains one of these; * is a wildcard
     #[arg(value_name = "EVENT")]
     pub filter: Vec<String>,
 

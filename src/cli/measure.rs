@@ -16,10 +16,10 @@ pub struct MeasureArgs {
     /// Events, separated by commas; see `perfmon list`
     ///
     /// An event is a name (cycles, L1-dcache-load-misses), a raw code (r01c2), a PMU with terms
-    /// (cpu/event=0x3c/), a tracepoint (sched:sched_switch, or 'sched:*') or a breakpoint (mem:0x4a5f10:w).
-    /// Modifiers follow a colon: u for user mode, k for kernel mode, p for precise, S to read a
-    /// whole group at each sample. Braces make a group: '{cycles,instructions}:u'. The whole syntax
-    /// is in perfmon-events(7).
+    /// (cpu/event=0x3c/), a tracepoint (sched:sched_switch, or 'sched:*') or a breakpoint
+    /// (mem:0x4a5f10:w). Modifiers follow a colon: u for user mode, k for kernel mode, p for
+    /// precise, S to read a whole group at each sample. Braces make a group:
+    /// '{cycles,instructions}:u'. The full syntax is in perfmon-events(7).
     #[arg(
         short = 'e',
         long = "event",
@@ -29,11 +29,10 @@ pub struct MeasureArgs {
     )]
     pub(super) events: Vec<String>,
 
-    /// Take only the hits of the tracepoints before it for which FILTER holds, as in 'count > 4096'
+    /// Keep only the tracepoint hits that match FILTER, as in 'count > 4096'
     ///
-    /// It applies to the tracepoints of the nearest -e before it. The kernel compares a tracepoint's
-    /// fields with ==, !=, <, <=, >, >=, & (bits) and ~ (a pattern with *), and joins those with &&
-    /// and ||.
+    /// The filter applies to the tracepoints of the preceding -e. Compare their fields with ==, !=,
+    /// <, <=, >, >=, & (bit test) or ~ (glob match), and combine conditions with && and ||.
     #[arg(long, value_name = "FILTER", requires = "events", hide_short_help = true)]
     filter: Vec<String>,
 
@@ -49,7 +48,7 @@ pub struct MeasureArgs {
     #[arg(long, hide = true)]
     all_kernel: bool,
 
-    /// Print what would be programmed, and run nothing
+    /// Print how the events would be configured, and run nothing
     #[arg(long, display_order = 100)]
     pub dry_run: bool,
 
@@ -96,7 +95,7 @@ impl MeasureArgs {
                 events.filter(|it| matches!(it.selector, Selector::Tracepoint { .. })).peekable();
             if tracepoints.peek().is_none() {
                 bad_usage!(
-                    "--filter is for tracepoints, and -e {} has none; put it after the -e of one",
+                    "--filter is for tracepoints, and -e {} has none; put it after the -e that names a tracepoint",
                     self.events[list]
                 );
             }

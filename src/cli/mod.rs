@@ -60,11 +60,12 @@ use crate::view::terminal::Colour;
 pub const DEFAULT_RECORDING: &str = "perfmon.data";
 pub const EARLIER_RECORDING: &str = "perfmon.data.old";
 
-/// Count and sample performance events, and see where a program spends them
+/// Count and sample performance events, and see where in a program they occur
 ///
-/// `stat` counts events and `compare` tells commands apart by them. `record` samples an event with
-/// whole call stacks, and `report`, `annotate`, `diff` and `script` read what it wrote, or what
-/// Linux perf did. `calls` times every call of a function. `doctor` says what works on this machine.
+/// `stat` counts events, and `compare` benchmarks commands against each other. `record` samples an
+/// event with call graphs. `report`, `annotate`, `diff` and `script` read its recordings, and those
+/// of Linux perf. `calls` times every call of a function. `doctor` checks what works on this
+/// machine.
 #[derive(Debug, Parser)]
 #[command(
     name = "perfmon",
@@ -78,17 +79,17 @@ Examples:
   perfmon report
 
 Files:
-  perfmon.data is the recording that is written and read unless another is named, and
-  perfmon.data.old is the one before it. Without the first, perf.data is read.
+  perfmon.data is the default recording, and perfmon.data.old is the previous one. If there is no
+  perfmon.data, perf.data is read instead.
 
 Environment:
   NO_COLOR turns colour off, and COLUMNS sets the width of tables. DEBUGINFOD_URLS names the
   servers for --debuginfod.
 
 Exit status:
-  0 on success, 1 on failure, 2 for bad usage, and 3 for a broken limit. stat, record, top and
-  calls pass on the status of the command that they run, and use 125 for a failure of their own.
-  compare exits with 128 + n if signal n cut it short."
+  0 on success, 1 on failure, 2 for bad usage, and 3 if a budget or regression limit is violated.
+  stat, record, top and calls exit with the status of the command that they run, or with 125 for a
+  failure of their own. compare exits with 128 + n if signal n interrupted it."
 )]
 pub struct Cli {
     #[command(subcommand)]

@@ -13,6 +13,10 @@ pub fn flags(list: &'static str) -> impl Iterator<Item = Arg> {
     list.split(' ').filter_map(|flag| {
         let (short, long) = flag.split_once("--")?;
         let arg = Arg::new(flag).short(short.chars().nth(1)).long(long);
-        Some(arg.action(ArgAction::Count).hide(true).help("Do what is done anyway"))
+        Some(
+            arg.action(ArgAction::Count)
+                .hide(true)
+                .help("Accepted for compatibility with perf; this is the default"),
+        )
     })
 }

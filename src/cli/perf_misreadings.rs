@@ -28,7 +28,7 @@ pub fn find(matches: &ArgMatches) -> Option<&'static str> {
     }
     let (cgroup, mut events) = (args.index_of("cgroup")?, args.indices_of("events")?);
     (events.next()? < cgroup && events.any(|event| event > cgroup)).then_some(
-        "perf keeps the events after -G out of the cgroup, but here all are measured in it; put -G \
-         last for that, or measure the others in a second run",
+        "perf measures the events after -G outside the cgroup, but perfmon measures all events in \
+         it; put -G last to accept that, or measure the others in a second run",
     )
 }

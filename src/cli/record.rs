@@ -12,15 +12,15 @@ use super::sampling::SamplingArgs;
 use super::search::SearchArgs;
 use super::values::repeat_count;
 
-/// Run a command and sample where it spends an event
+/// Run a command and record a profile of it, with call graphs
 ///
 /// A sample is taken each time the event's counter overflows, in every thread and descendant of the
-/// command. Stacks are unwound while recording, and the names of their functions are stored at the
-/// end, so the recording does not depend on the binaries. Without -e the event is cycles, or
-/// cpu-clock on a machine that has no hardware counters.
+/// command. Stacks are unwound while recording, and symbols are stored in the recording at the end,
+/// so it can be read without the binaries. Without -e the event is cycles, or cpu-clock on a
+/// machine that has no hardware counters.
 ///
-/// The functions of Python, Java and JavaScript are shown among the native ones, with no flag. Those
-/// of Python and JavaScript need a rate below 10,000 samples a second.
+/// Python, Java and JavaScript functions are shown among the native frames automatically. For
+/// Python and JavaScript, the rate must be below 10,000 samples a second.
 #[derive(Debug, Args)]
 #[command(group = clap::ArgGroup::new("pieces").multiple(true))]
 #[command(args = perf_defaults::flags(perf_defaults::RECORD))]
@@ -41,9 +41,9 @@ Exit status:
   The command's own, or 128 + n if signal n ended it. 126 or 127 if it could not be run,
   125 if perfmon failed, and 2 for bad usage.")]
 pub struct RecordArgs {
-    /// Store the address of the data that each event was about, for `report --sort addr`
+    /// Record the data address of each sample, for `report --sort addr`
     ///
-    /// Page faults and breakpoints have one, and so do the precise events on memory of many CPUs.
+    /// Page faults and breakpoints have a data address, as do precise memory events on many CPUs.
     #[arg(short = 'd', long, conflicts_with = "wall", hide_short_help = true)]
     pub data: bool,
 
@@ -55,7 +55,8 @@ pub struct RecordArgs {
 
     /// Write the recording to FILE, or - for standard output [default: perfmon.data]
     ///
-    /// An earlier recording there becomes FILE.old, or a piece if there are to be pieces. With -, the command prints to standard error.
+    /// An existing recording is renamed to FILE.old, or to FILE.TIMESTAMP when the output is
+    /// rotated. With -o -, the command's standard output goes to standard error.
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub output: Option<PathBuf>,
 
@@ -77,11 +78,11 @@ pub struct RecordArgs {
     #[command(flatten)]
     pub search: SearchArgs,
 
-    /// Do not store names; the report will then need the binaries
+    /// Do not store symbols in the recording; reports will then need the binaries
     #[arg(long, help_heading = "Symbols and stacks", hide_short_help = true)]
     pub no_symbols: bool,
 
-    /// Stamp samples by the monotonic clock, as is done anyway
+    /// Use the monotonic clock for timestamps (the default)
     #[arg(short = 'k', long, value_name = "CLOCK", value_parser = monotonic, hide = true)]
     clockid: Option<()>,
 }
@@ -98,6 +99,6 @@ impl RecordArgs {
 fn monotonic(text: &str) -> Result<(), String> {
     match text.to_lowercase().trim_start_matches("clock_") {
         "mono" | "monotonic" | "1" => Ok(()),
-        _ => Err("times are always on the monotonic clock; leave it out".into()),
+        _ => Err("timestamps always use the monotonic clock; leave it out".into()),
     }
 }

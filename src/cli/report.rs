@@ -17,11 +17,12 @@ use crate::usage::{UsageError, bad_usage};
 use crate::view::report::Options;
 use crate::view::report::tree::Order;
 
-/// Show where a recording's samples fell
+/// Show the profile in a recording, as a table, call tree or flame graph
 ///
 /// Self is the cost of a function's own instructions, and Total adds everything that it called.
-/// Inlined functions have rows of their own, with the functions that hold their code beneath them.
-/// Source is the function's hottest line. Recordings of Linux perf and of simpleperf are read too.
+/// Inlined functions have their own rows, with the functions that they were inlined into listed
+/// beneath. Source is the function's hottest line. Recordings of Linux perf and of simpleperf are
+/// read too.
 #[derive(Debug, Args)]
 #[command(after_long_help = "\
 Examples:
@@ -54,11 +55,11 @@ pub struct ReportArgs {
     #[arg(short = 'j', long, conflicts_with = "format")]
     json: bool,
 
-    /// What a row stands for, separated by commas [default: symbol,dso]
+    /// The keys to group rows by, comma-separated [default: symbol,dso]
     ///
-    /// addr is the data address of `record -d`. trace is all the fields of a tracepoint, and any other
-    /// word is one of them: FIELD, or trace.FIELD or EVENT.FIELD where it has the name of a key. The
-    /// keys that end in _from and _to, and mispredict, imply -b.
+    /// addr is the data address from `record -d`. trace is all the fields of a tracepoint. Any
+    /// other word names one tracepoint field; write trace.FIELD or EVENT.FIELD if a key has the
+    /// same name. mispredict and the keys that end in _from and _to imply -b.
     #[arg(short, long, value_name = "KEYS", value_delimiter = ',', value_parser = Offering(Key::all().map(Key::name).collect(), key))]
     pub sort: Vec<Key>,
 
@@ -77,23 +78,23 @@ pub struct ReportArgs {
     #[arg(long, overrides_with = "no_children")]
     children: bool,
 
-    /// Leave out the total cost; with -g, start from the hot functions
+    /// Hide the total cost; with -g, start from the hot functions
     #[arg(long)]
     no_children: bool,
 
-    /// Divide each sample by the number of threads running then, to see what holds up elapsed time
+    /// Profile latency: divide each sample by the number of threads running at the time
     #[arg(long)]
     latency: bool,
 
-    /// Count the branches of `perf record -b` in place of its samples
+    /// Count the branch records from `perf record -b` instead of the samples
     #[arg(short, long, conflicts_with = "latency", hide_short_help = true)]
     branch_stack: bool,
 
-    /// In a table of a --wall recording, keep the time in which idle threads waited for work
+    /// Include the time that idle threads waited for work, in a table of a --wall recording
     #[arg(long, hide_short_help = true)]
     idle: bool,
 
-    /// Leave out what is below PERCENT [default: a short table, and everything in other formats]
+    /// Hide entries below PERCENT [default: a short table, and everything in other formats]
     #[arg(long, value_name = "PERCENT", value_parser = quantity::percent)]
     percent_limit: Option<f64>,
 
@@ -109,11 +110,11 @@ pub struct ReportArgs {
     #[arg(long, hide_short_help = true)]
     pub header: bool,
 
-    /// Print those lines alone
+    /// Print only the header
     #[arg(long, conflicts_with = "tui", hide = true)]
     pub header_only: bool,
 
-    /// Put the command's arguments in an SVG, HTML, pprof or Firefox file, and let only its owner read it
+    /// Include the command's arguments in SVG, HTML, pprof or Firefox output, and make the file private
     #[arg(long, hide_short_help = true)]
     pub show_arguments: bool,
 
@@ -125,11 +126,11 @@ pub struct ReportArgs {
     #[arg(long, conflicts_with_all = ["output", "format", "json", "header", "sort", "call_graph", "percent_limit", "show_total_period", "full_names", "stdio"])]
     pub tui: bool,
 
-    /// With --tui, read source files that were compiled under FROM from under TO; can be repeated
+    /// With --tui, replace the prefix FROM with TO in source file paths; can be repeated
     #[arg(long, value_name = "FROM=TO", value_parser = source_map, requires = "tui", hide_short_help = true)]
     pub source_map: Vec<(PathBuf, PathBuf)>,
 
-    /// Print plain text, as is done anyway
+    /// Print plain text (the default)
     #[arg(long, hide_short_help = true)]
     stdio: bool,
 
@@ -212,10 +213,10 @@ impl ReportArgs {
         let problem = match format {
             Table => return Ok(()),
             _ if self.header || self.header_only => {
-                "--header goes above a table, and would spoil any other format"
+                "--header works only with a table; leave it out for this format"
             }
             Csv | Folded if self.show_arguments => {
-                "this format does not name the command; leave out --show-arguments"
+                "this format does not include the command; leave out --show-arguments"
             }
             Json | Csv if order.is_some() => {
                 "-g draws a call tree, but JSON and CSV hold flat rows; leave it out, or get whole \
@@ -274,13 +275,13 @@ fn call_graph(text: &str) -> Result<TreeRequest, String> {
             "callee" | "callees" => request.order = Some(Order::Callee),
             "none" => request.hidden = true,
             "graph" | "function" | "percent" => {}
-            "fractal" => return Err("shares are always of the whole profile; use -g graph, with --focus for one function's part".into()),
+            "fractal" => return Err("percentages are always of the whole profile; use -g graph, with --focus for one function's part".into()),
             "branch" => return Err("leave out branch; -b counts the branches themselves".into()),
             "folded" | "flat" => {
                 return Err("for whole stacks, one to a line, use --format folded".into());
             }
             "count" | "period" => {
-                return Err(format!("leave out {word}; -n adds samples to a tree, and --show-total-period events"));
+                return Err(format!("leave out {word}; -n adds sample counts to a tree, and --show-total-period adds event counts"));
             }
             "address" | "srcline" => {
                 return Err(format!("leave out {word}; --sort srcline makes a tree of source lines"));
@@ -331,11 +332,11 @@ fn key(text: &str) -> Result<Key, String> {
         | "off_cpu" | "waits" | "longest_wait" => {
             &format!("for a tracepoint's field of this name, write trace.{text}")
         }
-        added if added.starts_with('+') => "name them all, without a +",
+        added if added.starts_with('+') => "list every key, without a +",
         name if !name.is_empty() && name.chars().all(is_name) => {
             return Ok(Key::Label(Label::Field(text.to_owned().leak())));
         }
-        _ => "perf's others are not here",
+        _ => "perf's other keys are not supported",
     };
     Err(format!(
         "the keys are {}; {advice}",

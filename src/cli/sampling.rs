@@ -18,26 +18,27 @@ pub struct SamplingArgs {
     #[arg(short = 'c', long = "count", value_name = "N", value_parser = period)]
     period: Option<Rate>,
 
-    /// Sample elapsed time, so as to see where threads wait as well as where they run
+    /// Sample wall-clock time, to see off-CPU time (waiting) as well as on-CPU time
     ///
-    /// Time off the CPU is charged to the stack that left it, under a last frame of [waiting], or
-    /// [preempted] if the thread could have gone on. -F and -c then go by each thread's elapsed time.
+    /// Off-CPU time is charged to the stack at which the thread stopped running, with a leaf frame
+    /// of [waiting], or [preempted] if the thread was still runnable. -F and -c then refer to each
+    /// thread's wall-clock time.
     #[arg(long)]
     pub wall: bool,
 
-    /// How to take stacks: dwarf[,BYTES], fp or none
+    /// How to unwind stacks: dwarf[,BYTES], fp or none
     ///
-    /// dwarf copies the top of the stack at each sample and unwinds it by the binaries' unwind
-    /// tables. BYTES is at most 65528, and by default as much as the buffers allow. fp follows frame
-    /// pointers, which is cheaper but needs code built with them.
+    /// dwarf copies the top of the stack at each sample and unwinds it with the binaries' unwind
+    /// tables. BYTES is at most 65528, and by default as much as the ring buffers allow. fp follows
+    /// frame pointers, which is cheaper but needs code built with them.
     #[arg(long, value_name = "MODE", value_parser = Offering(vec!["dwarf", "fp", "none"], call_graph), hide_possible_values = true, default_value = "dwarf")]
     call_graph: CallGraph,
 
-    /// Take stacks, as is done anyway; unlike in perf, this means dwarf
+    /// Record call graphs (the default); unlike in perf, this means dwarf
     #[arg(short = 'g')]
     stacks: bool,
 
-    /// Size of each CPU's buffer, in pages or with a unit (16M)
+    /// Size of each CPU's ring buffer, in pages or with a unit (16M)
     #[arg(short = 'm', long = "mmap-pages", value_name = "SIZE", value_parser = buffer_bytes, hide_short_help = true)]
     buffer_bytes: Option<u64>,
 }
@@ -46,7 +47,7 @@ impl SamplingArgs {
     pub fn request(&self, measure: &MeasureArgs) -> Result<SamplingRequest, UsageError> {
         if let Some(mode) = measure.mode().filter(|_| measure.events.is_empty()) {
             bad_usage!(
-                "name the event to sample in that mode, as in -e cycles:{mode} or -e cpu-clock:{mode}"
+                "--all-user and --all-kernel need an event; name it, as in -e cycles:{mode} or -e cpu-clock:{mode}"
             );
         }
         Ok(SamplingRequest {
@@ -94,7 +95,7 @@ fn call_graph(text: &str) -> Result<CallGraph, String> {
         ("dwarf", Some(_)) => Err("the kernel copies between 8 and 65528 bytes of a stack".into()),
         ("fp", None) => Ok(CallGraph::FramePointers),
         ("none" | "no", None) => Ok(CallGraph::None),
-        ("lbr", _) => Err("only perf records with lbr, though `perfmon report` reads that; leave this option out for whole stacks, or use fp for cheaper ones".into()),
+        ("lbr", _) => Err("only perf records with lbr, though `perfmon report` reads that; leave this option out for DWARF unwinding, or use fp, which is cheaper".into()),
         _ => Err("the modes are dwarf, dwarf,BYTES, fp and none".into()),
     }
 }

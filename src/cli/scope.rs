@@ -23,20 +23,21 @@ pub const SUBJECT: &str = "subject";
 pub struct ScopeArgs {
     /// Attach to running processes, such as 1234,1240, and to their descendants
     ///
-    /// They are left running. Measuring ends with the named processes, at Ctrl-C or after --duration. With this option and the
-    /// four below, a command is not itself measured, but says how long to go on: -p 1234 sleep 5.
+    /// The processes keep running afterwards. Measuring ends when they exit, at Ctrl-C or after
+    /// --duration. With -p, -t, -a, -C or -G, a command only sets how long to measure, as in -p
+    /// 1234 sleep 5.
     #[arg(short, long, value_name = "PIDS", value_parser = running_ids, group = SUBJECT, conflicts_with_all = ["tid", "all_cpus", "cpu", "cgroup"], help_heading = WHAT)]
     pid: Vec<Ids>,
 
-    /// Attach to these threads alone
+    /// Attach to these threads only
     #[arg(short, long, value_name = "TIDS", value_parser = running_ids, group = SUBJECT, conflicts_with_all = ["all_cpus", "cpu", "cgroup"], help_heading = WHAT)]
     tid: Vec<Ids>,
 
-    /// Measure the command or the processes of -p with their threads, but not their children
+    /// Do not measure child processes; threads are still measured
     #[arg(long, conflicts_with_all = ["all_cpus", "cpu", "cgroup"], help_heading = WHAT, hide_short_help = true)]
     no_inherit: bool,
 
-    /// Measure everything on all CPUs
+    /// Measure system-wide, on all CPUs
     #[arg(short, long, group = SUBJECT, help_heading = WHAT)]
     all_cpus: bool,
 
@@ -48,15 +49,15 @@ pub struct ScopeArgs {
     #[arg(short = 'G', long, value_name = "NAME", value_parser = cgroup, group = SUBJECT, help_heading = WHAT, hide_short_help = true)]
     cgroup: Option<String>,
 
-    /// Start measuring after MS milliseconds (or 1.5s); with -1, when --control says so
+    /// Start measuring after MS milliseconds (or 1.5s); with -1, when enabled by --control
     #[arg(short = 'D', long, value_name = "MS", value_parser = start, allow_negative_numbers = true, help_heading = WHEN)]
     delay: Option<Start>,
 
-    /// Stop after so many seconds (or 500ms, 2min); a command is then sent SIGTERM
+    /// Stop after TIME seconds (or 500ms, 2min); a command is then sent SIGTERM
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = WHEN)]
     pub(super) duration: Option<Duration>,
 
-    /// Take enable, disable and stop from a FIFO: fifo:CTL[,ACK] or fd:CTL[,ACK]
+    /// Read enable, disable and stop requests from a FIFO: fifo:CTL[,ACK] or fd:CTL[,ACK]
     ///
     /// This is perf's protocol. Each request is a line, and is answered with "ack" on the second
     /// FIFO once it has taken effect.
@@ -83,7 +84,9 @@ impl ScopeArgs {
     /// This opens the control FIFOs.
     pub fn schedule(&self) -> Result<Schedule> {
         if self.delay == Some(Start::OnRequest) && self.control.is_none() {
-            bad_usage!("with -D -1 nothing is measured until asked for; add --control fifo:CTL");
+            bad_usage!(
+                "with -D -1 nothing is measured until an enable request arrives; add --control fifo:CTL"
+            );
         }
         Ok(Schedule {
             start: self.delay.unwrap_or_default(),
@@ -98,7 +101,7 @@ fn cgroup(text: &str) -> Result<String, String> {
     let mut names = text.split(',').map(str::trim);
     match names.next().filter(|first| !first.is_empty() && names.all(|name| name == *first)) {
         Some(name) => Ok(name.to_owned()),
-        None => Err("name one cgroup, which all the events are then measured in".into()),
+        None => Err("name one cgroup; it applies to all events".into()),
     }
 }
 

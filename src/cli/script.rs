@@ -17,8 +17,8 @@ const PERFS_FIELDS: &str = "iregs uregs brstackinsn brstackinsnlen \
 
 /// Print every sample with its stack, as `perf script` does
 ///
-/// The text suits the tools that read perf's, such as inferno, speedscope and the Firefox Profiler.
-/// Addresses are offsets in their binaries.
+/// The output works with tools that read `perf script` output, such as inferno, speedscope and the
+/// Firefox Profiler. Addresses are offsets in their binaries.
 #[derive(Debug, Args)]
 #[command(after_long_help = "\
 Examples:
@@ -40,14 +40,14 @@ pub struct ScriptArgs {
 
     /// What to print, separated by commas; +FIELD adds one and -FIELD removes one
     ///
-    /// The usual fields are comm, tid, cpu, time, period, event, ip, sym and dso, and their order is
-    /// fixed. ip stands for the stack, whose frames sym, symoff, dso and srcline describe. symoff
-    /// needs the binaries. trace is a tracepoint's fields, addr the data address of `record -d`, and
-    /// brstack and brstacksym the branches of `perf record -b`.
+    /// The default fields are comm, tid, cpu, time, period, event, ip, sym and dso. The order of
+    /// fields is fixed. ip prints the stack, and sym, symoff, dso and srcline add details to each
+    /// frame. symoff needs the binaries. trace prints a tracepoint's fields, addr the data address
+    /// from `record -d`, and brstack and brstacksym the branch records from `perf record -b`.
     #[arg(short = 'F', long, value_name = "FIELDS", allow_hyphen_values = true, value_parser = Offering(Field::ALL.map(Field::name).into(), field_list))]
     fields: Vec<FieldList>,
 
-    /// Print each sample's own instruction instead of its stack
+    /// Print only the sampled instruction, without the call graph
     #[arg(short = 'G', long)]
     pub hide_call_graph: bool,
 
@@ -59,7 +59,7 @@ pub struct ScriptArgs {
     #[arg(long)]
     pub header: bool,
 
-    /// Print those lines alone
+    /// Print only the header
     #[arg(long, hide = true)]
     pub header_only: bool,
 
@@ -110,7 +110,8 @@ fn field_list(text: &str) -> Result<FieldList, String> {
     let signed = words.iter().filter(|word| word.starts_with(['+', '-'])).count();
     if (1..words.len()).contains(&signed) {
         return Err(
-            "give every field a + or -, to change the usual ones, or none, to replace them".into(),
+            "give every field a + or -, to change the default fields, or none, to replace them"
+                .into(),
         );
     }
     let mut list = FieldList { replaces_all: signed == 0, ..FieldList::default() };

@@ -11,7 +11,7 @@ use crate::binary::Search;
 pub struct DebugDataArgs {
     /// Look for debug files in DIR as well as in /usr/lib/debug
     ///
-    /// DIR may hold them by name or under .build-id. The option can be repeated.
+    /// Files are looked up by name and under DIR/.build-id. The option can be repeated.
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, hide_short_help = true)]
     debug_dir: Vec<PathBuf>,
 
@@ -34,9 +34,10 @@ pub struct SearchArgs {
     #[command(flatten)]
     debug_data: DebugDataArgs,
 
-    /// Leave out the callers that perfmon 0.1 inferred for stacks deeper than their copy
+    /// Leave out the callers that perfmon 0.1 guessed for truncated stacks
     ///
-    /// Newer recordings have none: such a stack is marked as truncated.
+    /// Newer recordings have no guessed callers. A stack deeper than the copied bytes is marked as
+    /// truncated.
     #[arg(long, hide_short_help = true)]
     pub no_stack_completion: bool,
 }

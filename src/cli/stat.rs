@@ -25,9 +25,9 @@ const LIMITS: &str = "Limits";
 /// Run a command and count events
 ///
 /// Counting starts when the command is executed and covers all its threads and descendants. The
-/// counts go to standard error, so the command's own output is left alone. Without -e, the events
-/// are CPU time, context switches, migrations, page faults, cycles, instructions and branches, as
-/// far as the machine has them.
+/// counts go to standard error, so they do not mix with the command's standard output. Without -e,
+/// the events are CPU time, context switches, migrations, page faults, cycles, instructions and
+/// branches, where the machine supports them.
 #[derive(Debug, Args)]
 #[command(args = perf_defaults::flags(perf_defaults::STAT))]
 #[command(after_long_help = "\
@@ -44,24 +44,24 @@ Examples:
 
 Exit status:
   The command's own, or 128 + n if signal n ended it. 126 or 127 if it could not be run,
-  125 if perfmon failed or a limit could not be judged, 2 for bad usage, and 3 for a broken
+  125 if perfmon failed or a limit could not be checked, 2 for bad usage, and 3 for a violated
   budget or a regression.")]
 pub struct StatArgs {
     #[command(flatten)]
     pub measure: MeasureArgs,
 
-    /// Add data cache and TLB events; twice, those for instructions; three times, prefetches
+    /// Add data cache and TLB events; -dd adds instruction cache and TLB, -ddd prefetches
     #[arg(short, long, action = ArgAction::Count)]
     pub detailed: u8,
 
-    /// Say what holds the CPU up: retiring, bad speculation, front end or back end
+    /// Top-down analysis: retiring, bad speculation, front-end or back-end bound
     ///
-    /// This is top-down analysis, for Intel's CPUs from Skylake on, AMD's from Zen 4 on, and Arm's
-    /// Neoverse. A line under the shares says what the largest means, and what to record next.
+    /// Supported on Intel CPUs from Skylake on, AMD CPUs from Zen 4 on, and Arm Neoverse. A line
+    /// under the table explains the largest category and suggests what to record next.
     #[arg(long)]
     topdown: bool,
 
-    /// How deep --topdown goes: 1, which needs fewer counters, or 2 [default: 2]
+    /// The level of --topdown: 1, which needs fewer counters, or 2 [default: 2]
     #[arg(long, value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(..=2), requires = "topdown", hide_short_help = true)]
     td_level: Option<u8>,
 
@@ -69,27 +69,27 @@ pub struct StatArgs {
     #[arg(short = 'M', long, value_name = "METRICS", value_delimiter = ',', value_parser = values::metric(), hide_possible_values = true)]
     metrics: Vec<Wanted>,
 
-    /// Leave the counts out of the table and of the lines of -x, and give only the metrics
+    /// Print only the metrics, without the counts, in the table and with -x
     #[arg(long, hide_short_help = true)]
     pub metric_only: bool,
 
-    /// Print the counts of every MS milliseconds (or 1.5s) as they come
+    /// Print the counts every MS milliseconds (or 1.5s) while measuring
     #[arg(short = 'I', long = "interval-print", value_name = "MS", value_parser = interval, conflicts_with_all = ["repeat", "warmup", "no_multiplex"])]
     pub interval: Option<Duration>,
 
-    /// Give each thread's counts too
+    /// Also show the counts per thread
     #[arg(long, group = SPLIT, conflicts_with_all = ["repeat", "no_multiplex"], hide_short_help = true)]
     per_thread: bool,
 
-    /// Give each CPU's counts too
+    /// Also show the counts per CPU
     #[arg(short = 'A', long, alias = "per-cpu", group = SPLIT, hide_short_help = true)]
     no_aggr: bool,
 
-    /// Give each core's counts too
+    /// Also show the counts per core
     #[arg(long, group = SPLIT, hide_short_help = true)]
     per_core: bool,
 
-    /// Give each socket's counts too
+    /// Also show the counts per socket
     #[arg(long, group = SPLIT, hide_short_help = true)]
     per_socket: bool,
 
@@ -97,55 +97,57 @@ pub struct StatArgs {
     #[arg(short = 'j', long, alias = "json-output", conflicts_with = "field_separator")]
     json: bool,
 
-    /// Print a line for each event, in perf's columns, separated by SEP
+    /// Print CSV with perf's columns, using SEP as the separator
     #[arg(short = 'x', long, value_name = "SEP", value_parser = separator)]
     field_separator: Option<String>,
 
-    /// Write to FILE instead of standard error; .json picks JSON, and .csv the lines of -x
+    /// Write to FILE instead of standard error; a .json or .csv extension sets the format
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub output: Option<PathBuf>,
 
-    /// Run the command N times, and give the mean, the spread and the range
+    /// Run the command N times, and show the mean, standard deviation and range
     #[arg(short, long, value_name = "N", value_parser = repeat_count, default_value = "1", hide_default_value = true, requires = "command", help_heading = RUNS)]
     pub repeat: u32,
 
-    /// Run the command N times first, and leave those runs out
+    /// First run the command N times without counting
     #[arg(short, long, value_name = "N", value_parser = run_count, default_value = "0", hide_default_value = true, requires = "command", help_heading = RUNS)]
     pub warmup: u32,
 
-    /// Run the command as often as it takes to give every event a counter of its own
+    /// Avoid multiplexing by running the command several times, with some of the events in each run
     #[arg(long, help_heading = RUNS, hide_short_help = true)]
     pub no_multiplex: bool,
 
     /// Exit with 3 unless LIMIT holds, as in 'instructions<=1.2G' or 'wall-time<50ms'
     ///
-    /// A limit is on an event, which is then counted, on wall-time, cpu-time, user-time, system-time
-    /// or peak-rss, or on a metric such as ipc or backend-bound. Times, sizes and rates need
-    /// their units. With -r, the mean is judged. peak-rss is that of the largest single process.
+    /// A limit can apply to an event (which is then counted), to a metric such as ipc or
+    /// backend-bound, or to wall-time, cpu-time, user-time, system-time or peak-rss. Times, sizes
+    /// and rates need a unit. With -r, the limit applies to the mean. peak-rss is the peak of the
+    /// largest single process.
     #[arg(long = "budget", value_name = "LIMIT", help_heading = LIMITS)]
     pub budgets: Vec<Budget>,
 
     /// With --max-regression, compare the counts with FILE, from stat --json
     ///
-    /// The events are those of -e, or else all that FILE has but for context switches and migrations.
+    /// The events of -e are compared. Without -e, all events in FILE are compared except context
+    /// switches and migrations.
     #[arg(long, value_name = "FILE", requires = "max_regression", value_hint = ValueHint::FilePath, help_heading = LIMITS)]
     pub baseline: Option<PathBuf>,
 
-    /// Exit with 3 if a count is surely more than PERCENT above the baseline's, as in 2%
+    /// Exit with 3 if a count exceeds the baseline by more than PERCENT (as in 2%), allowing for noise
     #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = quantity::percent_limit, help_heading = LIMITS)]
     max_regression: Option<f64>,
 
-    /// Show how long EVENT's operations take, as a histogram (powerquicc)
+    /// Show a latency histogram of EVENT's operations (powerquicc)
     ///
     /// EVENT must be one that takes a threshold, such as tsec1.rxbd_read_latency. It is counted
-    /// under several thresholds at once, and the differences are the histogram's rows.
+    /// with several thresholds at once, and the differences between the counts give the buckets.
     #[arg(long, value_name = "EVENT", conflicts_with_all = ["events", "field_separator", "detailed", "interval", SPLIT, "topdown", "metrics", "repeat", "warmup", "no_multiplex", "budgets", "baseline", "delay", "duration", "control", "all_user", "all_kernel", SUBJECT], help_heading = "Latency", hide_short_help = true)]
     latency: Option<String>,
 
-    /// The histogram's steps in cycles: a list, in which FROM..TO:STEP is a series
+    /// The histogram's thresholds in cycles, as a list of numbers or FROM..TO:STEP ranges
     ///
-    /// Seven steps fit in one run, and the command is run again for every further six. Without
-    /// this option the steps double from 32 to 2048.
+    /// Seven thresholds fit in one run, and the command is run again for every six more. By default
+    /// the thresholds double from 32 to 2048.
     #[arg(long, value_name = "CYCLES", requires = "latency", value_delimiter = ',', value_parser = series, help_heading = "Latency", hide_short_help = true)]
     thresholds: Vec<Series>,
 
@@ -201,11 +203,13 @@ impl StatArgs {
         }
         if self.interval.is_some() && scope.is_split_by_new_threads() {
             bad_usage!(
-                "a command's threads are counted as they end; for their intervals, start it first and use -p"
+                "-I with --per-thread needs -p, because a command's threads are only counted when they exit; start it first and use -p"
             );
         }
         if self.no_multiplex && self.measure.command.is_empty() && !self.measure.dry_run {
-            bad_usage!("--no-multiplex needs a command to run again, if only `sleep 1`");
+            bad_usage!(
+                "--no-multiplex needs a command that it can run several times, such as `sleep 1`"
+            );
         }
         Ok(scope)
     }
@@ -223,7 +227,7 @@ impl StatArgs {
     pub fn baseline(&self) -> Result<Option<Baseline>> {
         if self.baseline.is_some() && !self.metrics()?.is_empty() {
             bad_usage!(
-                "a baseline limits only counts; for a metric use --budget or `perfmon compare -M`"
+                "--baseline checks only counts; for a metric use --budget or `perfmon compare -M`"
             );
         }
         let given = self.baseline.as_deref().zip(self.max_regression);
@@ -235,7 +239,9 @@ impl StatArgs {
         let mut events = event::parse(text)?.into_iter().flat_map(|group| group.members);
         match (events.next(), events.next()) {
             (only, None) => Ok(only),
-            _ => bad_usage!("--latency takes one event, as that alone needs every counter"),
+            _ => bad_usage!(
+                "--latency takes one event, because one event already uses every counter"
+            ),
         }
     }
 

@@ -12,12 +12,12 @@ use super::search::SearchArgs;
 use super::values::{duration, source_map};
 use crate::profile::build::{Grain, LoadOptions};
 
-/// Show where a command, a process or the machine is spending an event right now
+/// Show a live profile of a command, a process or the whole machine
 ///
-/// Each refresh shows the samples since the one before, and nothing is written to disk. On a
-/// terminal this is the screen of `report --tui`, and the command's own streams are on /dev/null.
-/// Elsewhere a table is printed at each refresh. Quitting ends a command, but not a process that
-/// was attached to.
+/// Each refresh shows the samples taken since the previous one, and nothing is written to disk. On
+/// a terminal, top uses the same screen as `report --tui`, and the command's input and output are
+/// redirected to /dev/null. Otherwise it prints a table at each refresh. Quitting ends a command
+/// that top started, but not a process that it attached to.
 #[derive(Debug, Args)]
 // To `perf top`, --delay is the time between refreshes.
 #[command(mut_arg("delay", |arg| arg.long(None)))]
@@ -47,7 +47,7 @@ pub struct TopArgs {
     #[arg(long)]
     pub stdio: bool,
 
-    /// Read source files that were compiled under FROM from under TO; can be repeated
+    /// Replace the prefix FROM with TO in source file paths; can be repeated
     #[arg(long, value_name = "FROM=TO", value_parser = source_map, hide_short_help = true)]
     pub source_map: Vec<(PathBuf, PathBuf)>,
 

@@ -118,12 +118,9 @@ fn verdict(checks: &[Check]) -> Result<u8> {
         open.iter().filter(|it| it.value.is_some() == first.value.is_some()).map(|it| &it.name);
     let cause = match first.value {
         Some(_) => {
-            "could be on either side of it, given the probes' own cost and the calls that were not seen or did not end"
+            "could be on either side of it, given the probe overhead and the calls that were missed or did not return"
         }
-        None => "was measured in no call",
+        None => "was not measured in any call",
     };
-    bail!(
-        "there is no telling whether the limit holds, as {} {cause}",
-        listed(&Vec::from_iter(names))
-    )
+    bail!("cannot tell whether the limit holds, as {} {cause}", listed(&Vec::from_iter(names)))
 }

@@ -24,7 +24,9 @@ pub fn run(args: &CompareArgs) -> Result<u8> {
     let selection = args.backend.selection();
     let counts = !(groups.is_empty() && args.metrics.is_empty());
     if !counts && selection != Selection::default() {
-        bad_usage!("counters were chosen, but nothing to count on them; name events with -e");
+        bad_usage!(
+            "a backend, device or CPU model was chosen, but there are no events to count; name events with -e"
+        );
     }
     // Time and memory come from the kernel's accounting, which needs no counters or permission.
     let backend = counts.then(|| selection.backend()).transpose()?;

@@ -17,7 +17,9 @@ pub fn run(args: &DoctorArgs) -> Result<()> {
     search.check()?;
     let selection = args.backend.selection();
     if !args.self_test && selection != Selection::default() {
-        bad_usage!("every backend is checked anyway; counters are chosen only for --self-test");
+        bad_usage!(
+            "doctor checks every backend; --backend, --device and --cpu-model apply only to --self-test"
+        );
     }
     let backend = args.self_test.then(|| selection.backend()).transpose()?;
     let diagnosis = Diagnosis {

@@ -35,7 +35,7 @@ fn remedy(backend: &dyn Backend, filters: &[String]) -> String {
         return "no tracepoints can be listed here, and `perfmon doctor` says why".into();
     }
     if filters.iter().any(|it| Wanted::named(it).is_ok()) {
-        return "these counters lack its events, and `perfmon list metric` shows what they offer"
+        return "this PMU lacks its events, and `perfmon list metric` shows the available metrics"
             .into();
     }
     match filters.iter().filter(|it| !names_tracepoint(it)).find_map(|it| it.split_once(':')) {

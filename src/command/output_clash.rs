@@ -48,10 +48,7 @@ pub fn check(command: &Command, path: &Path) -> Result<(), UsageError> {
     } else {
         return Ok(());
     };
-    bad_usage!(
-        "-o would overwrite {}, which is {role}; give -o a file of its own for the result",
-        path.display()
-    )
+    bad_usage!("-o would overwrite {}, which is {role}; give -o a different file", path.display())
 }
 
 struct Output<'a> {

@@ -60,8 +60,7 @@ fn refuse_users_file(path: &Path, contents: Contents) -> Result<(), UsageError> 
         Contents::Recording | Contents::Other => return Ok(()),
     };
     bad_usage!(
-        "-o would overwrite the {kind} {}; give -o a file of its own for the result, or remove \
-         this one first",
+        "-o would overwrite the {kind} {}; give -o a different file, or remove this one first",
         path.display()
     )
 }

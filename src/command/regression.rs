@@ -51,7 +51,9 @@ fn judge(difference: &Difference, limit: f64) -> (Option<bool>, String) {
 
     let doubt = if let Some(side) = difference.sides.into_iter().find(took_turns) {
         let name = &side.described().name;
-        format!("{name} had a counter for only part of the time; record fewer events at once")
+        format!(
+            "{name} was multiplexed, so it was sampled for only part of the time; record fewer events at once"
+        )
     } else if at_best == Some(false) {
         let grown = difference.functions.iter().filter(|(_, change)| change.amount() > 0);
         let names: Vec<_> = grown.take(MAX_NAMED).map(|(name, _)| name).collect();
@@ -64,13 +66,13 @@ fn judge(difference: &Difference, limit: f64) -> (Option<bool>, String) {
     } else if growth.holds(limit).is_none() {
         format!("{range}; {}", gate::remedy(&growth, limit, "record"))
     } else if at_worst != Some(true) {
-        "what was lost, throttled or [unsampled] could change the verdict; record with a lower \
-         rate (-F, -c), with larger buffers (-m), or as root if these were not"
+        "lost samples, throttling or [unsampled] time could change the verdict; record with a \
+         lower rate (-F, -c), with larger buffers (-m), or as root"
             .into()
     } else if let Some(kernel) = unguarded_kernel_time {
         format!(
-            "time in the kernel, which the samples leave out, went from {} to {}; \
-             `perfmon compare --max-regression cpu-time={}` can guard the whole",
+            "time in the kernel, which the samples leave out, went from {} to {}; `perfmon \
+             compare --max-regression cpu-time={}` checks user and kernel time together",
             number::duration(kernel.before.period),
             number::duration(kernel.after.period),
             gate::allowance(limit).trim_start_matches('+')

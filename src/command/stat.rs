@@ -115,12 +115,13 @@ fn verdict(checks: &[Check], left_running: u32) -> Result<u8> {
     let cause = |check: &Check| match (check.value, check.growth) {
         (None, _) => "could not be measured".into(),
         _ if check.is_estimate => {
-            "had a counter for only part of the time; use --no-multiplex or fewer events".into()
+            "could only be estimated, because of multiplexing; use --no-multiplex or fewer events"
+                .into()
         }
         _ if check.may_be_more && left_running > 0 => {
             "may have grown after the command ended, in the processes that it left running".into()
         }
-        _ if check.may_be_more => "may leave out processes that nothing waited for".into(),
+        _ if check.may_be_more => "may leave out child processes that were never waited for".into(),
         (_, None) => "is only an upper bound".into(),
         (_, Some((growth, allowance))) => format!(
             "changed by {}, where {} is allowed; {}",
@@ -132,7 +133,7 @@ fn verdict(checks: &[Check], left_running: u32) -> Result<u8> {
     let mut open = checks.iter().filter(|check| check.holds().is_none()).peekable();
     let Some(first) = open.peek().map(|check| cause(check)) else { return Ok(0) };
     let names: Vec<_> = open.filter(|it| cause(it) == first).map(|check| &check.name).collect();
-    bail!("there is no telling whether the limit holds, as {} {first}", listed(&names))
+    bail!("cannot tell whether the limit holds, as {} {first}", listed(&names))
 }
 
 fn is_broken(check: &Check) -> bool {

@@ -2,11 +2,11 @@
 
 #[rustfmt::skip]
 const ADVICE: &[(&str, &str)] = &[
-    ("max-stack", "stacks are whole, and stored compactly; leave it out, or take none with --call-graph none"),
-    ("call-graph stack-size", "all events take stacks in one way; choose it with --call-graph, as in --call-graph dwarf,16384"),
+    ("max-stack", "stack depth cannot be limited; leave it out, or turn stacks off with --call-graph none"),
+    ("call-graph stack-size", "all events use the same call graph mode; choose it with --call-graph, as in --call-graph dwarf,16384"),
     ("time", "every sample has its time; leave it out"),
     ("inherit no-inherit", "descendants are always measured; leave it out"),
-    ("overwrite no-overwrite", "that is for all events or none; leave it out, and use --overwrite"),
+    ("overwrite no-overwrite", "it cannot be set per event; leave it out, and use --overwrite"),
     ("nr", "samples are not limited by number; leave it out, and bound the recording with --duration"),
     ("percore", "leave it out; --per-core gives each core's counts"),
     ("branch-type aux-output aux-sample-size", "branch records and hardware traces are not taken; use perf for them"),

@@ -11,7 +11,7 @@ pub fn unknown_name<S: AsRef<str>>(
     known: impl IntoIterator<Item = S>,
 ) -> UsageError {
     let advice = guess(typed, known);
-    let advice = advice.as_deref().unwrap_or("`perfmon list` shows the events that there are");
+    let advice = advice.as_deref().unwrap_or("`perfmon list` shows the available events");
     UsageError(format!("unknown {what} '{typed}'; {advice}"))
 }
 

@@ -126,11 +126,12 @@ fn offered(backend: &dyn Backend, wanted: &Wanted) -> Result<Vec<(&'static Defin
             "cannot count the events for {title}: {why}; `--dry-run --cpu-model zen4` shows what a CPU would count"
         ),
         (_, Ok(_)) if must_be_whole => bail!(
-            "there are no formulas for {title} on this CPU; Intel's have them from Skylake on, AMD's \
-             from Zen 4 on, and Arm's Neoverse; `perfmon list metric` shows what this one has"
+            "there are no formulas for {title} on this CPU; they exist for Intel from Skylake on, \
+             AMD from Zen 4 on, and Arm Neoverse; `perfmon list metric` shows the available \
+             metrics"
         ),
         _ => Err(UsageError(format!(
-            "these counters lack the events for {title}; `perfmon list metric` shows what they offer"
+            "this PMU lacks the events for {title}; `perfmon list metric` shows the available metrics"
         )).into()),
     }
 }

@@ -78,7 +78,9 @@ fn plan_rotation(target: &Entry) -> Result<Option<Entry>> {
     let old = target.beside(Path::new(&target.name).with_added_extension("old"));
     let refusal = |obstacle: &str| {
         let name = old.name.display();
-        format!("the previous recording cannot become {name}, as {obstacle}; give -o another name")
+        format!(
+            "the previous recording cannot be renamed to {name}, as {obstacle}; give -o another name"
+        )
     };
     let older = match old.metadata() {
         Ok(Some(older)) => older,
@@ -96,7 +98,7 @@ fn plan_rotation(target: &Entry) -> Result<Option<Entry>> {
         Ok(true) => Ok(Some(old)),
         Ok(false) => bad_usage!("{}", refusal("that file is not known to be a recording")),
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-            bail!(refusal("another process is still writing that"))
+            bail!(refusal("another process is still writing that file"))
         }
         Err(error) => Err(error.into()),
     }

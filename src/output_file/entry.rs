@@ -64,7 +64,7 @@ impl Entry {
             if could_be_planted(&metadata, &folder.metadata()?) {
                 return Err(io::Error::other(format!(
                     "{} is a symbolic link that another user could have made; if you trust it, \
-                     name the place that it leads to",
+                     name its target instead",
                     name.display()
                 )));
             }

@@ -55,7 +55,7 @@ impl Appendix {
         let plain_bytes = plain.len() as u64;
         if plain_bytes > MAX_INFLATED_BYTES {
             return Err(io::Error::other(format!(
-                "its names take over {} MiB; record with --no-symbols",
+                "its symbols take more than {} MiB; record with --no-symbols",
                 MAX_INFLATED_BYTES >> 20
             )));
         }

@@ -68,7 +68,7 @@ pub enum Damage {
     SkippedRecords(u64),
     #[error("its section number {0} is unreadable ({1})")]
     BadFeature(u32, String),
-    #[error("its stored names are unreadable ({0})")]
+    #[error("its stored symbols are unreadable ({0})")]
     BadNames(String),
     #[error("{1} ({0})")]
     InPiece(String, Box<Damage>),
@@ -338,7 +338,7 @@ impl Contents {
         self.metadata.appendix = Appendix::decode(appendix)?;
         ensure!(
             self.metadata.appendix.is_some() || appendix.is_empty(),
-            "they do not start as names do"
+            "their header is not recognised"
         );
         Ok(())
     }

@@ -56,7 +56,8 @@ impl FromStr for Selector {
             _ => None,
         };
         let pattern = pattern.map(|it| Regex::new(&it)).transpose();
-        let pattern = pattern.map_err(|why| format!("it is no regular expression: {why}"))?;
+        let pattern =
+            pattern.map_err(|why| format!("it is not a valid regular expression: {why}"))?;
         // Manglings abbreviate operators and the standard library's names.
         let bare = bare(plain);
         let is_spelt_out =

@@ -81,8 +81,9 @@ impl Server {
     pub fn new(url: &str, credential: Option<&str>, tenant: Option<String>) -> Result<Self> {
         if url.contains(['@', '?', '#']) {
             bad_usage!(
-                "the URL of --push can hold no user, password or query, since anyone can read a command line; \
-                 put the credential in PERFMON_PUSH_AUTH, or in a file for --push-auth"
+                "the URL of --push must not contain a user, password or query, since anyone can \
+                 read a command line; put the credential in PERFMON_PUSH_AUTH, or in a file for \
+                 --push-auth"
             );
         }
         let base =
@@ -171,7 +172,7 @@ impl Server {
                 "{answer}; check PERFMON_PUSH_AUTH or --push-auth, and PERFMON_PUSH_TENANT"
             )),
             _ => Failure::Misconfigured(format!(
-                "{answer}, and not as Pyroscope does; check the URL"
+                "{answer}, which is not a Pyroscope response; check the URL"
             )),
         })
     }

@@ -175,7 +175,7 @@ impl TryFrom<Columns> for NameTable {
                 && frame.file.is_none_or(|file| (file as usize) < files.len())
         };
         if end != frames.len() || !frames.iter().all(in_range) {
-            return Err("a stored name refers to nothing");
+            return Err("a stored symbol has an invalid reference");
         }
         Ok(Self { gap, functions, files, sites, frames })
     }

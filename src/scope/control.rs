@@ -79,7 +79,7 @@ impl Control {
 fn open_fifo(path: &Path) -> Result<File> {
     let name = path.display();
     if !path.metadata().is_ok_and(|file| file.file_type().is_fifo()) {
-        bad_usage!("--control needs a FIFO, and {name} is none; `mkfifo {name}` makes one");
+        bad_usage!("--control needs a FIFO, and {name} is not one; `mkfifo {name}` makes one");
     }
     let fifo = File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path);
     fifo.with_context(|| format!("cannot open {name}"))

@@ -58,10 +58,12 @@ impl SelfTest {
                     );
                 }
                 Ok(None) => {
-                    format!("the shares of {work} contradict each other, or were not counted")
+                    format!(
+                        "the top-down metrics for {work} contradict each other, or were not counted"
+                    )
                 }
                 Ok(Some(found)) => {
-                    format!("{} for {work}, which must give {least} to {most}", amount(*found))
+                    format!("{} for {work}, which should give {least} to {most}", amount(*found))
                 }
             };
             let status = if trial.is_wrong() { Health::Wrong } else { Health::Ok };

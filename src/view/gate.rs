@@ -38,7 +38,7 @@ pub fn remedy(growth: &Growth, limit: f64, verb: &str) -> String {
     match (growth.runs_to_settle(limit), growth.noise) {
         (Some(runs), _) => format!("{verb} both with --repeat {runs}"),
         (None, Noise::Timing) if !shows_runs => format!(
-            "more runs alone will not settle it, as their samples do not show how much they vary; \
+            "more runs alone will not settle it, as the samples do not show how much runs vary; \
              record at a higher rate (-F) and with --repeat, or use {COMPARE}"
         ),
         (None, Noise::Timing) => format!(

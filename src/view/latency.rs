@@ -43,14 +43,14 @@ impl Distribution {
         }
         if self.runs < self.planned_runs {
             all.push(format!(
-                "the sweep ended after {} of {} runs, so the last row holds all that is slower",
+                "the sweep ended after {} of {} runs, so the last row includes all slower operations",
                 self.runs, self.planned_runs
             ));
         }
         if self.runs > 1 {
             all.push(format!(
-                "the command ran {} times, as a run has counters for only so many thresholds; \
-                 each row's shares are of the operations in its own run",
+                "the command ran {} times, as there are too few counters for all thresholds in \
+                 one run; each row's percentages are of the operations in its own run",
                 self.runs
             ));
         }

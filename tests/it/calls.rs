@@ -226,7 +226,7 @@ fn a_name_that_has_no_calls_to_measure_is_explained_before_the_program_runs() {
         lab.sh("c++ -O2 -o till called.cpp; strip -o stripped till");
         let misspelt = lab.perfmon("calls -f shop::Till::ad ./till").run().exits(2);
         assert_eq!(misspelt.says("did you mean shop::Till::add?").stdout, "");
-        lab.perfmon("calls -f Till::add ./stripped").run().exits(2).says("only exported names");
+        lab.perfmon("calls -f Till::add ./stripped").run().exits(2).says("only exported symbols");
     }
 }
 
@@ -289,7 +289,7 @@ fn a_budget_holds_or_breaks_and_the_commands_status_comes_first() {
         judge("touch.page-faults.max<=25").succeeds();
         judge("touch.page-faults.min<25").exits(3).says("budget broken");
         judge("touch.calls>40").exits(3).says("touch.calls is 40");
-        judge("tiny.p99<1s").exits(125).says("measured in no call");
+        judge("tiny.p99<1s").exits(125).says("not measured in any call");
         judge("touch.p99<5").exits(2);
         lab.perfmon("calls --duration 2 --budget may_hang.max<500ms ./called hang")
             .run()

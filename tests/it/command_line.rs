@@ -40,7 +40,7 @@ fn bad_usage_exits_2_and_names_the_remedy() {
         ("annotate --json", "perfmon report --json --sort symbol,srcline"),
         ("script --json", "perfmon report --json"),
         ("top --json", "perfmon report --format json"),
-        ("report --header --json", "goes above a table"),
+        ("report --header --json", "works only with a table"),
         ("report --cpu 3-1", "a range such as 2-5"),
         ("report --percent-limit 101", "from 0 to 100"),
     ] {

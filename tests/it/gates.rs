@@ -33,7 +33,7 @@ fn children_that_the_kernel_reaps_are_counted_or_leave_the_limit_open() {
             stat("cpu-time<150ms").exits(3);
             stat("cpu-time<1min").succeeds();
             for budget in ["peak-rss<60M", "user-time<150ms", "system_time<1min"] {
-                stat(budget).exits(125).says("nothing waited for");
+                stat(budget).exits(125).says("never waited for");
             }
             lab.perfmon(&format!("stat ./offspring {how}")).run().says("user time, at least");
         }
@@ -170,7 +170,7 @@ fn compare_keeps_breaks_or_doubts_a_limit() {
     lab.perfmon("compare -r 2 --max-regression peak-rss=5% true true")
         .run()
         .exits(1)
-        .says("only a bound");
+        .says("only an upper or lower bound");
 
     // Every second run has twice the faults of the baseline, and the others next to none.
     let erratic = "sh -c 'rm flag 2>/dev/null && exec ./toucher 10000; : >flag'";

@@ -113,7 +113,8 @@ fn mistakes_are_errors_that_name_the_remedy() {
     assert!(failure(Hardware::default(), "cylces").contains("did you mean cycles?"));
     assert!(failure(Hardware::default(), "").contains("event"));
     assert!(
-        failure(Hardware::default().backend("papi"), "cycles").contains("there are perf-event")
+        failure(Hardware::default().backend("papi"), "cycles")
+            .contains("the backends are perf-event")
     );
     let absent = Hardware::default().cpu_model("PIII").device("/nonexistent");
     assert!(failure(absent, "cycles").contains("options PERFMON"));

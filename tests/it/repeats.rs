@@ -127,5 +127,5 @@ fn a_regression_is_named_and_a_missing_baseline_is_no_pass() {
     stat("-e page-faults ./toucher 10300").exits(3).says("regression: page-faults");
     stat("-e task-clock ./toucher 10").exits(125).says("no count of task-clock");
     lab.sh("echo '[]' >old.json");
-    stat("true").exits(2).says("is no baseline");
+    stat("true").exits(2).says("is not a baseline");
 }

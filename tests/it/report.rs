@@ -310,7 +310,7 @@ fn an_option_takes_effect_in_a_format_or_is_refused() {
     for (options, remedy) in [
         ("--json -g", "--format folded"),
         ("-g callee -o rows.csv", "--format folded"),
-        ("--json --header", "above a table"),
+        ("--json --header", "only with a table"),
         ("--format svg -g callee", "leave out -g callee"),
         ("--format folded --sort dso", "stacks of functions"),
         ("--format folded -n", "leave out -n"),

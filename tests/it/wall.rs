@@ -82,7 +82,7 @@ fn what_cannot_measure_waits_is_refused() {
     need!(perf_events());
     let lab = Lab::new();
     lab.perfmon("record --wall -e page-faults true").run().exits(2).says("leave out -e");
-    lab.perfmon("record --wall --dry-run -a").run().exits(2).says("cannot watch CPUs");
+    lab.perfmon("record --wall --dry-run -a").run().exits(2).says("cannot measure CPUs");
 }
 
 /// With the nanoseconds that were spent off the CPU.

@@ -10,7 +10,7 @@ use crate::backend::device::Bank;
 use crate::counts::Timestamp;
 
 const NO_TSC: &str = "the kernel knows no frequency for the time-stamp counter, and so will not \
-                      read it; choose an event of the counters, such as instructions";
+                      read it; choose a PMU event, such as instructions";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feed {

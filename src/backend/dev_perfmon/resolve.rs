@@ -38,7 +38,7 @@ pub fn event(model: Model, spec: &EventSpec) -> Result<Event> {
     let (name, terms) = match &spec.selector {
         Selector::Named { name, terms } => (native_name(model, name, privilege)?, terms),
         Selector::Tracepoint { subsystem, name } if catalog::find(model, subsystem).is_some() => {
-            bad_usage!("'{name}' is no modifier; a unit mask is written {subsystem}/{name}/")
+            bad_usage!("'{name}' is not a modifier; a unit mask is written {subsystem}/{name}/")
         }
         _ => bad_usage!("/dev/perfmon has only hardware counters, and cannot count {label}"),
     };
@@ -187,7 +187,7 @@ fn unknown_event(model: Model, name: &str) -> UsageError {
     let others: Vec<_> = others.map(Model::name).collect();
     if !others.is_empty() {
         return UsageError(format!(
-            "{name} is an event of {1}, not of {0}; `perfmon list --cpu-model {0}` shows its own",
+            "{name} is an event of {1}, not of {0}; `perfmon list --cpu-model {0}` shows its events",
             model.name(),
             others.join(", ")
         ));
@@ -224,7 +224,11 @@ fn apply_terms(
             _ => {
                 let masks = row.into_iter().flat_map(|row| &row.unit_masks).map(|mask| mask.0);
                 let known: Vec<_> = TERMS.into_iter().chain(masks).collect();
-                return Err(format!("'{}' is none of the terms {}", term.name, known.join(", ")));
+                return Err(format!(
+                    "'{}' is not one of the terms {}",
+                    term.name,
+                    known.join(", ")
+                ));
             }
         }
     }
@@ -257,7 +261,7 @@ fn named_unit_mask<'n>(
     let known = row.unit_masks.iter().map(|mask| mask.0).collect::<Vec<_>>().join(", ");
     let value = |name| {
         mask_of(Some(row), name)
-            .ok_or_else(|| format!("'{name}' is none of the unit masks {known}"))
+            .ok_or_else(|| format!("'{name}' is not one of the unit masks {known}"))
     };
     let values = names.into_iter().map(value).collect::<Result<Vec<_>, _>>()?;
     if values.len() > 1 && !row.masks_combine {

@@ -25,7 +25,9 @@ fn admit(scope: &Scope) -> Result<()> {
         bad_usage!("this device counts the whole machine, so --no-inherit cannot narrow it");
     }
     if scope.split.is_some() {
-        bad_usage!("this device has one count for the whole machine, and none by CPU or thread");
+        bad_usage!(
+            "this device has one count for the whole machine, and cannot split it by CPU or thread"
+        );
     }
     match scope.subject.name().filter(|_| scope.subject != Subject::WHOLE_MACHINE) {
         Some(name) => bad_usage!(

@@ -59,7 +59,7 @@ impl EndedThreads {
     ) -> Result<Self> {
         let ring = |event: &File| {
             Ring::map(event, RING_BYTES.max(host::page_size())).context(
-                "cannot count by thread, for want of locked memory; name fewer events, or raise `ulimit -l`",
+                "cannot count by thread, as there is not enough locked memory; name fewer events, or raise `ulimit -l`",
             )
         };
         let attr = dummy::follower(scope, flag::COMM | flag::TASK);

@@ -34,7 +34,7 @@ impl Parts {
         cpus.dedup();
         let place = |&cpu: &u32| {
             let place = Place::of(sysfs, split, cpu).with_context(|| {
-                format!("the kernel does not say where CPU {cpu} is; -A counts by CPU without that")
+                format!("the kernel does not report the topology of CPU {cpu}; use -A to count by CPU instead")
             })?;
             Ok((place, cpu))
         };

@@ -159,8 +159,8 @@ pub fn groups(sysfs: &Sysfs, groups: &[EventGroup]) -> Result<Vec<Vec<Event>>> {
     let groups = groups_with_run_times(sysfs, groups)?;
     if let Some(event) = groups.iter().flatten().find(|event| event.run_time.is_some()) {
         bad_usage!(
-            "{} is a time of a whole run, which only stat and compare give; task-clock is a \
-             counter of CPU time",
+            "{} is measured over a whole run, so only stat and compare support it; use task-clock \
+             for CPU time",
             event.spec.label
         );
     }
@@ -254,7 +254,7 @@ fn named(
         && !sysfs.is_assumed()
         && let Some(needed) = vendor::lacks()
     {
-        bad_usage!("unknown event '{name}'; a CPU vendor's own names need {needed}");
+        bad_usage!("unknown event '{name}'; vendor-specific event names need {needed}");
     }
     if has_terms && same_name(name, "cpu") && sysfs.core_pmus().is_empty() {
         bad_usage!(
@@ -370,7 +370,7 @@ fn tracepoint(sysfs: &Sysfs, spec: &EventSpec, subsystem: &str, name: &str) -> R
         ),
         Ok(None) if subsystem == "probe" || subsystem.starts_with("probe_") => bad_usage!(
             "no probe '{}' has been defined; `perf probe` defines one, and `perfmon list probe` \
-             shows those that there are",
+             lists the existing ones",
             spec.label
         ),
         Ok(None) => Err(event::unknown_name(
@@ -385,7 +385,7 @@ fn tracepoint(sysfs: &Sysfs, spec: &EventSpec, subsystem: &str, name: &str) -> R
                 spec.label,
                 match sysfs.rights().is_root {
                     true =>
-                        "/sys/kernel/tracing is closed even to root here; `perfmon doctor` has the remedy",
+                        "/sys/kernel/tracing is not readable even by root here; `perfmon doctor` has the remedy",
                     false => "only root may read /sys/kernel/tracing",
                 }
             )

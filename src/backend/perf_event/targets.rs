@@ -112,7 +112,7 @@ fn open_cgroup(sysfs: &Sysfs, name: &str) -> Result<File> {
     };
     if !folder.is_dir() {
         bad_usage!(
-            "there is no cgroup '{name}' under {}; /proc/PID/cgroup names that of a process",
+            "there is no cgroup '{name}' under {}; /proc/PID/cgroup shows a process's cgroup",
             root.display()
         );
     }

@@ -26,7 +26,7 @@ pub fn events(backend: &PerfEvent, request: &SamplingRequest) -> Result<Vec<Even
     }
     if matches!(request.scope.subject, Subject::Machine { .. }) {
         bad_usage!(
-            "--wall follows threads while they are on no CPU, so it cannot watch CPUs or cgroups; \
+            "--wall follows threads while they are off-CPU, so it cannot measure CPUs or cgroups; \
              give it a command, -p or -t"
         );
     }

@@ -61,8 +61,8 @@ impl Route {
     fn on_chip(soc: Option<&Soc>) -> Result<Vec<Self>> {
         let Some(Soc { node, block_address, .. }) = soc else {
             bail!(
-                "this machine is no PowerQUICC III: {} shows no MPC85xx; here, use --dry-run, or \
-                 --device with a simulator's register file",
+                "this machine is not a PowerQUICC III: {} shows no MPC85xx; here, use --dry-run, \
+                 or --device with a simulator's register file",
                 device_tree::ROOT
             );
         };

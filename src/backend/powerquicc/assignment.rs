@@ -151,7 +151,7 @@ impl Assignment {
         for event in &self.events {
             if successors(Some(event), started_by).nth(self.events.len()).is_some() {
                 bad_usage!(
-                    "'{}' would never start, as its start triggers wait for each other in a ring",
+                    "'{}' would never start, as its start triggers wait for each other in a cycle",
                     event.request.label
                 );
             }
@@ -200,7 +200,10 @@ impl Assignment {
                         feeder.label
                     ),
                     Some(_) if steps == self.events.len() => {
-                        bad_usage!("'{}' would count its own carry, through a ring", request.label)
+                        bad_usage!(
+                            "'{}' would count its own carry, through a cycle of chained counters",
+                            request.label
+                        )
                     }
                     Some(feeder) => code = feeder.code,
                 }

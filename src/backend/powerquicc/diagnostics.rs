@@ -15,7 +15,7 @@ const NAME: &str = "powerquicc";
 pub fn finding() -> Finding {
     let Some(Soc { chip, block_address, .. }) = device_tree::find_soc(Path::new(device_tree::ROOT))
     else {
-        return Finding::not_applicable(NAME, "this machine is no PowerQUICC III (MPC85xx)");
+        return Finding::not_applicable(NAME, "this machine is not a PowerQUICC III (MPC85xx)");
     };
     let Some(address) = block_address else {
         return Finding::missing(

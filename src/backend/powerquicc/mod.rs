@@ -147,7 +147,7 @@ fn check_for_sampling((request, overflows): (&Request, bool)) -> Result<(), Usag
     let problem = if request.start.is_some() || request.stop.is_some() {
         "triggers cannot be sampled, as reloading and freezing would set them off again; use stat"
     } else if request.code.carried().is_some() {
-        "a reloaded counter has no true carries; give the event below it /chain/ instead"
+        "sampling reloads the counter, so its carries cannot be counted; give the event below it /chain/ instead"
     } else if request.freeze_count.is_some() {
         "`freeze` takes no count when sampling, where the period (-c) says when to overflow"
     } else if request.freezes && !overflows {

@@ -73,10 +73,12 @@ impl Request {
                 "a threshold is missing: add /threshold=CYCLES/, where {LEAST_THRESHOLD} counts \
                  every operation, or see them all with `perfmon stat --latency`"
             )),
-            (Some(false), Some(_)) => Err("the hardware would ignore the threshold, as this \
-                event has no duration; `perfmon list --backend powerquicc threshold=` shows those \
-                that have"
-                .to_owned()),
+            (Some(false), Some(_)) => {
+                Err("the hardware would ignore the threshold, as this event \
+                has no duration; `perfmon list --backend powerquicc \
+                threshold=` shows the events that have one"
+                    .to_owned())
+            }
             _ => Ok(()),
         }?;
         if terms.ccb_hz == Some(0) {
@@ -134,7 +136,7 @@ pub fn name_and_terms(spec: &EventSpec) -> Result<(String, &[Term]), UsageError>
             Ok((format!("{subsystem}.{name}"), &[]))
         }
         _ => bad_usage!(
-            "'{}' is no event of this monitor; tracepoints and breakpoints need --backend perf-event",
+            "'{}' is not an event of this monitor; tracepoints and breakpoints need --backend perf-event",
             spec.label
         ),
     }
@@ -182,7 +184,7 @@ fn check_modifiers(spec: &EventSpec) -> Result<(), UsageError> {
     }
     if precise > 0 {
         bad_usage!(
-            "'{}' cannot be precise: this monitor knows no program counter; leave out the p",
+            "'{}' cannot be precise: this monitor cannot see the program counter; leave out the p",
             spec.label
         );
     }

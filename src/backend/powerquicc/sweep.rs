@@ -22,7 +22,7 @@ pub fn plan<'t>(target: &'t Target, event: &EventSpec, asked: &[u64]) -> Result<
     if code.counters().len() < EVENT_COUNTERS.count() || entry.is_some_and(|it| !it.is_duration) {
         bad_usage!(
             "'{name}' has no latency to measure; `perfmon list --cpu-model {} threshold=` shows \
-             the events that have",
+             the events that have one",
             target.chip
         );
     }

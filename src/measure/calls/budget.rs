@@ -62,7 +62,9 @@ impl FromStr for Budget {
             .filter(|(_, metric)| is_metric(metric));
         let (function, figure) = match (&*last, statistic, split) {
             _ if rest.is_empty() => {
-                return Err(format!("a budget names a function and a figure, as in '{EXAMPLE}'"));
+                return Err(format!(
+                    "a budget names a function and a statistic, as in '{EXAMPLE}'"
+                ));
             }
             ("calls", ..) => (rest, Figure::Calls),
             ("unfinished", ..) => (rest, Figure::Unfinished),
@@ -72,7 +74,7 @@ impl FromStr for Budget {
             (_, Some(statistic), None) => (rest, Figure::Of(WALL_TIME.into(), statistic)),
             _ => {
                 return Err(format!(
-                    "there is no figure '{last}'; there are calls, unfinished, sum, mean, min, p50, p90, p99 and max"
+                    "there is no statistic '{last}'; use one of calls, unfinished, sum, mean, min, p50, p90, p99 and max"
                 ));
             }
         };

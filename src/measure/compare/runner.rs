@@ -164,7 +164,7 @@ impl Runner<'_> {
             && later.iter().any(|words| program::find(words[0].as_ref()).is_none())
         {
             remedies =
-                vec!["what follows it is no command, so quote each command with its arguments"];
+                vec!["a later argument is not a command, so quote each command with its arguments"];
         }
         let remedies: String = remedies.iter().map(|remedy| format!("; {remedy}")).collect();
         bail!(

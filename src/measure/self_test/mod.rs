@@ -43,9 +43,9 @@ pub fn run(backend: &dyn Backend) -> Vec<Trial> {
     let counts: [(_, _, Prepare, _); _] = [
         ("instructions:u", "a loop of two instructions", loops::countdown, around(2 * ROUNDS, 1.0, 1.005)),
         ("branches:u", "the same loop", loops::countdown, around(ROUNDS, 1.0, 1.005)),
-        ("branch-misses:u", "branches at random", loops::coin_tosses, around(COIN_TOSSES / 2, 0.9, 1.3)),
+        ("branch-misses:u", "random branches", loops::coin_tosses, around(COIN_TOSSES / 2, 0.9, 1.3)),
         ("page-faults", "the first touch of new pages", loops::first_touches, around(PAGES, 1.0, 1.01)),
-        ("task-clock", "a spin, in nanoseconds", loops::spin, around(spin, 0.9, 1.5)),
+        ("task-clock", "a busy loop, in nanoseconds", loops::spin, around(spin, 0.9, 1.5)),
         ("l2.data_misses", "a sweep of memory", loops::sweep, around(lines, 0.9, 1.3)),
         // The bus is 64 or 32 bits wide.
         ("ddr.read_beats", "the same sweep", loops::sweep, around(SWEPT_BYTES / 8, 0.9, 2.5)),
@@ -57,8 +57,8 @@ pub fn run(backend: &dyn Backend) -> Vec<Trial> {
     });
     #[rustfmt::skip]
     let shares: [(_, _, Prepare, _); _] = [
-        ("backend-bound", "a chase of pointers through memory", loops::pointer_chase, 0.4..=1.0),
-        ("bad-speculation", "branches at random", loops::coin_tosses, 0.1..=1.0),
+        ("backend-bound", "pointer chasing through memory", loops::pointer_chase, 0.4..=1.0),
+        ("bad-speculation", "random branches", loops::coin_tosses, 0.1..=1.0),
     ];
     let shares = shares.into_iter().map(|(name, work, prepare, allowed)| Trial {
         name,
@@ -87,10 +87,14 @@ fn share(backend: &dyn Backend, name: &str, prepare: Prepare) -> Result<Option<f
     let metrics = Metrics::select(backend, &[Wanted::topdown(1)], &[], &mut groups, true)?;
     let figures = metrics.figures(&[count(&*backend.plan_counting(&groups)?, prepare, REPEATS)?]);
     let own = figures.iter().filter(|figure| figure.definition.name == name);
-    match own.max_by_key(|figure| figure.time).context("this CPU has no such share")?.value {
+    match own
+        .max_by_key(|figure| figure.time)
+        .context("this CPU has no such top-down metric")?
+        .value
+    {
         Ok(summary) => Ok(Some(summary.mean)),
         Err(Gap::Inconsistent | Gap::NoEvents) => Ok(None),
-        Err(_) => bail!("its events never got counters together"),
+        Err(_) => bail!("its events were never counted at the same time"),
     }
 }
 

@@ -58,7 +58,7 @@ impl Baseline {
         let document: Document = match serde_json::from_reader(BufReader::new(file)) {
             Ok(document) => document,
             Err(error) => bad_usage!(
-                "{name} is no baseline ({error}); `perfmon stat --json -o {name} COMMAND` writes one"
+                "{name} is not a baseline ({error}); `perfmon stat --json -o {name} COMMAND` writes one"
             ),
         };
         if let Some(code @ 1..) = document.exit_code {
@@ -68,7 +68,7 @@ impl Baseline {
         }
         if document.left_running > 0 {
             bad_usage!(
-                "{name} is of a command that left processes running, so its counts are not whole"
+                "{name} is of a command that left processes running, so its counts are incomplete"
             );
         }
         let runs = document.runs.max(1);
@@ -88,8 +88,8 @@ impl Baseline {
     pub fn events(&self) -> Result<Vec<EventGroup>> {
         if self.has_metrics {
             bad_usage!(
-                "{} is of metrics, and a baseline limits only counts; name events with -e, or \
-                 use --budget or `perfmon compare -M`",
+                "{} holds metrics, but --baseline checks only counts; name events with -e, or use \
+                 --budget or `perfmon compare -M`",
                 self.path
             );
         }

@@ -63,7 +63,7 @@ impl Relation {
     pub fn split<'t>(text: &'t str, example: &str) -> Result<(&'t str, Self, &'t str), String> {
         let Some(position) = text.rfind(['<', '>']) else {
             return Err(format!(
-                "a budget needs <=, <, >= or >, and quotes against the shell, as in '{example}'"
+                "a budget needs <=, <, >= or >, and quotes to protect it from the shell, as in '{example}'"
             ));
         };
         let (name, rest) = text.split_at(position);

@@ -29,7 +29,7 @@ pub fn events(backend: &dyn Backend, level: u8, chosen: &[EventGroup]) -> Result
     });
     if level > 0 && groups.is_empty() {
         bad_usage!(
-            "{} has no generic cache or TLB events for -d to add; `perfmon list` shows its own",
+            "{} has no generic cache or TLB events for -d to add; `perfmon list` shows its events",
             backend.name()
         );
     }

@@ -21,10 +21,10 @@ const KEYS: [&str; 11] = [
     "a                  open its annotated source",
     "n N                go to the next or previous line with a cost",
     "Esc, Left, h       clear the search, or go back",
-    "/                  keep the lines that hold some text",
+    "/                  show only the lines that contain some text",
     "s                  sort the functions by self cost, total cost or name",
     "Tab                show the next event",
-    "Space              in top, freeze the screen or let it go on",
+    "Space              in top, pause or resume the display",
     "?                  show this page",
     "q, Ctrl-C          quit",
 ];

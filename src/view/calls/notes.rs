@@ -39,7 +39,7 @@ pub fn of(calls: &Calls) -> Vec<String> {
     }
     about(&Function::is_too_short, &|names| {
         format!(
-            "most calls of {names} are too short to measure beside the probes' own cost; they are still counted, and `perfmon record` shows their share of the time"
+            "most calls of {names} are too short to measure compared with the probe overhead; they are still counted, and `perfmon record` shows their share of the time"
         )
     });
     about(&|it| it.is_go, &|names| {
@@ -47,7 +47,7 @@ pub fn of(calls: &Calls) -> Vec<String> {
     });
     let cut = functions.iter().flat_map(|it| &it.slowest).filter(|call| call.is_truncated).count();
     all.extend((cut > 0).then(|| {
-        format!("{} did not reach the root; one that is deep is read whole only if the call lasts about a millisecond", number::counted(cut as u64, "stack"))
+        format!("{} did not reach the root; a deep stack is unwound completely only if the call lasts about a millisecond or more", number::counted(cut as u64, "stack"))
     }));
     let inlined = calls
         .inlined_everywhere
@@ -72,7 +72,7 @@ pub fn of(calls: &Calls) -> Vec<String> {
         all.push(format!("{probes} added {cost} to a call, which has been subtracted"));
     }
     all.extend((*held >= NOTEWORTHY_HOLD).then(|| {
-        format!("new threads, programs and libraries waited {} in all for their probes, which a call that waited for one includes", number::duration(held.as_nanos() as u64))
+        format!("new threads, programs and libraries waited {} in total for their probes to be set; a call that waited for them includes that time", number::duration(held.as_nanos() as u64))
     }));
     all.extend(notes::of_caveats(caveats));
     all.extend(notes::of_left_running(outcome.left_running));
@@ -84,8 +84,8 @@ fn of_function(function: &Function) -> impl Iterator<Item = String> {
     let calls = |count: &u64| number::counted(*count, "call");
     let notes = [
         (*lost > 0).then(|| format!("{} of {name} were counted but not timed, as their records were lost; more locked memory (`ulimit -l`) or an idle core helps", calls(lost))),
-        (*jumped > 0).then(|| format!("{} of {name} ended in a tail call that cannot be followed, as one through a pointer, and were counted but not timed; measure the function that it jumps to", calls(jumped))),
-        function.may_be_overcounted.then(|| format!("{name} loops back to its first instruction, and the rounds that were lost count as calls")),
+        (*jumped > 0).then(|| format!("{} of {name} ended in a tail call that cannot be followed, such as one through a pointer, and were counted but not timed; measure the function that it jumps to", calls(jumped))),
+        function.may_be_overcounted.then(|| format!("{name} loops back to its first instruction, so iterations whose records were lost count as calls")),
         (!remarks.inlined_into.is_empty()).then(|| format!("{name} was also inlined into {}; those calls are not counted", some_of(&remarks.inlined_into))),
         (!remarks.shares_code_with.is_empty()).then(|| format!("{name} has the same code as {}, whose calls are counted too", some_of(&remarks.shares_code_with))),
     ];
@@ -97,9 +97,9 @@ pub fn shortfall(function: &Function) -> Option<String> {
     let of_missed = |missed: &Missed| {
         match missed {
         Missed::Late => "a library was loaded and could run before it had probes, as the thread that loaded it blocks SIGURG or had no breakpoint to spare".into(),
-        Missed::Multiplexed => "the hardware had no room for the events for part of the time, and the probes were off with them; ask for fewer events, or keep the program on one kind of core".into(),
+        Missed::Multiplexed => "the events were multiplexed, and the probes were off whenever the events had no counter; ask for fewer events, or keep the program on one kind of core".into(),
         Missed::Untraced => "the process cannot be traced, so new threads and children got their probes late; run perfmon as root, or let it start the command".into(),
-        Missed::LeftOut(pids) => format!("perfmon may not look into process {}, which runs as another user or from a file that cannot be read; run perfmon as root", some_of(pids.iter().map(ToString::to_string))),
+        Missed::LeftOut(pids) => format!("perfmon has no permission to inspect process {}, which runs as another user or from a file that cannot be read; run perfmon as root", some_of(pids.iter().map(ToString::to_string))),
         Missed::Refused(why) => why.to_string(),
     }
     };
@@ -114,7 +114,7 @@ pub fn of_obstacle(obstacle: Obstacle) -> &'static str {
             "its instructions cannot be told from data with certainty, and a probe in data would harm the program; measure its caller"
         }
         Obstacle::Indirect => {
-            "it only chooses among implementations (IFUNC), and its choice is not known; name the one that `perfmon report` shows"
+            "it is an IFUNC resolver, and the implementation that it selects is not known; name the one that `perfmon report` shows"
         }
     }
 }
@@ -138,8 +138,8 @@ pub fn not_found(planner: &Planner, index: usize, inlined: &InlinedEverywhere) -
         );
     }
     let advice = planner.suggestion(selector).unwrap_or_else(|| match planner.stripped_programs() {
-        none if none.is_empty() => "`perfmon record` and `perfmon report` show the names that there are".into(),
-        stripped => format!("only exported names are known in {}; install the debug package, or name a folder with --debug-dir", some_of(stripped)),
+        none if none.is_empty() => "`perfmon record` and `perfmon report` show the program's function names".into(),
+        stripped => format!("only exported symbols are known in {}; install the debug package, or name a folder with --debug-dir", some_of(stripped)),
     });
     format!(
         "no function {} '{}' was found; {advice}",

@@ -80,14 +80,14 @@ impl Comparison {
         }
         if qualities.contains(&Quality::Scaled) {
             all.push(
-                "figures marked ~ are estimates, scaled up from the part of a run in which the \
-                 event had a counter; ask for fewer events to get exact counts"
+                "figures marked ~ are estimates, scaled up because the events were multiplexed; \
+                 ask for fewer events to get exact counts"
                     .into(),
             );
         }
         if qualities.contains(&Quality::NotCounted) {
             all.push(
-                "an event that is not counted got no counter in some run; ask for fewer".into(),
+                "an event shown as not counted got no counter in at least one run; ask for fewer events".into(),
             );
         }
         all
@@ -113,7 +113,7 @@ impl Comparison {
                 )
             }),
             wall_time.is_some_and(|summary| summary.cold_first).then(|| {
-                format!("the first run of command {number} was much the slowest; raise --warmup")
+                format!("the first run of command {number} was by far the slowest; raise --warmup")
             }),
             (outliers as f64 >= NOTEWORTHY_OUTLIERS * self.rounds as f64).then(|| {
                 format!(

@@ -29,7 +29,7 @@ fn sentence(number: usize, metric: &Metric, judgement: &Judgement) -> String {
         Err(Doubt::Noise(Some(rounds))) => format!("; --repeat {rounds} should settle it"),
         Err(Doubt::Noise(None)) => "; that is too near the limit for more runs to settle it".into(),
         Err(Doubt::Unmeasured) => "; it could not be measured for both commands".into(),
-        Err(Doubt::Bound) => "; only a bound on it is known".into(),
+        Err(Doubt::Bound) => "; only an upper or lower bound is known".into(),
         Err(Doubt::Failures) => "; the commands did not fail equally often".into(),
     };
     let limit = gate::allowance(judgement.limit);

@@ -36,7 +36,7 @@ impl Options {
         let lacking = Some(&self.function_offsets.lacking).filter(|all| !all.is_empty())?;
         Some(format!(
             "symoff is missing for {}: it needs the symbols of each binary as it was recorded, \
-             and JIT code has none; --symfs DIR names copies",
+             and JIT code has none; point --symfs DIR at copies of the binaries",
             listed(lacking)
         ))
     }

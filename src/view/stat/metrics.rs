@@ -104,11 +104,13 @@ pub fn notes(figures: &[Figure]) -> Vec<String> {
         (!labels.is_empty()).then(|| listed(&labels))
     };
     let apart = having(Gap::CountedApart).map(|names| {
-        format!("there is no figure for {names}, whose events were not counted together; use --no-multiplex")
+        format!("there is no value for {names}, whose events were not counted together; use --no-multiplex")
     });
     let inconsistent = figures.iter().any(|it| it.value == Err(Gap::Inconsistent)).then(|| {
-        "shares are unknown where the counts contradict each other: the run was too short for the events \
-         to take turns, or a hypervisor hides some; try --no-multiplex, and `perfmon doctor --self-test`".into()
+        "some metrics are unknown because the counts contradict each other: the run was too short \
+         for multiplexing, or a hypervisor hides some events; try --no-multiplex, and `perfmon \
+         doctor --self-test`"
+            .into()
     });
     apart.into_iter().chain(inconsistent).collect()
 }

@@ -197,8 +197,8 @@ impl Measurement<'_> {
         let mut all = Vec::new();
         if !labels(CountStatus::Scaled).is_empty() {
             all.push(
-                "figures marked ~ are estimates, scaled up from the part of the run in which the \
-                 event had a counter; for exact counts, use --no-multiplex or fewer events"
+                "figures marked ~ are estimates, scaled up because the events were multiplexed; \
+                 for exact counts, use --no-multiplex or fewer events"
                     .into(),
             );
         }
@@ -206,8 +206,9 @@ impl Measurement<'_> {
             (&*labels(CountStatus::NotCounted), self.series.was_cut_short)
         {
             all.push(format!(
-                "{} never got a counter: the run was too short for every event to have a turn, or a group needs \
-                 a counter that the NMI watchdog holds (`sysctl kernel.nmi_watchdog=0`)",
+                "{} never got a counter: the run was too short to multiplex all the events, or a \
+                 group needs a counter that the NMI watchdog holds (`sysctl \
+                 kernel.nmi_watchdog=0`)",
                 listed(idle)
             ));
         }
@@ -221,15 +222,15 @@ impl Measurement<'_> {
         let all = [
             was_cut_short.then(|| match self.series.ended_in_warmup {
                 true => {
-                    "the runs ended early, in the warm-up: these are the figures of its last run"
+                    "the runs ended early, during the warm-up: these figures are from the last warm-up run"
                         .into()
                 }
                 false => notes::of_early_end(runs.len(), planned_runs),
             }),
             (passes > 1).then(|| {
                 format!(
-                    "the events were divided among {passes} runs of the command so that each had a \
-                     counter to itself; a ratio may rest on two different runs"
+                    "the events were divided among {passes} runs of the command to avoid \
+                     multiplexing; a ratio may combine counts from two different runs"
                 )
             }),
             wall_time.filter(|wall| wall.cold_first).map(|wall| {
@@ -242,8 +243,8 @@ impl Measurement<'_> {
             }),
             wall_time.filter(|wall| wall.outliers > 0).map(|wall| {
                 format!(
-                    "{} among {} runs, far from the usual {}, and in the mean all the same; \
-                     something else may have been running",
+                    "{} among {} runs, far from the usual {}, but included in the mean; something \
+                     else may have been running",
                     number::counted(wall.outliers as u64, "outlier"),
                     wall.count,
                     time(wall.median)
@@ -260,8 +261,9 @@ pub(super) fn of_descendants(command: &str, left_running: u32, is_partial: bool)
     match left_running {
         0 => is_partial.then(|| {
             format!(
-                "the kernel's process accounting may lack descendants of {command} that nothing \
-                 waited for, as when SIGCHLD is ignored; perf events such as task-clock cover them"
+                "the kernel's process accounting may miss descendants of {command} that were \
+                 never waited for, as when SIGCHLD is ignored; perf events such as task-clock \
+                 cover them"
             )
         }),
         _ => Some(format!(

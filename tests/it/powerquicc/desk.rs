@@ -80,7 +80,7 @@ fn impossible_requests_are_refused_with_the_reason() {
         ("stat -e ref41/threshold=500,bsize=2,bgran=8,bdist=9/", "has only one"),
         ("stat -e ref15/name=a,start=a/", "cannot start itself"),
         ("stat -e ref15/start=nobody/", "unknown event 'nobody'"),
-        ("stat -e ref15/name=a,start=b/,ref16/name=b,start=a/", "in a ring"),
+        ("stat -e ref15/name=a,start=b/,ref16/name=b,start=a/", "in a cycle"),
         ("stat -e ref15/name=a,freeze=5/,ref16/start=a/", "cannot also have `freeze`"),
         ("stat -e ref15/start-count=5/", "needs start=EVENT"),
         ("stat -e ref15/start=ref16,start-count=3G/", "at most 2^31"),

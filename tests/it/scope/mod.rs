@@ -37,7 +37,7 @@ fn what_cannot_be_meant_is_refused_with_the_remedy() {
         ("stat --per-thread -a true", "-p or -t"),
         ("stat --per-thread -I 100 true", "use -p"),
         ("stat -A --per-core true", "cannot be used with"),
-        ("stat -A --dry-run --cpu-model piii", "none by CPU"),
+        ("stat -A --dry-run --cpu-model piii", "cannot split it by CPU"),
         ("stat -D -1 true", "--control"),
         ("stat -I 0 true", "at least 1 ms"),
         ("record --duration soon true", "1.5s"),

@@ -52,7 +52,7 @@ impl<S: Setup> Plan<S> {
             bad_usage!("this device counts the whole machine, so --no-inherit cannot narrow it");
         }
         if request.takes_addresses {
-            bad_usage!("this device does not say which data an event was about; leave out -d");
+            bad_usage!("this device does not report data addresses; leave out -d");
         }
         let device_events = setup.events();
         let named: usize = groups.iter().map(|group| group.members.len()).sum();

@@ -64,7 +64,7 @@ fn pmu(facts: &Facts) -> Finding {
             "the kernel offers no hardware counters, so there are no cycles, instructions or cache \
              events, and record samples cpu-clock",
             match facts.hypervisor {
-                Some(_) => "have the hypervisor pass them on",
+                Some(_) => "enable the hypervisor's virtual PMU",
                 None => {
                     "see whether `dmesg | grep -i pmu` blames the firmware or an unknown CPU; in \
                      a virtual machine, turn its PMU on"
@@ -137,7 +137,7 @@ fn paranoid(facts: &Facts) -> Finding {
                 facts.rights.way_to(PERFMON)
             ),
         ),
-        _ => Finding::ok(NAME, format!("{setting}, which shows the kernel's part too")),
+        _ => Finding::ok(NAME, format!("{setting}, so kernel mode is measured too")),
     }
 }
 
@@ -181,7 +181,8 @@ fn locked_memory(facts: &Facts) -> Finding {
     let ring = sizing::ring_bytes(Rate::DEFAULT_HZ, sizing::MAX_STACK_BYTES, facts.cpus as usize);
     let wanted = (ring + host::page_size() as u64) * facts.cpus;
     let [lockable_kib, wanted_kib] = [lockable / 1024, wanted / 1024];
-    let sizes = format!("you may lock {lockable_kib} KiB, and record's buffers want {wanted_kib}");
+    let sizes =
+        format!("you may lock {lockable_kib} KiB, and record's ring buffers need {wanted_kib}");
     match lockable >= wanted {
         true => Finding::ok(NAME, sizes),
         false => Finding::limited(
@@ -213,7 +214,7 @@ fn kernel_symbols(facts: &Facts) -> Finding {
         }
         _ => "use a kernel with CONFIG_KALLSYMS, where nothing masks /proc/kallsyms".into(),
     };
-    let detail = "/proc/kallsyms gives no addresses, so kernel functions have no names";
+    let detail = "/proc/kallsyms gives no addresses, so kernel symbols cannot be resolved";
     Finding::missing(NAME, detail, remedy)
 }
 
@@ -284,7 +285,7 @@ fn tracepoints(facts: &Facts) -> Finding {
                 }
                 rights => rights.way_to(SYS_ADMIN),
             };
-            Finding::missing(NAME, "tracefs, which lists them, is closed to you", remedy)
+            Finding::missing(NAME, "tracefs, which lists them, is not readable by you", remedy)
         }
         Err(_) => Finding::missing(
             NAME,

@@ -61,7 +61,8 @@ impl<'s> Supervisor<'s> {
                 let pid = pid.context("there is no command")?;
                 tracer.seize(Thread { pid, tid: pid }).context(
                     "cannot trace the command, as each new thread must wait for its probes; \
-                     kernel.yama.ptrace_scope must be at most 1, and no debugger may be following perfmon",
+                     kernel.yama.ptrace_scope must be at most 1, and no debugger may be attached \
+                     to perfmon",
                 )?;
             }
         }
