@@ -8,7 +8,9 @@ use super::perf_defaults;
 use super::search::SearchArgs;
 use super::values::{Cpus, Ids, cpu_list, recorded_ids};
 use crate::profile::build::{Grain, LoadOptions};
-use crate::profile::{CONTAINER_ID_DIGITS, Filter, Label, Pattern, TimeOfDay, TimeRange, Value};
+use crate::profile::{
+    CONTAINER_ID_DIGITS, Filter, Label, OwnCode, Pattern, TimeOfDay, TimeRange, Value,
+};
 use crate::quantity;
 use crate::usage::bad_usage;
 
@@ -31,6 +33,18 @@ pub struct CodeArgs {
     /// Show inlined functions as separate rows (the default)
     #[arg(long, hide = true)]
     inline: bool,
+
+    /// Charge the cost of libraries and runtimes to the program's function that called them
+    ///
+    /// Libraries are the kernel, the interpreter, the language's standard library, and installed
+    /// shared libraries and packages. With a REGEX, the program's own code is instead whatever
+    /// matches it by function name, source file or binary path, as in --own-code=com.acme.
+    #[arg(long, value_name = "REGEX", value_parser = pattern, require_equals = true)]
+    own_code: Option<Option<Pattern>>,
+
+    /// Print every note, and not only the three that affect most of the profile
+    #[arg(short, long, hide_short_help = true)]
+    pub verbose: bool,
 
     /// Also show the interpreter's native frames in Python, Java and JavaScript stacks
     #[arg(long, hide_short_help = true)]
@@ -77,6 +91,10 @@ impl CodeArgs {
             ignore: self.ignore.clone(),
             hide: self.hide.clone(),
             wait: self.wait.clone(),
+            own_code: self
+                .own_code
+                .clone()
+                .map(|it| it.map_or(OwnCode::NotLibraries, OwnCode::Matching)),
             keeps_interpreter_frames: self.interpreter_frames,
             ..Filter::default()
         }

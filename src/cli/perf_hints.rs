@@ -35,7 +35,7 @@ pub const HINTS: &[Hint] = &[
     ("", "version", "use `perfmon --version`"),
 
     (MEASURING, "<COMMAND>...", "name a command to run, a running process with -p PID, or the whole machine with -a"),
-    (MEASURING, "-v --verbose", "--dry-run prints how the events would be configured"),
+    ("stat", "-v --verbose", "--dry-run prints how the events would be configured"),
     (MEASURING, "-i", "--no-inherit leaves out the command's children, though unlike perf's it keeps the threads"),
     (MEASURING, "--group", "braces make a group, as in -e '{cycles,instructions}'"),
     (MEASURING, "--exclude-perf", "filter by name, as in --filter 'comm != \"perfmon\"'"),
@@ -89,7 +89,7 @@ pub const HINTS: &[Hint] = &[
     (READING, "-k --vmlinux --ignore-vmlinux --kallsyms -m --modules", "kernel symbols come from the recording or the running kernel; leave it out"),
     (READING, "-D --dump-raw-trace --dump-unsorted-raw-trace --stats --mmaps --tasks", "`perfmon script` prints every sample; for the raw records, use `perf report -D -i perfmon.data`"),
     (READING, "-S --symbols --symbol-filter", "--focus REGEX keeps the stacks that have a matching function"),
-    (READING, "-v --verbose -q --quiet", "leave it out: notes appear only if something is missing, and `perfmon doctor BINARY` says more"),
+    (READING, "-q --quiet", "leave it out: notes appear only if something is missing, and at most three"),
     (READING, "-I --show-info", "`perfmon report --header` says what was recorded"),
     (READING, "--no-demangle", "names are always demangled; leave it out"),
     (READING, "--group --group-sort-idx", "each event is shown by itself, and -e picks one; leave it out"),

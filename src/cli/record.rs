@@ -72,6 +72,10 @@ pub struct RecordArgs {
     #[arg(short, long)]
     pub quiet: bool,
 
+    /// Print every note, and not only the three that affect most of the profile
+    #[arg(short, long, conflicts_with = "quiet", hide_short_help = true)]
+    pub verbose: bool,
+
     #[command(flatten)]
     pub continuous: ContinuousArgs,
 

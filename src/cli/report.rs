@@ -191,7 +191,12 @@ impl ReportArgs {
     pub fn load_options(&self, format: Format, grain: Grain) -> anyhow::Result<LoadOptions> {
         let mut options = self.profile.load_options(grain)?;
         let names_threads = self.sort.iter().any(|key| {
-            matches!(key, Key::Label(Label::Comm | Label::Process | Label::Pid | Label::Tid))
+            matches!(
+                key,
+                Key::Label(
+                    Label::Comm | Label::Process | Label::Arguments | Label::Pid | Label::Tid
+                )
+            )
         });
         let picks_threads = options.filter.labels.iter().any(|(_, wanted)| !wanted.is_empty());
         let picks_stacks = options.filter.focus.is_some() || options.filter.wait.is_some();
@@ -200,7 +205,9 @@ impl ReportArgs {
         let labels = self.chosen_keys(format).into_iter().filter_map(Key::label);
         Ok(LoadOptions {
             weighs_by_parallelism: self.latency,
-            details: labels.filter(|label| !Label::USUAL.contains(label)).collect(),
+            details: labels
+                .filter(|it| !Label::USUAL.contains(it) && *it != Label::Arguments)
+                .collect(),
             counts_branches: self.counts_branches(),
             ..options
         })
@@ -310,6 +317,7 @@ impl ValueEnum for Key {
             Self::Dso => &["binary"],
             Self::Srcline => &["line"],
             Self::Label(Label::Comm) => &["command"],
+            Self::Label(Label::Arguments) => &["arguments"],
             Self::Label(Label::Pid) => &["tgid"],
             Self::Label(Label::Addr) => &["daddr"],
             Self::Label(_) => &[],

@@ -10,16 +10,16 @@ use crate::profile::build::Grain;
 use crate::profile::listing::{self, Sources};
 use crate::profile::{Profile, StringId, instructions, runtime};
 use crate::usage::bad_usage;
-use crate::view::{annotate, notes, report};
+use crate::view::notes::{Note, Notes};
+use crate::view::{annotate, report};
 
 pub fn run(args: &AnnotateArgs) -> Result<()> {
     let path = args.output.as_deref();
     let profile = input::load(&args.inputs.input, &args.profile, Grain::Stacks)?;
-    let mut notes = report::notes::of(&profile, false);
-    notes.extend(report::notes::of_single_event(&profile));
-    let event = profile
-        .main_event()
-        .with_context(|| format!("there is nothing to annotate: {}", notes.join("; ")))?;
+    let (of_profile, mut notes) = (report::notes::of(&profile, false), Vec::new());
+    let event = profile.main_event().with_context(|| {
+        format!("there is nothing to annotate: {}", of_profile.texts().join("; "))
+    })?;
     let function = match args.function() {
         Some(wanted) => named_function(&profile, event, wanted.trim(), &mut notes)?,
         None => hottest_function(&profile, event, args.asm, &mut notes)?,
@@ -29,12 +29,26 @@ pub fn run(args: &AnnotateArgs) -> Result<()> {
     let mut sources = Sources::new(&profile, &args.source_map);
     let name = profile.string(function);
     let fileless = instructions::fileless_binary(&profile, &annotation);
-    let listings = if args.asm && fileless.is_none() {
+    let mut listings = listing::of_source(&profile, &annotation, &mut sources);
+    if fileless.is_none() && (args.asm || !sources.has_text()) {
         let search = args.profile.load_options(Grain::Stacks)?.search;
-        instructions::listings(&profile, name, &annotation, search, &args.objdump, &mut sources)?
-    } else {
-        listing::of_source(&profile, &annotation, &mut sources)
-    };
+        let objdump = &args.objdump;
+        match instructions::listings(&profile, name, &annotation, search, objdump, &mut sources) {
+            Ok(instructions) => {
+                notes.extend((listings.is_empty() && !args.asm).then(|| {
+                    format!("{name} has no source lines, so these are its instructions; build it with -g")
+                }));
+                listings = instructions;
+            }
+            Err(error) if args.asm => return Err(error),
+            Err(error) if listings.is_empty() => {
+                bail!(
+                    "{name} has no source lines (build it with -g), and no instructions: {error:#}"
+                )
+            }
+            Err(error) => notes.push(format!("only line numbers can be shown: {error:#}")),
+        }
+    }
     if let Some(binary) = fileless.filter(|_| args.asm || listings.is_empty()) {
         let lacking = if args.asm { "instructions" } else { "source lines" };
         bail!(
@@ -42,14 +56,15 @@ pub fn run(args: &AnnotateArgs) -> Result<()> {
              `perfmon report -g callee` shows its callers"
         );
     }
-    ensure!(
-        !listings.is_empty(),
-        "{name} has no source lines; build it with -g, or see its instructions with --asm"
-    );
-    notes.extend(sources.flaws.iter().map(annotate::note));
+    ensure!(!listings.is_empty(), "{name} has no source lines; build it with -g");
+    let own = sources.flaws.iter().map(annotate::note).chain(notes);
+    let mut notes =
+        Notes::from_iter(own.map(|text| Note::on_whole("the function and its source", text)));
+    notes.extend(report::notes::of_single_event(&profile));
+    notes.extend(of_profile.all().iter().cloned());
     Output::file_or_stdout(path)?.write(|out, terminal| {
         annotate::write(out, name, &profile.events[event], annotation.whole, &listings, terminal)?;
-        notes::write_after_table(out, &notes, terminal)
+        notes.write_after_table(out, args.profile.code.verbose, terminal)
     })
 }
 

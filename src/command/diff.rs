@@ -12,8 +12,9 @@ use crate::profile::build::Grain;
 use crate::profile::difference::{Difference, Side};
 use crate::profile::{Event, Profile};
 use crate::progress::Step;
+use crate::view::notes::{Note, Notes};
 use crate::view::text::listed;
-use crate::view::{diff, flame, notes, report};
+use crate::view::{diff, flame, report};
 
 pub fn run(args: &DiffArgs) -> Result<u8> {
     let path = args.output.as_deref();
@@ -51,27 +52,37 @@ pub fn run(args: &DiffArgs) -> Result<u8> {
                 out.write_all(if index > 0 { b"\n" } else { b"" })?;
                 diff::write_table(out, difference, args.percent_limit, terminal)?;
             }
-            notes::write_after_table(out, &notes, terminal)
+            notes.write_after_table(out, args.profile.code.verbose, terminal)
         }
-        DiffFormat::Json => diff::write_document(out, &differences, args.percent_limit, &notes),
-        DiffFormat::Svg => {
-            flame::picture::write_difference(out, &differences[0], args.percent_limit, &notes)
+        DiffFormat::Json => {
+            diff::write_document(out, &differences, args.percent_limit, &notes.texts())
         }
+        DiffFormat::Svg => flame::picture::write_difference(
+            out,
+            &differences[0],
+            args.percent_limit,
+            &notes.texts(),
+        ),
     })?;
     args.max_regression.map_or(Ok(0), |limit| regression::check(&profiles, &differences, limit))
 }
 
 /// What holds for both recordings is said once, and the rest under its recording's name.
-fn notes_of_both(profiles: &[Profile; 2], shows_stacks: bool) -> Vec<String> {
+fn notes_of_both(profiles: &[Profile; 2], shows_stacks: bool) -> Notes {
     let [before, after] = profiles.each_ref().map(|it| report::notes::of(it, shows_stacks));
-    let mut notes: Vec<_> = before.iter().filter(|note| after.contains(note)).cloned().collect();
+    let is_in = |notes: &Notes, note: &Note| notes.all().iter().any(|it| it.text == note.text);
+    let repeats = regression::unlike_repeats(profiles).map(|text| Note::on_whole("--repeat", text));
+    let shared = before.all().iter().filter(|note| is_in(&after, note)).cloned();
+    let mut notes: Vec<_> = repeats.into_iter().chain(shared).collect();
     for (profile, own, other) in [(&profiles[0], &before, &after), (&profiles[1], &after, &before)]
     {
-        let own = own.iter().filter(|note| !other.contains(note));
-        notes.extend(own.map(|note| format!("{}: {note}", profile.sources[0].name)));
+        for mut note in own.all().iter().filter(|note| !is_in(other, note)).cloned() {
+            note.text = format!("{}: {}", profile.sources[0].name, note.text);
+            notes.push(note);
+        }
     }
-    notes.extend(regression::unlike_repeats(profiles));
-    notes
+    // What one recording lacks can pass for a change, which `record` could not have said.
+    notes.into_iter().map(|note| note.known(false)).collect()
 }
 
 /// The events that both recordings have and either sampled, by their indices in each.

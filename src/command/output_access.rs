@@ -3,13 +3,17 @@
 use super::output;
 use crate::cli::{Command, Format};
 use crate::output_file::Access;
+use crate::profile::Label;
+use crate::profile::breakdown::Key;
 
 pub fn of(command: &Command) -> Access {
     let holds_arguments = match command {
         Command::Stat(args) => args.separator().is_none(),
         Command::Compare(_) | Command::Record(_) | Command::Top(_) | Command::Calls(_) => true,
         Command::Report(args) => match output::format(args.format(), args.output.as_deref()) {
-            Ok(Some(Format::Csv | Format::Folded)) => false,
+            Ok(Some(Format::Csv | Format::Folded)) => {
+                args.sort.contains(&Key::Label(Label::Arguments))
+            }
             Ok(Some(Format::Svg | Format::Html | Format::Pprof | Format::Firefox)) => {
                 args.show_arguments
             }

@@ -54,7 +54,9 @@ pub fn run(args: &RecordArgs) -> Result<u8> {
         let place = options.store.as_ref().map(|store| describe(store, options, summary));
         Output::stderr()?.write(|out, terminal| match args.quiet {
             true => view::record::write_crash(out, summary, terminal),
-            false => view::record::write_summary(out, summary, place.as_deref(), terminal),
+            false => {
+                view::record::write_summary(out, summary, place.as_deref(), args.verbose, terminal)
+            }
         })?;
         Ok(summary.outcome.status.exit_code())
     };

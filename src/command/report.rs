@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
+use foldhash::HashMap;
 
 use super::input;
 use super::output::{self, Output};
@@ -11,11 +12,12 @@ use crate::event;
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::build::Grain;
 use crate::profile::ranking::Ranking;
-use crate::profile::{Label, Profile, causes};
+use crate::profile::{Label, Profile, arguments, causes};
 use crate::progress::Step;
 use crate::usage::bad_usage;
+use crate::view::notes::Note;
 use crate::view::report::pprof::Reader;
-use crate::view::{flame, header, notes, report, title};
+use crate::view::{flame, header, report, title};
 
 pub fn run(args: &ReportArgs) -> Result<()> {
     if args.tui {
@@ -41,17 +43,9 @@ pub fn run(args: &ReportArgs) -> Result<()> {
     let mut profile =
         input::load_with(&args.inputs.input, &args.profile, &args.load_options(format, grain)?)?;
     check_keys(args, &profile)?;
-    if matches!(format, Format::Folded | Format::Svg | Format::Html | Format::Firefox) {
-        causes::add_as_frames(&mut profile);
-    }
     if args.header_only {
         return Output::file_or_stdout(path)?.write(|out, _| header::write(out, &profile));
     }
-    let breakdown = || {
-        let _step = Step::begin("adding up the stacks", None);
-        Breakdown::new(&profile, &keys(args, format), inlined)
-    };
-
     let is_flat = matches!(format, Format::Table | Format::Json | Format::Csv);
     let mut notes = report::notes::of(
         &profile,
@@ -61,19 +55,34 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         notes.extend(report::notes::of_single_event(&profile));
     }
     if format == Format::Table && merges_threads(&args.sort, &profile) {
-        notes.push(
-            "pid is a whole process here; for a row for each thread, as in perf, use --sort tid"
-                .into(),
-        );
+        let text =
+            "pid is a whole process here; for a row for each thread, as in perf, use --sort tid";
+        notes.extend([Note::aside("threads", text)]);
     }
     notes.extend(report::notes::of_keys(&profile, &args.sort));
+    let texts = notes.texts();
     let only_event = match profile.main_event() {
         None if matches!(format, Format::Svg | Format::Firefox) => {
-            anyhow::bail!("there is nothing to draw: {}", notes.join("; "))
+            anyhow::bail!("there is nothing to draw: {}", texts.join("; "))
         }
         found => found,
     };
 
+    if matches!(format, Format::Folded | Format::Svg | Format::Html | Format::Firefox) {
+        causes::add_as_frames(&mut profile);
+    }
+    let mut keys = keys(args, format);
+    if format == Format::Table && tree_order.is_none() && needs_arguments(&keys, &profile) {
+        keys.push(Key::Label(Label::Arguments));
+        if !args.full_names {
+            arguments::keep_differences(&mut profile, output::terminal(io::stdout()).ellipsis());
+        }
+    }
+    let breakdown = || {
+        let _step = Step::begin("adding up the stacks", None);
+        Breakdown::new(&profile, &keys, inlined)
+    };
+    let is_verbose = args.profile.code.verbose;
     let title = title::of(&profile, args.show_arguments);
     Output::file_or_stdout(path)?.write_with_progress(|out, terminal| {
         match (format, only_event) {
@@ -88,15 +97,15 @@ pub fn run(args: &ReportArgs) -> Result<()> {
                     }
                     None => report::flat::write(out, &breakdown(), &options, terminal)?,
                 }
-                notes::write_after_table(out, &notes, terminal)
+                notes.write_after_table(out, is_verbose, terminal)
             }
-            (Format::Json, _) => report::json::write(out, &breakdown(), &options, &notes),
+            (Format::Json, _) => report::json::write(out, &breakdown(), &options, &texts),
             (Format::Csv, _) => report::csv::write(out, &breakdown(), &options),
-            (Format::Html, _) => flame::page::write(out, &profile, &title, inlined, &notes),
+            (Format::Html, _) => flame::page::write(out, &profile, &title, inlined, &texts),
             (Format::Pprof, _) => report::pprof::write(
                 out,
                 &profile,
-                Reader::Person { title: &title, notes: &notes },
+                Reader::Person { title: &title, notes: &texts },
                 inlined,
             ),
             (Format::Folded, Some(event)) => {
@@ -108,7 +117,7 @@ pub fn run(args: &ReportArgs) -> Result<()> {
                 &title,
                 event,
                 options.percent_limit,
-                &notes,
+                &texts,
             ),
             (Format::Firefox, Some(event)) => {
                 report::firefox::write(out, &profile, &title, event, inlined)
@@ -117,7 +126,7 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         }
     })?;
     if !matches!(format, Format::Table | Format::Json) {
-        Output::stderr()?.write(|out, terminal| notes::write(out, &notes, terminal))?;
+        Output::stderr()?.write(|out, terminal| notes.write(out, is_verbose, terminal))?;
     }
     Ok(())
 }
@@ -153,6 +162,15 @@ fn check_keys(args: &ReportArgs, profile: &Profile) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether rows are processes, and some of those have one name.
+fn needs_arguments(keys: &[Key], profile: &Profile) -> bool {
+    let (has, mut first_of_name) = (|label| keys.contains(&Key::Label(label)), HashMap::default());
+    let mut known = profile.labels.iter().filter(|it| it.arguments.is_some());
+    has(Label::Pid)
+        && !has(Label::Arguments)
+        && known.any(|it| *first_of_name.entry(&it.process).or_insert(it.pid) != it.pid)
 }
 
 /// To perf, the key pid is the thread.

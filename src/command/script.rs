@@ -8,8 +8,9 @@ use crate::cli::ScriptArgs;
 use crate::profile::build::{Grain, LoadOptions};
 use crate::profile::function_offsets::FunctionOffsets;
 use crate::usage::bad_usage;
+use crate::view::notes::Note;
 use crate::view::script::{self, Field, Options};
-use crate::view::{header, notes, report};
+use crate::view::{header, report};
 
 pub fn run(args: &ScriptArgs) -> Result<()> {
     let (path, fields) = (args.output.as_deref(), args.fields()?);
@@ -54,6 +55,6 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
     })?;
     let shows_callers = options.shows_stacks && fields.contains(&Field::Ip);
     let mut notes = report::notes::of(&profile, shows_callers);
-    notes.extend(options.note());
-    Output::stderr()?.write(|out, terminal| notes::write(out, &notes, terminal))
+    notes.extend(options.note().map(|text| Note::on_whole("symoff", text)));
+    Output::stderr()?.write(|out, terminal| notes.write(out, args.profile.code.verbose, terminal))
 }

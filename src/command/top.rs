@@ -61,7 +61,7 @@ fn print_snapshot(profile: &Profile, args: &TopArgs) -> Result<bool> {
     let mut is_read = false;
     Output::stdout()?.write(|out, terminal| {
         report::flat::write(out, &breakdown, &report::Options::default(), terminal)?;
-        notes::write_after_table(out, &report::notes::of(profile, false), terminal)?;
+        report::notes::of(profile, false).write_after_table(out, args.code.verbose, terminal)?;
         writeln!(out)?;
         out.flush().inspect(|()| is_read = true)
     })?;

@@ -1,7 +1,7 @@
 //! The processes and threads that Linux's `/proc` shows. Any of them may be gone a moment later.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -73,6 +73,22 @@ pub fn name(tid: Pid) -> Option<Vec<u8>> {
     let mut name = fs::read(format!("/proc/{tid}/comm")).ok()?;
     name.pop();
     Some(name)
+}
+
+/// As many as fit a limit. The first is left out if it only repeats `name`, which is the process's.
+/// `None` if the process has gone, or has taken another name, as by an exec.
+pub fn arguments(pid: Pid, name: &str) -> Option<String> {
+    const MOST_BYTES: u64 = 2048;
+    let mut bytes = Vec::new();
+    let file = fs::File::open(format!("/proc/{pid}/cmdline")).ok()?;
+    file.take(MOST_BYTES).read_to_end(&mut bytes).ok().filter(|&length| length > 0)?;
+    self::name(pid).filter(|now| String::from_utf8_lossy(now) == name)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let mut words = text.trim_end_matches('\0').split('\0').peekable();
+    // A server may have written its state there, as in "postgres: checkpointer".
+    let is_name = |word: &str| word.starts_with(name) && !word.contains(' ');
+    words.next_if(|first| first.rsplit('/').next().is_some_and(is_name));
+    Some(words.collect::<Vec<_>>().join(" "))
 }
 
 fn program(tid: Pid) -> PathBuf {

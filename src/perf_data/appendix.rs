@@ -14,7 +14,7 @@ use crate::sample::names::NamedBinary;
 use crate::sample::{CounterTime, Pid, Run};
 
 const MAGIC: &[u8; 7] = b"PERFMON";
-const VERSION: u8 = 4;
+const VERSION: u8 = 5;
 const COMPRESSION_LEVEL: i32 = 6;
 /// Most names compress about tenfold. Each byte can become tens in memory, so a small file is held to this.
 const MAX_COMPRESSION_RATIO: u64 = 200;
@@ -38,19 +38,23 @@ pub struct Appendix {
     pub memberships: Vec<Membership>,
 }
 
-/// The cgroup of a process, from a time on the recording's clock.
+/// The cgroup and the arguments of a process, from a time on the recording's clock.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Membership {
     pub pid: Pid,
     pub since: u64,
     /// `None` if the process was gone before it could be asked.
     pub cgroup: Option<Arc<str>>,
+    /// Separated by spaces. `None` in the same case.
+    #[serde(skip)]
+    pub arguments: Option<Arc<str>>,
 }
 
 impl Appendix {
     pub(super) fn encode(&self) -> io::Result<Vec<u8>> {
-        let plain =
-            postcard::to_stdvec(&(self, self.left_running, self.first_time, &self.memberships));
+        let arguments = Vec::from_iter(self.memberships.iter().map(|it| &it.arguments));
+        let added = (self.left_running, self.first_time, &self.memberships, arguments);
+        let plain = postcard::to_stdvec(&(self, added));
         let plain = plain.map_err(io::Error::other)?;
         let plain_bytes = plain.len() as u64;
         if plain_bytes > MAX_INFLATED_BYTES {
@@ -94,7 +98,11 @@ impl Appendix {
                     postcard::take_from_bytes(added)?;
             }
             if version > 3 {
-                appendix.memberships = postcard::from_bytes(added)?;
+                (appendix.memberships, added) = postcard::take_from_bytes(added)?;
+            }
+            if version > 4 {
+                let all: Vec<_> = postcard::from_bytes(added)?;
+                appendix.memberships.iter_mut().zip(all).for_each(|(it, own)| it.arguments = own);
             }
             Ok(appendix)
         };

@@ -19,8 +19,8 @@ pub enum Key {
 impl Key {
     /// All but the fields of tracepoints.
     pub fn all() -> impl Iterator<Item = Self> {
-        let labels =
-            Label::USUAL.into_iter().chain([Label::Addr, Label::Trace]).chain(Label::OF_BRANCH);
+        let others = [Label::Arguments, Label::Addr, Label::Trace];
+        let labels = Label::USUAL.into_iter().chain(others).chain(Label::OF_BRANCH);
         [Self::Symbol, Self::Dso, Self::Srcline].into_iter().chain(labels.map(Self::Label))
     }
 

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use super::own_code::{NO_OWN_CODE, OwnCode};
 use super::pattern::Pattern;
-use super::{Caller, Cost, Label, Labels, Profile, Stack, StackId, TimeRange, Value};
+use super::{Caller, Cost, Label, Labels, Profile, Stack, StackId, TRUNCATED, TimeRange, Value};
 use super::{idle, interpreter_frames};
 use crate::intern::Trie;
 
@@ -23,6 +24,8 @@ pub struct Filter {
     pub ignore: Option<Pattern>,
     /// Takes matching functions out of the stacks, which leaves their cost with their callers.
     pub hide: Option<Pattern>,
+    /// Takes all other code out of the stacks in the same way.
+    pub own_code: Option<OwnCode>,
     /// Keeps the waits whose cause matches.
     pub wait: Option<Pattern>,
     pub keeps_interpreter_frames: bool,
@@ -74,8 +77,13 @@ impl Filter {
                 profile.buckets.retain(|bucket| matching[bucket.key.stack as usize] == wanted);
             }
         }
+        if let Some(own_code) = &self.own_code {
+            hide(profile, &own_code.other_frames(profile), NO_OWN_CODE);
+        }
         if let Some(pattern) = &self.hide {
-            hide(profile, pattern);
+            let names = matching_strings(profile, pattern);
+            let is_hidden = profile.frames.iter().map(|frame| names[frame.function as usize]);
+            hide(profile, &is_hidden.collect::<Vec<_>>(), HIDDEN);
         }
         profile.events.iter_mut().for_each(|event| event.cost = Cost::default());
         for bucket in &profile.buckets {
@@ -89,49 +97,49 @@ fn matching_strings(profile: &Profile, pattern: &Pattern) -> Vec<bool> {
 }
 
 fn matching_stacks(profile: &Profile, pattern: &Pattern) -> Vec<bool> {
-    let (names, mut stacks) = (matching_strings(profile, pattern), Vec::<bool>::new());
-    for &Stack { caller, location } in profile.stacks.iter() {
-        let above = matches!(caller, Caller::Stack(caller) if stacks[caller as usize]);
-        stacks.push(
-            above || profile.frames(location).iter().any(|frame| names[frame.function as usize]),
-        );
-    }
-    stacks
+    let names = matching_strings(profile, pattern);
+    // Only by its whole name, or `--focus run` would take it for a function.
+    let wants_truncated = pattern.text.contains(TRUNCATED);
+    profile.stacks_with(|Stack { caller, location }| {
+        (wants_truncated && caller == Caller::Truncated)
+            || profile.frames(location).iter().any(|frame| names[frame.function as usize])
+    })
 }
 
-fn hide(profile: &mut Profile, pattern: &Pattern) {
-    let mut hidden = matching_strings(profile, pattern);
+/// `is_hidden` goes by the profile's frames. `remainder` stands for a stack of which no code is left.
+fn hide(profile: &mut Profile, is_hidden: &[bool], remainder: &str) {
     // Without its frame, a wait would pass for time on the CPU, and unsampled time for hidden code.
-    (0..)
-        .zip(&mut hidden)
-        .for_each(|(name, is_hidden)| *is_hidden &= profile.marker(name).is_none());
+    let is_marker = profile.locations.iter().map(|it| profile.marker(it.binary).is_some());
+    let is_marker: Vec<_> = is_marker.collect();
     let old_frames = std::mem::take(&mut profile.frames);
-    for location in &mut profile.locations {
+    for (location, &is_marker) in profile.locations.iter_mut().zip(&is_marker) {
         let start = profile.frames.len();
-        profile.frames.extend(
-            old_frames[location.frames.clone()]
-                .iter()
-                .filter(|frame| !hidden[frame.function as usize]),
-        );
+        let kept = location.frames.clone().filter(|&frame| is_marker || !is_hidden[frame]);
+        profile.frames.extend(kept.map(|frame| old_frames[frame]));
         location.frames = start..profile.frames.len();
     }
-    let nothing_left = profile.add_location(HIDDEN, HIDDEN);
+    let nothing_left = profile.add_location(remainder, remainder);
 
     let (mut stacks, mut became) = (Trie::default(), Vec::<Caller>::new());
+    let filled = |stacks: &mut Trie<Stack>, caller| match caller {
+        Caller::Stack(stack) => stack,
+        caller => stacks.intern(Stack { caller, location: nothing_left }),
+    };
     for &Stack { caller, location } in profile.stacks.iter() {
-        let caller = if let Caller::Stack(old) = caller { became[old as usize] } else { caller };
-        let is_gone = profile.frames(location).is_empty();
-        became.push(if is_gone {
-            caller
-        } else {
-            Caller::Stack(stacks.intern(Stack { caller, location }))
+        let caller = match caller {
+            Caller::Stack(old) if is_marker[location as usize] => {
+                Caller::Stack(filled(&mut stacks, became[old as usize]))
+            }
+            Caller::Stack(old) => became[old as usize],
+            root => root,
+        };
+        became.push(match profile.frames(location) {
+            [] => caller,
+            _ => Caller::Stack(stacks.intern(Stack { caller, location })),
         });
     }
     for bucket in &mut profile.buckets {
-        bucket.key.stack = match became[bucket.key.stack as usize] {
-            Caller::Stack(stack) => stack,
-            caller => stacks.intern(Stack { caller, location: nothing_left }),
-        };
+        bucket.key.stack = filled(&mut stacks, became[bucket.key.stack as usize]);
     }
     profile.stacks = stacks;
 }

@@ -1,29 +1,24 @@
-//! One call tree of functions for all events, threads and times, for a view that does its own weighing.
+//! One call tree of functions and their lines for all events, threads and times, for a view that does its own weighing.
 
 use super::breakdown::Code;
-use super::{Caller, Frame, LocationId, Profile, StackId};
+use super::{Caller, Profile, StackId};
 use crate::intern::Interner;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Call {
     pub parent: Option<u32>,
-    /// An index into [`FunctionTree::functions`].
-    pub function: u32,
+    /// An index into [`FunctionTree::sites`].
+    pub site: u32,
     pub inlined: bool,
 }
 
 #[derive(Default)]
 pub struct FunctionTree {
     /// `None` stands for the callers that a truncated stack lacks.
-    pub functions: Interner<Option<Code>>,
+    pub sites: Interner<Option<Code>>,
     /// Parents come first.
     pub calls: Interner<Call>,
     by_stack: Vec<Option<u32>>,
-}
-
-pub(super) fn function_of(profile: &Profile, location: LocationId, frame: &Frame) -> Code {
-    let binary = profile.locations[location as usize].binary;
-    Code { function: Some(frame.function), binary: Some(binary), line: None }
 }
 
 impl FunctionTree {
@@ -49,8 +44,9 @@ impl FunctionTree {
                 for (depth, frame) in
                     profile.shown_frames(location, inlined).iter().rev().enumerate()
                 {
-                    let function = function_of(profile, location, frame);
-                    call = Some(tree.call(call, Some(function), depth > 0));
+                    let binary = Some(profile.locations[location as usize].binary);
+                    let site = Code { function: Some(frame.function), binary, line: frame.line };
+                    call = Some(tree.call(call, Some(site), depth > 0));
                 }
                 tree.by_stack[stack] = call;
             }
@@ -58,8 +54,8 @@ impl FunctionTree {
         tree
     }
 
-    fn call(&mut self, parent: Option<u32>, function: Option<Code>, inlined: bool) -> u32 {
-        self.calls.intern(Call { parent, function: self.functions.intern(function), inlined })
+    fn call(&mut self, parent: Option<u32>, site: Option<Code>, inlined: bool) -> u32 {
+        self.calls.intern(Call { parent, site: self.sites.intern(site), inlined })
     }
 
     /// The innermost call of a stack that has samples.

@@ -1,9 +1,9 @@
-//! Where in the source each function's cost is.
+//! Where in the source each function's cost is, in one event.
 
 use super::breakdown::{Breakdown, Code};
 use super::tree::RowId;
-use super::{Caller, Frame, LocationId, Profile, SourceLine, function_tree};
-use crate::intern::Interner;
+use super::{Profile, SourceLine};
+use crate::intern::{Interner, Linked};
 
 /// A function, or a function as inlined into another, by the numbers of their codes.
 type Subject = (u32, Option<u32>);
@@ -17,7 +17,7 @@ pub struct HotLines {
     lines: Vec<(Subject, SourceLine)>,
 }
 
-/// The shares of one line of a subject.
+/// The periods of one line of a subject.
 struct Weight {
     subject: Subject,
     line: SourceLine,
@@ -26,50 +26,27 @@ struct Weight {
 }
 
 impl HotLines {
-    pub fn new(breakdown: &Breakdown) -> Self {
-        let code_of = |location, frame: &Frame| breakdown.code_of(location, frame);
-        Self::by(breakdown.profile, breakdown.inlined_rows, code_of)
-    }
-
-    /// For the functions of a [`function_tree::FunctionTree`].
-    pub fn of_functions(profile: &Profile, inlined: bool) -> Self {
-        Self::by(profile, inlined, |location, frame| {
-            function_tree::function_of(profile, location, frame)
-        })
-    }
-
-    fn by(profile: &Profile, inlined: bool, code_of: impl Fn(LocationId, &Frame) -> Code) -> Self {
-        let own_shares = profile.own_shares();
-        let mut total_shares = own_shares.clone();
-        let mut by_location = vec![(0.0, 0.0); profile.locations.len()];
-        for (index, stack) in profile.stacks.iter().enumerate().rev() {
-            let (own, total) = &mut by_location[stack.location as usize];
-            (*own, *total) = (*own + own_shares[index], *total + total_shares[index]);
-            if let Caller::Stack(caller) = stack.caller {
-                total_shares[caller as usize] += total_shares[index];
-            }
-        }
-
+    pub fn new(breakdown: &Breakdown, event: usize) -> Self {
         let (mut codes, mut weights) = (Interner::default(), Vec::new());
-        for (location, (own, total)) in (0..).zip(by_location) {
-            let Some((host, inlined)) = profile.shown_frames(location, inlined).split_last() else {
-                continue;
-            };
+        for (location, (own, total)) in (0..).zip(by_location(breakdown.profile, event)) {
+            let frames = breakdown.frames(location).split_last();
+            let Some((host, inlined)) = frames.filter(|_| total > 0.0) else { continue };
             let mut add = |subject, line: Option<SourceLine>, depth| {
                 let own = if depth == 0 { own } else { 0.0 };
                 weights.extend(line.map(|line| Weight { subject, line, own, total }));
             };
-            let host_code = codes.intern(code_of(location, host));
+            let host_code = codes.intern(breakdown.code_of(location, host));
             add((host_code, None), host.line, inlined.len());
             for (depth, frame) in inlined.iter().enumerate() {
-                let code = codes.intern(code_of(location, frame));
+                let code = codes.intern(breakdown.code_of(location, frame));
                 add((code, None), frame.line, depth);
                 add((code, Some(host_code)), host.line, depth);
             }
         }
         weights.sort_unstable_by_key(|weight| (weight.subject, weight.line));
         let subjects = weights.chunk_by(|one, next| one.subject == next.subject);
-        Self { codes, lines: subjects.filter_map(heaviest).collect() }
+        let whole = breakdown.profile.events[event].cost.period as f64;
+        Self { codes, lines: subjects.filter_map(|it| heaviest(it, whole)).collect() }
     }
 
     /// The line with the most cost of its own, or failing that the costliest call.
@@ -93,12 +70,36 @@ impl HotLines {
     }
 }
 
+/// The own and the total period of each location. It visits only the event's stacks.
+fn by_location(profile: &Profile, event: usize) -> Vec<(f64, f64)> {
+    let mut sums = vec![(0.0, 0.0); profile.locations.len()];
+    let (mut totals, mut is_reached) =
+        (vec![0.0; profile.stacks.len()], vec![false; profile.stacks.len()]);
+    // Callers come before their callees.
+    let mut reached = Vec::new();
+    for bucket in profile.buckets_of(event) {
+        let (leaf, period, start) = (bucket.key.stack, bucket.cost.period as f64, reached.len());
+        let path = std::iter::successors(Some(leaf), |&it| profile.stacks[it as usize].parent());
+        reached
+            .extend(path.take_while(|&it| !std::mem::replace(&mut is_reached[it as usize], true)));
+        reached[start..].reverse();
+        totals[leaf as usize] += period;
+        sums[profile.stacks[leaf as usize].location as usize].0 += period;
+    }
+    for &id in reached.iter().rev() {
+        let (stack, total) = (profile.stacks[id as usize], totals[id as usize]);
+        sums[stack.location as usize].1 += total;
+        stack.parent().inspect(|&caller| totals[caller as usize] += total);
+    }
+    sums
+}
+
 /// `weights` are those of one subject, by ascending line. The first line wins a tie.
-fn heaviest(weights: &[Weight]) -> Option<(Subject, SourceLine)> {
+fn heaviest(weights: &[Weight], whole: f64) -> Option<(Subject, SourceLine)> {
     let sum = |weights: &[Weight], part: fn(&Weight) -> f64| weights.iter().map(part).sum::<f64>();
     let [own, total]: [fn(&Weight) -> f64; 2] = [|weight| weight.own, |weight| weight.total];
     // Recursion can count a sample in a total many times.
-    let has_own_cost = sum(weights, own) >= LEAST_OWN_FRACTION * sum(weights, total).min(100.0);
+    let has_own_cost = sum(weights, own) >= LEAST_OWN_FRACTION * sum(weights, total).min(whole);
     let lines = weights.chunk_by(|one, next| one.line == next.line).rev();
     let weighed = lines.map(|line| (sum(line, if has_own_cost { own } else { total }), &line[0]));
     let (_, best) = weighed.max_by(|one, other| one.0.total_cmp(&other.0))?;

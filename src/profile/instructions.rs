@@ -47,7 +47,7 @@ pub fn listings(
         let _step = Step::begin(format!("disassembling {}", module.name()), None);
         let binary = binaries.find(module).map_err(|_| {
             anyhow!(
-                "--asm needs {} as it was recorded, as an ELF file; --symfs DIR names a copy",
+                "disassembly needs {} as it was recorded, as an ELF file; --symfs DIR names a copy",
                 module.as_path().display()
             )
         })?;

@@ -13,6 +13,7 @@ pub struct Labels {
     pub comm: Arc<str>,
     /// The name of the process's first thread.
     pub process: Arc<str>,
+    pub arguments: Option<Arc<str>>,
     pub cgroup: Option<Arc<str>>,
     pub pid: Pid,
     pub tid: Pid,
@@ -63,6 +64,8 @@ impl Labels {
 pub enum Label {
     Comm,
     Process,
+    /// Of the process. They can hold passwords, so no file has them unasked.
+    Arguments,
     Container,
     Cgroup,
     Pid,
@@ -122,6 +125,7 @@ impl Label {
         match self {
             Self::Comm => ("comm", "Command"),
             Self::Process => ("process", "Process"),
+            Self::Arguments => ("args", "Arguments"),
             Self::Container => ("container", "Container"),
             Self::Cgroup => ("cgroup", "Cgroup"),
             Self::Pid => ("pid", "PID"),
@@ -155,6 +159,7 @@ impl Label {
             Self::Container => labels.cgroup.as_deref().map_or(Value::Unknown, |cgroup| {
                 Value::Text(container_of(cgroup).unwrap_or(NO_CONTAINER).into())
             }),
+            Self::Arguments => labels.arguments.clone().map_or(Value::Unknown, Value::Text),
             Self::Cgroup => labels.cgroup.clone().map_or(Value::Unknown, Value::Text),
             Self::Pid => Value::Number(labels.pid.into()),
             Self::Tid => Value::Number(labels.tid.into()),

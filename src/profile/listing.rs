@@ -48,11 +48,19 @@ impl<'a> Sources<'a> {
         Self { remapped, recorded_at, files: BTreeMap::new(), flaws: Vec::new() }
     }
 
+    /// Whether any file that was asked for could be read.
+    pub fn has_text(&self) -> bool {
+        self.files.values().any(|lines| !lines.is_empty())
+    }
+
     /// Empty for a file that cannot be read.
     pub fn lines(&mut self, compiled_as: &str) -> &[String] {
         self.files.entry(compiled_as.to_owned()).or_insert_with(|| {
             let remap = |(from, to): &(PathBuf, PathBuf)| {
-                Some(to.join(Path::new(compiled_as).strip_prefix(from).ok()?))
+                // To `Path`, a relative path does not start with ".".
+                let is_relative = from == "." && Path::new(compiled_as).is_relative();
+                let rest = Path::new(compiled_as).strip_prefix(from).ok();
+                Some(to.join(rest.or(is_relative.then_some(compiled_as.as_ref()))?))
             };
             // A class knows its file only by its package.
             let roots = JAVA_ROOTS.iter().filter(|_| compiled_as.ends_with(".java"));

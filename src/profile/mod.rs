@@ -3,6 +3,7 @@
 //! Its size follows the number of distinct stacks, not the number of samples.
 
 pub mod annotation;
+pub mod arguments;
 pub mod breakdown;
 pub mod build;
 pub mod causes;
@@ -18,6 +19,7 @@ pub mod interpreter_frames;
 mod label;
 pub mod listing;
 pub mod off_cpu;
+mod own_code;
 pub mod parts;
 mod pattern;
 pub mod ranking;
@@ -32,6 +34,7 @@ use std::time::SystemTime;
 pub use filter::Filter;
 pub use idle::Idle;
 pub use label::{CONTAINER_ID_DIGITS, End, Label, Labels, UNKNOWN_CAUSE, Value, container_of};
+pub use own_code::{NO_OWN_CODE, OwnCode};
 pub use pattern::Pattern;
 pub use time_range::{TimeOfDay, TimeRange};
 
@@ -42,6 +45,9 @@ use crate::perf_data::reader::Damage;
 use crate::sample::attr::Attr;
 use crate::sample::names::Gap;
 use crate::sample::{Ending, Marker, Run, SampleStats};
+
+/// What views call the callers that a truncated stack lacks.
+pub const TRUNCATED: &str = "[truncated]";
 
 /// An index into [`Profile::strings`].
 pub type StringId = u32;
@@ -74,6 +80,8 @@ pub struct Profile {
     pub is_latency: bool,
     /// Whether each sample stands for one branch of a real sample's branch stack.
     pub counts_branches: bool,
+    /// Whether it comes straight from a sampler.
+    pub is_live: bool,
     kernel_binaries: Vec<StringId>,
 }
 
@@ -364,13 +372,35 @@ impl Profile {
         all
     }
 
-    /// For each stack, the share of each event's cost that ends there, added over the events.
-    pub fn own_shares(&self) -> Vec<f64> {
-        let mut shares = vec![0.0; self.stacks.len()];
-        for bucket in &self.buckets {
-            shares[bucket.key.stack as usize] +=
-                bucket.cost.percent_of(self.events[bucket.key.event as usize].cost);
+    /// Whether the filters have dropped any of an event, other than its idle threads.
+    pub fn is_narrowed(&self, event: &Event) -> bool {
+        let (Cost { samples, period }, whole) = (event.cost, event.unfiltered_cost);
+        match self.is_latency {
+            // By latency no period is what it was, but the samples still are.
+            true => samples + event.stats.waits < whole.samples,
+            false => {
+                period.saturating_add(self.idle.cost.period) < whole.period
+                    || samples + self.idle.cost.samples < whole.samples
+            }
         }
-        shares
+    }
+
+    /// For each stack, whether it or any of its callers passes `test`.
+    pub fn stacks_with(&self, test: impl Fn(Stack) -> bool) -> Vec<bool> {
+        let mut passes = Vec::<bool>::with_capacity(self.stacks.len());
+        for &stack in self.stacks.iter() {
+            passes
+                .push(stack.parent().is_some_and(|caller| passes[caller as usize]) || test(stack));
+        }
+        passes
+    }
+
+    /// The percentage of the cost that is in such stacks, as a mean over the events that have any cost.
+    pub fn share_with(&self, test: impl Fn(Stack) -> bool) -> f64 {
+        let passes = self.stacks_with(test);
+        let buckets = self.buckets.iter().filter(|bucket| passes[bucket.key.stack as usize]);
+        let shares = buckets.map(|it| it.cost.percent_of(self.events[it.key.event as usize].cost));
+        let events = self.events.iter().filter(|event| !event.cost.is_zero()).count();
+        shares.fold(0.0, |sum, share| sum + share) / events.max(1) as f64
     }
 }

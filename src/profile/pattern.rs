@@ -1,20 +1,10 @@
-//! Chooses functions by a regular expression, or by a name as a table shows it.
+//! Chooses functions by a regular expression, or by a name as a view shows it.
+//!
+//! `view/flame/pattern.js` follows the same rules, and the tests hold the two together.
 
 use regex_lite::Regex;
 
-use crate::sample::Marker;
-
-/// As regular expressions, these parts of names would match nearly everything.
-const LITERALS: [&str; 8] = [
-    "[plt]",
-    "[unknown]",
-    "[truncated]",
-    "[hidden]",
-    "[other]",
-    "operator||",
-    "operator|=",
-    "operator|(",
-];
+use crate::symbols::name_parts::bare;
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
@@ -24,13 +14,32 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// As regular expressions, these parts of names would match far more than was meant.
+    pub const LITERALS: &[&str] = &[
+        "[waiting]",
+        "[preempted]",
+        "[unsampled]",
+        "[plt]",
+        "[unknown]",
+        "[truncated]",
+        "[hidden]",
+        "[other]",
+        "++",
+        "**",
+        "operator+",
+        "operator()",
+        "operator[]",
+        "operator||",
+        "operator|=",
+        "operator|(",
+    ];
+
     pub fn new(text: &str) -> Self {
-        let literal = |text: String, name: &str| {
-            let escaped = regex_lite::escape(name);
-            text.replace(&format!("\\{name}"), &escaped).replace(name, &escaped)
+        let literal = |text: String, name: &&str| {
+            text.replace(&format!("\\{name}"), name).replace(name, &regex_lite::escape(name))
         };
-        let literals = Marker::ALL.map(Marker::frame_name).into_iter().chain(LITERALS);
-        let regex = Regex::new(&literals.fold(text.to_owned(), literal));
+        let literals = if is_bracketed_name(text) { &[text] } else { Self::LITERALS };
+        let regex = Regex::new(&literals.iter().fold(text.to_owned(), literal));
         // Where there is no Unicode, a table cuts with two dots.
         let shown_name = without_remark(text)
             .replace("<..>", "<…>")
@@ -40,12 +49,22 @@ impl Pattern {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        is_shown_as(name, &self.shown_name)
-            || match &self.regex {
-                Ok(regex) => regex.is_match(name),
-                Err(_) => name.contains(&self.text),
-            }
+        let is_match = match &self.regex {
+            Ok(regex) => regex.is_match(name),
+            Err(_) => name.contains(&self.text),
+        };
+        is_match
+            || holds(name, &self.shown_name)
+            || (name.contains(['<', '(', '[']) && holds(&bare(name), &self.shown_name))
     }
+}
+
+/// Such as `[unknown Python frames]`. Nobody means a class of letters by that.
+fn is_bracketed_name(text: &str) -> bool {
+    let inside = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or_default();
+    inside.len() >= 3
+        && inside.starts_with(|c: char| c.is_ascii_alphabetic())
+        && inside.chars().all(|c| c.is_ascii_alphabetic() || " .".contains(c))
 }
 
 /// Without the "(inlined)" or "(3 deep)" that a table puts after a name.
@@ -54,14 +73,21 @@ fn without_remark(text: &str) -> &str {
     text.rsplit_once(" (").filter(|_| has_remark).map_or(text, |(name, _)| name)
 }
 
-/// Each ellipsis in `shown` stands for whatever was cut there.
-fn is_shown_as(name: &str, shown: &str) -> bool {
-    let mut pieces = shown.split('…');
-    let Some(rest) = pieces.next().and_then(|first| name.strip_prefix(first)) else { return false };
-    let Some(last) = pieces.next_back() else { return rest.is_empty() };
-    pieces
-        .try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1))
-        .is_some_and(|rest| rest.ends_with(last))
+/// Whether `shown` is in `name` as whole words. Each ellipsis stands for whatever was cut there.
+fn holds(name: &str, shown: &str) -> bool {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let splits_word = |at: usize| name[..at].ends_with(is_word) && name[at..].starts_with(is_word);
+    let last = shown.matches('…').count();
+    let find = |from: usize, (index, piece): (usize, &str)| {
+        let spans =
+            name[from..].match_indices(piece).map(|(at, _)| (from + at, from + at + piece.len()));
+        let cuts_word = |&(start, end): &(usize, usize)| {
+            start < end
+                && ((index == 0 && splits_word(start)) || (index == last && splits_word(end)))
+        };
+        Some(spans.into_iter().find(|span| !cuts_word(span))?.1)
+    };
+    shown.split('…').enumerate().try_fold(0, find).is_some()
 }
 
 #[cfg(test)]
@@ -81,6 +107,11 @@ mod tests {
             ("[unknown]", "[unknown]", "main"),
             ("operator||(B, B)", "operator||(B, B)", "main"),
             ("..::map<..>::at(..)", "std::map<int, b>::at(int)", "std::map<int>::end()"),
+            ("Index::f(int)", "app::Index::f(int)", "app::BigIndex::f(int)"),
+            ("map::at", "std::map<int, b>::at(int)", "std::map<int, b>::end()"),
+            ("operator++", "It::operator++(int)", "It::operator=(It)"),
+            ("operator()", "Less::operator()(int)", "Less::operator<(int)"),
+            ("[unknown Java frames]", "[unknown Java frames]", "main"),
             ("rec (inlined, 41 deep)", "rec", "record"),
         ] {
             let pattern = Pattern::new(text);

@@ -37,13 +37,21 @@ pub fn is_runtime_binary(profile: &Profile, binary: StringId) -> bool {
         || LIBRARIES.iter().any(|library| name.starts_with(library))
 }
 
+/// By the name of a binary.
+pub fn is_interpreter(binary: &str) -> bool {
+    ["node", "java", "python"].contains(&binary)
+        || ["libjvm.so", "libnode.so", "libpython", "python3"]
+            .iter()
+            .any(|it| binary.starts_with(it))
+}
+
 /// Of the library that comes with Python, Java or Node.js.
-fn is_standard_script(profile: &Profile, frame: Frame) -> bool {
+pub(super) fn is_standard_script(profile: &Profile, frame: Frame) -> bool {
     let file = frame.line.map_or("", |line| profile.string(line.file));
     let name = profile.string(frame.function);
     (file.contains("/lib/python3") && !file.contains("-packages/"))
         || ["<frozen ", "node:"].iter().any(|start| file.starts_with(start))
-        || ["java.", "jdk.", "sun."].iter().any(|start| name.starts_with(start))
+        || ["java.", "javax.", "jdk.", "sun."].iter().any(|start| name.starts_with(start))
 }
 
 pub fn is_runtime(profile: &Profile, binary: Option<StringId>, frame: Frame) -> bool {

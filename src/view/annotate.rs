@@ -21,13 +21,15 @@ const LEAST_FIGURE_WIDTH: usize = 6;
 pub fn note(flaw: &Flaw) -> String {
     match flaw {
         Flaw::Unreadable(path) => {
+            let folder = path.parent().filter(|it| *it != "").unwrap_or(".".as_ref());
             format!(
-                "{} cannot be read; --source-map FROM=TO says where it is now, and --asm needs no source",
-                path.display()
+                "{} cannot be read; if the source is in DIR, give `--source-map {}=DIR`",
+                path.display(),
+                folder.display()
             )
         }
         Flaw::NoText(path) => format!(
-            "{} is no source file, being binary or over 64 MiB; --source-map FROM=TO says where the source is",
+            "{} is not a source file, as it is binary or over 64 MiB; --source-map FROM=TO says where the source is",
             path.display()
         ),
         Flaw::ChangedSinceRecording(path) => format!(

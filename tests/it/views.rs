@@ -46,7 +46,7 @@ fn filters_divide_the_profile_without_losing_any_of_it() {
         ("--time 1..2", "give units, as in `--time 1s..2s`"),
         ("--time 1000s..", "and the last comes"),
         ("--focus nothing", "functions for --focus"),
-        ("--focus in_fork(", "is no regular expression"),
+        ("--focus in_fork(", "is not a valid regular expression"),
         ("--ignore .", "--hide drops only the frame"),
     ] {
         let mut report = lab.perfmon(&format!("report {filter}"));
@@ -74,8 +74,9 @@ fn a_name_from_the_table_is_a_filter() {
 fn annotate_does_not_pass_over_a_program_without_lines_for_the_c_library() {
     need!(perf_events(), tool("objdump"));
     let lab = recorded("split", "-g0", "100");
-    lab.perfmon("annotate").run().exits(1).says("heavy has no source lines").says("--asm");
-    assert!(lab.perfmon("annotate --asm").run().succeeds().stdout.starts_with("heavy\n"));
+    let shown =
+        lab.perfmon("annotate").run().succeeds().says("heavy has no source lines").says("mul");
+    assert!(shown.stdout.starts_with("heavy\n"));
 }
 
 #[test]
@@ -321,4 +322,39 @@ fn a_limit_is_not_kept_by_doing_other_work() {
     check("good.data kernel.data").exits(1).says("time in the kernel");
     lab.perfmon("report -i twice.data").run().succeeds().says("(2 runs, ");
     lab.perfmon("report -i crashed.data").run().succeeds().says("was ended by SIGSEGV");
+}
+
+#[test]
+fn processes_of_one_name_are_told_apart_by_their_arguments() {
+    need!(perf_events());
+    let lab = Lab::new();
+    let shared = "--an-option-that-both-have --and-another-that-both-have";
+    let script =
+        format!("./split 300 {shared} left {shared} & ./split 300 {shared} right {shared}; wait");
+    lab.build("split", "").perfmon("record -e cpu-clock sh -c").arg(script).run().succeeds();
+    lab.perfmon("report --sort pid").run().succeeds().says(" .. left ..").says(" .. right ..");
+    let whole = format!("300 {shared} left {shared}");
+    lab.perfmon("report --sort args --format csv").run().succeeds().says(&whole);
+    for format in ["csv --sort pid", "html", "svg", "folded", "firefox"] {
+        let shown = lab.perfmon(&format!("report --format {format}")).run().succeeds().stdout;
+        assert!(!shown.contains("both-have"), "{format}");
+    }
+    lab.perfmon("report --sort args -o arguments.csv").run().succeeds();
+    assert_eq!(lab.sh("stat -c %a arguments.csv").stdout, "600\n");
+}
+
+#[test]
+fn annotate_without_the_source_shows_lines_and_instructions_and_the_way_to_it() {
+    need!(perf_events(), tool("objdump"));
+    let lab = Lab::new();
+    lab.build("split", "").record("./split 100");
+    lab.sh("mkdir moved; mv split.c moved");
+    let shown = lab.perfmon("annotate heavy").run().succeeds().says("split.c:14").says("mul");
+    let advice = shown.stdout.split('`').nth(1).unwrap().replace("DIR", "moved");
+    let mapped = lab.perfmon(&format!("annotate heavy {advice}")).run().succeeds();
+    assert!(
+        mapped.stdout.contains("void heavy(void)") && !mapped.stdout.contains("cannot be read")
+    );
+    lab.sh("rm split");
+    lab.perfmon("annotate heavy").run().succeeds().says("only line numbers").says("--source-map");
 }

@@ -37,8 +37,9 @@ pub use backlog::MAX_BYTES as MAX_BACKLOG_BYTES;
 use naming::Unnamed;
 use output::{Delivery, Output};
 pub use output::{Files, Switch};
+use pipeline::EventTotal;
 use pipeline::Pipeline;
-pub use pipeline::{EventTotal, Progress};
+pub use pipeline::Progress;
 
 /// With more than this many waiting for their names, unwinding waits too.
 const MAX_UNNAMED_PIECES: usize = 8;

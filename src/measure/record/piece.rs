@@ -52,7 +52,9 @@ impl Sink for Piece {
         contents.samples += u64::from(sample.marker() != Some(Marker::Unsampled));
         if pid > 0 && self.with_membership.insert(pid) {
             let cgroup = cgroup_of(pid, &processes.spaces).map(Into::into);
-            contents.memberships.push(Membership { pid, since: stamp.time, cgroup });
+            let name = processes.spaces.thread_name(pid, pid);
+            let arguments = name.and_then(|name| tasks::arguments(pid, name)).map(Into::into);
+            contents.memberships.push(Membership { pid, since: stamp.time, cgroup, arguments });
         }
         self.note_places(sample, processes);
         let (spaces, waker) =

@@ -27,6 +27,8 @@ const QUIET_NANOSECONDS: u64 = 100_000_000;
 
 #[derive(Clone, Copy, Default)]
 pub struct EventTotal {
+    /// Those taken at its own overflows.
+    pub samples: u64,
     /// The sum of its periods.
     pub period: u64,
     /// The part of that which no sample covers.
@@ -63,6 +65,7 @@ impl Sink for Pipeline {
             total.period = total.period.saturating_add(amount);
             total.unsampled += if is_unsampled { amount } else { 0 };
         }
+        self.progress.totals[sample.stamp.event].samples += u64::from(!is_unsampled);
         self.progress.stats.add_sample(sample);
         // What is found missing when the run ends may be of any piece.
         let is_timeless = is_unsampled && sample.stamp.tid == UNKNOWN_PID;

@@ -255,11 +255,12 @@ impl<'o> Loader<'o> {
             _ => format!(":{tid}").into(),
         });
         let process = spaces.thread_name(pid, pid).unwrap_or(&comm).clone();
-        let cgroup = self.memberships.get(&pid).and_then(|all| {
-            all[all.partition_point(|it| it.since <= time).saturating_sub(1)].cgroup.clone()
-        });
-        let labels =
-            Labels { comm, process, cgroup, pid, tid, cpu, run: self.runs, ..Labels::default() };
+        let membership = (self.memberships.get(&pid))
+            .map(|all| &all[all.partition_point(|it| it.since <= time).saturating_sub(1)]);
+        let (cgroup, arguments) =
+            membership.map(|it| (it.cgroup.clone(), it.arguments.clone())).unwrap_or_default();
+        let (run, others) = (self.runs, Labels::default());
+        let labels = Labels { comm, process, arguments, cgroup, pid, tid, cpu, run, ..others };
         let cpu = cpu.filter(|_| matches!(self.options.grain, Grain::Cpus | Grain::Samples));
         let intern = || self.profile.labels.intern(Labels { cpu, ..labels.clone() });
         let number = self.options.filter.accepts(&labels).then(intern);

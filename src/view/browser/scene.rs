@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use crate::profile::TRUNCATED;
 use crate::profile::annotation::LineCost;
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::hot_lines::HotLines;
@@ -11,7 +12,7 @@ use crate::profile::off_cpu::{self, OffCpuRows};
 use crate::profile::tree::{CallTree, Node, RowCost, RowId};
 use crate::profile::{Profile, StringId};
 use crate::view::annotate::{self, TAB_WIDTH};
-use crate::view::report::{self, TRUNCATED, short_line};
+use crate::view::report::{self, short_line};
 
 /// The source of a function for an event, and what is wrong with the files.
 type Annotate<'p> = &'p dyn Fn(usize, StringId) -> (Vec<Listing>, Vec<Flaw>);
@@ -83,16 +84,21 @@ pub struct Scene<'p> {
     pub profile: &'p Profile,
     pub notes: Vec<String>,
     breakdown: Breakdown<'p>,
-    hot_lines: HotLines,
+    /// By event.
+    hot_lines: Vec<HotLines>,
     annotate: Annotate<'p>,
 }
 
 impl<'p> Scene<'p> {
     pub fn new(profile: &'p Profile, inlined_rows: bool, annotate: Annotate<'p>) -> Self {
         let breakdown = Breakdown::new(profile, &[Key::Symbol, Key::Dso], inlined_rows);
-        let notes =
-            if profile.events.is_empty() { Vec::new() } else { report::notes::of(profile, true) };
-        Self { profile, notes, hot_lines: HotLines::new(&breakdown), breakdown, annotate }
+        let notes = if profile.events.is_empty() {
+            Vec::new()
+        } else {
+            report::notes::of(profile, true).texts()
+        };
+        let hot_lines = (0..profile.events.len()).map(|it| HotLines::new(&breakdown, it)).collect();
+        Self { profile, notes, hot_lines, breakdown, annotate }
     }
 
     pub(super) fn functions(&self, event: usize, order: Order) -> Vec<Entry> {
@@ -102,7 +108,7 @@ impl<'p> Scene<'p> {
             let off_cpu = waits.as_ref().map(|waits| waits.of(row)).unwrap_or_default();
             (row, LineCost { off_cpu, ..shown(self.breakdown.cost(event, row)) })
         };
-        self.ranked(rows.map(with_cost), order)
+        self.ranked(event, rows.map(with_cost), order)
     }
 
     /// Each cost is that of the calls between the two functions.
@@ -122,10 +128,13 @@ impl<'p> Scene<'p> {
         };
         let neighbours = |other_end: &dyn Fn(&Node, &Node) -> Option<RowId>| {
             let costs = costs_by(&|callee| other_end(&tree.nodes[callee.parent? as usize], callee));
-            self.ranked((0..).zip(costs), Order::Total)
+            self.ranked(event, (0..).zip(costs), Order::Total)
         };
         let sections = [
-            ("Function", vec![self.entry(row, costs_by(&|node| Some(node.row))[row as usize])]),
+            (
+                "Function",
+                vec![self.entry(event, row, costs_by(&|node| Some(node.row))[row as usize])],
+            ),
             ("Callers", neighbours(&|caller, callee| (callee.row == row).then_some(caller.row))),
             ("Callees", neighbours(&|caller, callee| (caller.row == row).then_some(callee.row))),
         ];
@@ -172,18 +181,23 @@ impl<'p> Scene<'p> {
         Some(Function { name: text(code.function?), binary: text(code.binary?) })
     }
 
-    fn entry(&self, row: RowId, cost: LineCost) -> Entry {
+    fn entry(&self, event: usize, row: RowId, cost: LineCost) -> Entry {
         let Some(function) = self.function(row) else {
             return Entry::Text { cost, text: TRUNCATED.into() };
         };
-        let line = self.hot_lines.of_row(&self.breakdown, row);
+        let line = self.hot_lines[event].of_row(&self.breakdown, row);
         let hottest_line = line.map(|line| short_line(self.profile, line)).unwrap_or_default();
         Entry::Function { cost, function, hottest_line }
     }
 
-    fn ranked(&self, rows: impl Iterator<Item = (RowId, LineCost)>, order: Order) -> Vec<Entry> {
+    fn ranked(
+        &self,
+        event: usize,
+        rows: impl Iterator<Item = (RowId, LineCost)>,
+        order: Order,
+    ) -> Vec<Entry> {
         let sampled = rows.filter(|(_, cost)| !cost.total.is_zero());
-        let mut entries: Vec<_> = sampled.map(|(row, cost)| self.entry(row, cost)).collect();
+        let mut entries: Vec<_> = sampled.map(|(row, cost)| self.entry(event, row, cost)).collect();
         entries.sort_by_cached_key(|entry| {
             let LineCost { own, total, .. } = entry.cost();
             let periods = match order {

@@ -83,8 +83,8 @@ fn of_function(function: &Function) -> impl Iterator<Item = String> {
     let Function { label: name, lost, jumped, remarks, .. } = function;
     let calls = |count: &u64| number::counted(*count, "call");
     let notes = [
-        (*lost > 0).then(|| format!("{} of {name} were counted but not timed, as their records were lost; more locked memory (`ulimit -l`) or an idle core helps", calls(lost))),
-        (*jumped > 0).then(|| format!("{} of {name} ended in a tail call that cannot be followed, such as one through a pointer, and were counted but not timed; measure the function that it jumps to", calls(jumped))),
+        (*lost > 0).then(|| format!("{} of {name} could be counted but not timed, as records were lost; more locked memory (`ulimit -l`) or an idle core helps", calls(lost))),
+        (*jumped > 0).then(|| format!("{} of {name} ended in a tail call that cannot be followed, such as one through a pointer, and could be counted but not timed; measure the function that it jumps to", calls(jumped))),
         function.may_be_overcounted.then(|| format!("{name} loops back to its first instruction, so iterations whose records were lost count as calls")),
         (!remarks.inlined_into.is_empty()).then(|| format!("{name} was also inlined into {}; those calls are not counted", some_of(&remarks.inlined_into))),
         (!remarks.shares_code_with.is_empty()).then(|| format!("{name} has the same code as {}, whose calls are counted too", some_of(&remarks.shares_code_with))),

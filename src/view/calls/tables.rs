@@ -7,7 +7,7 @@ use super::{Measurement, notes};
 use crate::backend::probing::Metric;
 use crate::counts::NANOSECONDS;
 use crate::measure::calls::{Calls, Distribution, Function, NamedCall, Statistic};
-use crate::view::report::TRUNCATED;
+use crate::profile::TRUNCATED;
 use crate::view::table::{self, Cell, Kind, column};
 use crate::view::terminal::Terminal;
 use crate::view::text::printable;

@@ -1,98 +1,93 @@
-// Turns clicks, drags and keys into choices, and keeps those in the page's address.
+// Turns clicks, drags and keys into choices, and draws the page after each.
 
-import { boxAt, drawFlame, drawStatus, drawTable, drawTimeline, drawTooltip, element, followScroll, layOut, look, scrollToBox } from "./draw.js";
-import { NONE, choice, data, functions, keyOf, lineage, rootBox, sliceCount, update, zoomedBox } from "./model.js";
+import { recalled, remember } from "./address.js";
+import { hotBox, lineage, rootBox, zoomedBox } from "./boxes.js";
+import { boxAt, cursor, followScroll, hideTooltip, layOut, moveCursor, pointAt, scrollToBox, showCursor, showTooltip } from "./graph.js";
+import { drawStatus, drawTimeline } from "./header.js";
+import { EVERYTHING, choice, update } from "./model.js";
+import { applyTheme, element, isDark, prefersDark } from "./paint.js";
+import { NONE, data, functions, sliceCount } from "./profile.js";
+import { drawTable, focusRow, functionAt } from "./table.js";
 
 /** A press that moves by fewer pixels is a click. */
 const LEAST_DRAG = 4;
+const SHOWN_NOTES = 3;
+const SLICE_SECONDS = data.sliceNanoseconds / 1e9;
 
-const sampledEvents = [...new Set(data.batches.map(({ event }) => event))];
-const sampledThreads = [...new Set(data.batches.map(({ thread }) => thread))].sort((a, b) => a - b);
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-let root = rootBox();
+/** @type {import("./boxes.js").Box | undefined} */
+let root;
+/** The keys of one search are one step for Back. */
+let isTyping = false;
 
+/** Returns the box that fills the width. */
 function draw() {
-  drawStatus();
+  const zoomed = root && zoomedBox(root);
+  applyTheme();
+  drawStatus(zoomed);
   drawTimeline();
   drawTable();
-  layOut(zoomedBox(root));
+  layOut(zoomed);
+  return zoomed;
 }
 
 /** @param {Partial<typeof choice>} changes */
 function choose(changes) {
+  const names = /** @type {(keyof typeof choice)[]} */ (Object.keys(changes));
+  const changed = names.filter((name) => !root || String(changes[name]) !== String(choice[name]));
   Object.assign(choice, changes);
-  const changed = Object.keys(changes);
   update(changed);
-  // A search only changes colours, so the boxes that have been worked out stay good.
-  if (changed.some((name) => name !== "search")) root = rootBox();
+  // These leave the boxes that have been worked out as they are.
+  const isNewGraph = changed.some((name) => !["search", "zoom", "sort", "theme"].includes(name));
+  if (isNewGraph) root = rootBox();
   for (const id of /** @type {const} */ (["event", "thread", "direction", "search"])) element(id).value = String(choice[id]);
-  draw();
-  if ("zoom" in changes) scrollToBox(zoomedBox(root));
-}
-
-// The address
-
-/** @param {"pushState" | "replaceState"} how With the first, Back undoes the change. */
-function remember(how) {
-  const fields = Object.entries(choice).map(([name, value]) => [name, Array.isArray(value) ? value.join("-") : String(value)]);
-  const address = `#${new URLSearchParams(fields)}`;
-  if (address !== location.hash) history[how](null, "", address);
-}
-
-/** Whatever does not fit this profile is left at its default. */
-function recall() {
-  const fields = new URLSearchParams(location.hash.slice(1));
-  /** @param {string} name */
-  const numbers = (name) => (fields.get(name)?.match(/^\d+(-\d+)*$/)?.[0].split("-") ?? []).map(Number);
-  const [[event], [thread], [focus], [from, to]] = ["event", "thread", "focus", "range"].map(numbers);
-  choose({
-    event: sampledEvents.includes(event) ? event : data.mainEvent,
-    thread: sampledThreads.includes(thread) ? thread : NONE,
-    range: from < Math.min(to, sliceCount) ? [from, Math.min(to, sliceCount)] : [0, sliceCount],
-    direction: fields.get("direction") === "callers" ? "callers" : "callees",
-    search: fields.get("search") ?? "",
-    focus: focus < functions.length ? focus : NONE,
-    zoom: numbers("zoom"),
-  });
+  ["from", "to"].forEach((id, end) => (element(id).value = String(Number((choice.range[end] * SLICE_SECONDS).toFixed(3)))));
+  const zoomed = draw();
+  if (zoomed && (isNewGraph || changed.includes("zoom"))) {
+    scrollToBox(zoomed, 0.1);
+    if (isNewGraph || !zoomed.parent) scrollToBox(hotBox(zoomed), 0.6);
+  }
 }
 
 /** @param {Partial<typeof choice>} changes */
 function go(changes) {
   choose(changes);
-  remember("pushState");
+  remember(isTyping && "search" in changes ? "replaceState" : "pushState");
+  isTyping = false;
 }
+
+function reset() {
+  isTyping = false;
+  go(EVERYTHING);
+}
+
+/** Picks a function, or lets go of the one that is picked. @param {number} id */
+const pick = (id) => go({ focus: id === choice.focus ? NONE : id, zoom: [] });
 
 // The controls
-
-const reset = () => go({ range: [0, sliceCount], search: "", focus: NONE, zoom: [] });
-
-/** @param {boolean} isDark */
-function setTheme(isDark) {
-  look.isDark = isDark;
-  document.documentElement.style.colorScheme = isDark ? "dark" : "light";
-  element("theme").textContent = isDark ? "Light" : "Dark";
-  draw();
-}
 
 element("event").onchange = () => go({ event: Number(element("event").value) });
 element("thread").onchange = () => go({ thread: Number(element("thread").value) });
 element("direction").onchange = () => go({ direction: element("direction").value, zoom: [] });
-element("search").oninput = () => choose({ search: element("search").value });
-element("search").onchange = () => remember("replaceState");
-element("focus").onclick = () => go({ focus: NONE, zoom: [] });
+element("search").oninput = () => {
+  go({ search: element("search").value });
+  isTyping = true;
+};
+element("search").onblur = () => (isTyping = false);
+element("focus").onclick = () => pick(NONE);
 element("reset").onclick = reset;
-element("theme").onclick = () => setTheme(!look.isDark);
-prefersDark.onchange = () => setTheme(prefersDark.matches);
-addEventListener("popstate", recall);
-addEventListener("resize", draw);
+element("theme").onclick = () => go({ theme: isDark() ? "light" : "dark" });
+prefersDark.onchange = draw;
+// The header can grow by a line, so it is not only the window that resizes the graph.
+new ResizeObserver(draw).observe(element("viewport"));
+addEventListener("popstate", () => {
+  isTyping = false;
+  choose(recalled());
+});
 addEventListener("keydown", (event) => {
-  const isTyping = event.target === element("search");
-  if (event.key === "Escape" && isTyping) {
-    element("search").blur();
-    go({ search: "" });
-  } else if (event.key === "Escape") {
+  if (event.key === "Escape") {
+    if (event.target === element("search")) element("search").blur();
     reset();
-  } else if (event.key === "/" && !isTyping) {
+  } else if (event.key === "/" && event.target !== element("search")) {
     event.preventDefault();
     element("search").focus();
     element("search").select();
@@ -101,78 +96,87 @@ addEventListener("keydown", (event) => {
 
 // The graph
 
-/** @param {number} id */
-function pointAt(id) {
-  if (id === look.pointed) return;
-  look.pointed = id;
-  drawFlame();
-}
+/** @param {import("./boxes.js").Box | undefined} box */
+const zoomTo = (box) => box && go({ zoom: lineage(box).slice(1).map(({ key }) => key) });
 
-element("flame").onclick = (event) => {
-  const box = boxAt(event);
-  if (!box) return;
-  choice.zoom = lineage(box).slice(1).map(keyOf);
-  layOut(box);
-  scrollToBox(box);
-  remember("pushState");
-};
+element("flame").onclick = (event) => zoomTo(boxAt(event));
 element("flame").onmousemove = (event) => {
   const box = boxAt(event);
   element("flame").style.cursor = box ? "pointer" : "";
   pointAt(box?.function ?? NONE);
-  drawTooltip(box, event);
+  if (box) showTooltip(box, event.clientX, event.clientY);
+  else hideTooltip();
 };
-element("flame").onmouseleave = (event) => {
+element("flame").onmouseleave = () => {
   pointAt(NONE);
-  drawTooltip(undefined, event);
+  hideTooltip();
+};
+element("flame").onfocus = element("flame").onblur = showCursor;
+element("flame").onkeydown = (event) => {
+  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  if (event.key === "Enter") zoomTo(cursor);
+  else if (event.key === "p") pick(cursor?.function ?? NONE);
+  else if (!moveCursor(event.key)) return;
+  event.preventDefault();
+  showCursor();
 };
 element("viewport").onscroll = followScroll;
 
 // The table
 
-/** @param {Event} event */
-const functionAt = ({ target }) => Number(/** @type {Element} */ (target).closest("tr")?.dataset.function ?? NONE);
-
-/** @param {Event} event */
-const toggleFocus = (event) => go({ focus: functionAt(event) === choice.focus ? NONE : functionAt(event), zoom: [] });
-
-element("functions").onclick = toggleFocus;
-element("functions").onkeydown = (event) => event.key !== "Enter" || toggleFocus(event);
-element("functions").onmouseover = (event) => pointAt(functionAt(event));
+element("functions").onclick = ({ target }) => pick(functionAt(target));
+element("functions").onkeydown = (event) => {
+  const row = /** @type {Element} */ (event.target);
+  if (event.key === "Enter" || event.key === " ") pick(functionAt(row));
+  else if (event.key === "ArrowUp") focusRow(row.previousElementSibling);
+  else if (event.key === "ArrowDown") focusRow(row.nextElementSibling);
+  else return;
+  event.preventDefault();
+};
+element("functions").onmouseover = ({ target }) => pointAt(functionAt(target));
 element("functions").onmouseleave = () => pointAt(NONE);
-for (const id of ["by-own", "by-total"]) {
-  element(id).onclick = () => {
-    look.rankByTotal = id === "by-total";
-    drawTable();
-  };
+for (const sort of ["self", "total"]) element(`by-${sort}`).onclick = () => go({ sort });
+
+// The time range
+
+/** At least one slice, and none outside the run. @param {number} from @param {number} to */
+function within(from, to) {
+  const first = Math.max(Math.min(from, sliceCount - 1), 0);
+  return [first, Math.min(Math.max(to, first + 1), sliceCount)];
 }
 
-// The timeline
+for (const id of ["from", "to"]) {
+  Object.assign(element(id), { min: 0, step: SLICE_SECONDS });
+  element(id).onchange = () => {
+    const [from, to] = ["from", "to"].map((id) => Math.round(element(id).valueAsNumber / SLICE_SECONDS));
+    go({ range: within(from || 0, Number.isNaN(to) ? sliceCount : to) });
+  };
+}
 
 element("timeline").onpointerdown = (down) => {
   if (down.button !== 0) return;
   const timeline = element("timeline");
   /** @param {PointerEvent} event A click chooses the whole run again. */
   const rangeTo = (event) => {
-    if (Math.abs(event.clientX - down.clientX) < LEAST_DRAG) return [0, sliceCount];
+    if (Math.abs(event.clientX - down.clientX) < LEAST_DRAG) return EVERYTHING.range;
     const { left, width } = timeline.getBoundingClientRect();
     const ends = [down, event].map(({ clientX }) => Math.floor(((clientX - left) / width) * sliceCount));
-    return [Math.max(Math.min(...ends, sliceCount - 1), 0), Math.min(Math.max(...ends, 0) + 1, sliceCount)];
+    return within(Math.min(...ends), Math.max(...ends) + 1);
   };
   timeline.setPointerCapture(down.pointerId);
-  timeline.onpointermove = (move) => {
-    const range = rangeTo(move);
-    if (String(range) !== String(choice.range)) choose({ range });
-  };
+  timeline.onpointermove = (move) => choose({ range: rangeTo(move) });
   timeline.onpointerup = (up) => go({ range: rangeTo(up) });
   timeline.onlostpointercapture = () => (timeline.onpointermove = timeline.onpointerup = null);
 };
 
 // Start
 
-for (const id of sampledEvents) element("event").append(new Option(data.events[id].name, String(id)));
-for (const id of sampledThreads) element("thread").append(new Option(data.threads[id], String(id)));
-for (const note of data.notes) element("notes").append(Object.assign(document.createElement("li"), { textContent: note }));
-element("legend-wait").hidden = !functions.some(({ kind }) => kind === "wait");
-setTheme(prefersDark.matches);
-recall();
+for (const field of /** @type {const} */ (["event", "thread"])) {
+  const sampled = [...new Set(data.batches.map((batch) => batch[field]))].sort((a, b) => a - b);
+  for (const id of sampled) element(field).append(new Option(data[`${field}s`][id].name, String(id)));
+}
+data.notes.forEach((note, index) => {
+  element(index < SHOWN_NOTES ? "main-notes" : "other-notes").append(Object.assign(document.createElement("li"), { textContent: note }));
+});
+for (const kind of ["script", "wait", "unsampled"]) element(`legend-${kind}`).hidden = !functions.some((info) => info.kind === kind);
+choose(recalled());

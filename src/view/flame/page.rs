@@ -1,34 +1,49 @@
-//! A flame graph as one HTML page that needs no network. `model.js` describes the data.
+//! A flame graph as one HTML page that needs no network. `profile.js` describes the data.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::escaped;
+use super::{Kind, escaped};
 use crate::intern::Interner;
 use crate::profile::breakdown::Code;
 use crate::profile::function_tree::FunctionTree;
-use crate::profile::hot_lines::HotLines;
-use crate::profile::{Cost, Labels, Profile, Unit, off_cpu};
+use crate::profile::{Cost, Labels, Pattern, Profile, StringId, TRUNCATED, Unit};
+use crate::sample::UNKNOWN_PID;
 use crate::symbols::name_parts;
-use crate::view::report::{TRUNCATED, short_line};
+use crate::view::names::file_name;
 use crate::view::text::printable;
 
 /// Each needs only those before it.
-const MODULES: [&str; 3] =
-    [include_str!("model.js"), include_str!("draw.js"), include_str!("page.js")];
+const MODULES: [&str; 11] = [
+    include_str!("profile.js"),
+    include_str!("pattern.js"),
+    include_str!("model.js"),
+    include_str!("boxes.js"),
+    include_str!("words.js"),
+    include_str!("paint.js"),
+    include_str!("header.js"),
+    include_str!("graph.js"),
+    include_str!("table.js"),
+    include_str!("address.js"),
+    include_str!("page.js"),
+];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Data<'a> {
     events: Vec<Event>,
     main_event: usize,
-    threads: Vec<String>,
+    threads: Vec<Thread>,
     is_latency: bool,
     functions: Vec<Function>,
+    files: BTreeMap<StringId, String>,
+    sites: Sites,
     nodes: Nodes,
     batches: Vec<Batch>,
     slice_nanoseconds: u64,
+    literals: &'static [&'static str],
     notes: &'a [String],
 }
 
@@ -39,20 +54,33 @@ struct Event {
     is_clock: bool,
 }
 
+#[derive(Serialize, PartialEq, Eq, Hash)]
+#[serde(rename_all = "camelCase")]
+struct Thread {
+    name: String,
+    is_timeless: bool,
+}
+
 #[derive(Serialize)]
 struct Function {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     bare: Option<String>,
     binary: String,
-    source: String,
-    kind: &'static str,
+    kind: Kind,
+}
+
+#[derive(Default, Serialize)]
+struct Sites {
+    function: Vec<u32>,
+    file: Vec<i64>,
+    line: Vec<u32>,
 }
 
 #[derive(Default, Serialize)]
 struct Nodes {
     up: Vec<u32>,
-    function: Vec<u32>,
+    site: Vec<u32>,
     inlined: Vec<u8>,
 }
 
@@ -97,16 +125,25 @@ pub fn write(
 }
 
 fn data<'a>(profile: &Profile, inlined: bool, notes: &'a [String]) -> Data<'a> {
-    let (tree, lines) =
-        (FunctionTree::new(profile, inlined), HotLines::of_functions(profile, inlined));
-    let (mut nodes, mut threads) = (Nodes::default(), Interner::default());
-    let name =
-        |labels: &Labels| threads.intern(format!("{} ({})", printable(&labels.comm), labels.tid));
-    let thread_of = Vec::from_iter(profile.labels.iter().map(name));
+    let (tree, mut threads) = (FunctionTree::new(profile, inlined), Interner::default());
+    let thread_of = Vec::from_iter(profile.labels.iter().map(|it| threads.intern(thread(it))));
+    let mut nodes = Nodes::default();
     for (id, call) in (0..).zip(tree.calls.iter()) {
         nodes.up.push(call.parent.map_or(0, |parent| id - parent));
-        nodes.function.push(call.function);
+        nodes.site.push(call.site);
         nodes.inlined.push(call.inlined.into());
+    }
+    let (mut sites, mut functions, mut files) =
+        (Sites::default(), Interner::default(), BTreeMap::new());
+    for site in tree.sites.iter() {
+        let line = site.and_then(|code| code.line);
+        sites.function.push(functions.intern(site.map(|code| Code { line: None, ..code })));
+        sites.file.push(line.map_or(-1, |line| line.file.into()));
+        sites.line.push(line.map_or(0, |line| line.number));
+        if let Some(line) = line {
+            let name = || printable(file_name(profile.string(line.file))).into_owned();
+            files.entry(line.file).or_insert_with(name);
+        }
     }
     Data {
         main_event: profile.main_event().unwrap_or(0),
@@ -118,33 +155,33 @@ fn data<'a>(profile: &Profile, inlined: bool, notes: &'a [String]) -> Data<'a> {
                 is_clock: event.unit == Unit::Nanoseconds,
             })
             .collect(),
-        threads: threads.to_vec(),
+        threads: threads.into_values(),
         is_latency: profile.is_latency,
-        functions: tree.functions.iter().map(|&code| function(profile, &lines, code)).collect(),
+        functions: functions.iter().map(|&code| function(profile, code)).collect(),
+        files,
+        sites,
         nodes,
         batches: batches(profile, &tree, &thread_of),
         slice_nanoseconds: profile.slice_nanoseconds,
+        literals: Pattern::LITERALS,
         notes,
     }
 }
 
-fn function(profile: &Profile, lines: &HotLines, code: Option<Code>) -> Function {
+fn thread(labels: &Labels) -> Thread {
+    let (comm, is_timeless) = (printable(&labels.comm), labels.tid == UNKNOWN_PID);
+    let name = if is_timeless { comm.into() } else { format!("{comm} ({})", labels.tid) };
+    Thread { name, is_timeless }
+}
+
+fn function(profile: &Profile, code: Option<Code>) -> Function {
     let text = |id: Option<_>| id.map(|id| printable(profile.string(id)).into_owned());
-    let binary = code.and_then(|code| code.binary);
-    let line = code.and_then(|code| lines.of(&code));
     let name = text(code.and_then(|code| code.function)).unwrap_or(TRUNCATED.into());
     Function {
         bare: Some(name_parts::bare(&name)).filter(|bare| *bare != name),
         name,
-        binary: text(binary).unwrap_or_default(),
-        source: line.map(|line| printable(&short_line(profile, line)).into()).unwrap_or_default(),
-        kind: match binary {
-            None => "neutral",
-            Some(binary) if off_cpu::is_wait(profile, binary) => "wait",
-            Some(binary) if profile.marker(binary).is_some() => "neutral",
-            Some(binary) if profile.is_kernel(binary) => "kernel",
-            Some(_) => "user",
-        },
+        binary: text(code.and_then(|code| code.binary)).unwrap_or_default(),
+        kind: Kind::of(profile, code.as_ref()),
     }
 }
 

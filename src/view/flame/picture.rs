@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::escaped;
+use super::{Kind, escaped};
 use crate::intern::Interner;
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::difference::{Change, Difference, Side};
@@ -35,39 +35,29 @@ pub fn write(
     percent_limit: Option<f64>,
     notes: &[String],
 ) -> io::Result<()> {
+    let kind = |branch: &Branch| Kind::of(breakdown.profile, breakdown.code(branch.row));
     let paint = |_, branch: &Branch| {
-        let binary = label(breakdown, branch.row, Key::Dso).to_string();
-        let id = breakdown.code(branch.row).and_then(|code| code.binary);
-        let is_kernel = id.is_some_and(|binary| breakdown.profile.is_kernel(binary));
-        if id.is_some_and(|binary| off_cpu::is_wait(breakdown.profile, binary)) {
-            return ("wait".into(), "off the CPU".into());
+        let [name, binary] =
+            [Key::Symbol, Key::Dso].map(|key| label(breakdown, branch.row, key).to_string());
+        let place = format!("{binary}{}", if branch.inlined { ", inlined" } else { "" });
+        match kind(branch) {
+            Kind::Wait | Kind::Cause => ("wait".into(), "off the CPU".into()),
+            Kind::Unsampled => ("neutral".into(), "counted by the kernel, and in no sample".into()),
+            Kind::Neutral => ("neutral".into(), place),
+            Kind::Kernel => ("kernel".into(), place),
+            Kind::Script => ("script".into(), place),
+            Kind::User if branch.inlined => ("inlined".into(), place),
+            // A name has one shade wherever it appears.
+            Kind::User => (format!("user{}", crc32fast::hash(name.as_bytes()) % 4), place),
         }
-        if id.is_some_and(|binary| breakdown.profile.marker(binary).is_some()) {
-            return ("neutral".into(), "counted by the kernel, and in no sample".into());
-        }
-        // A name has one shade wherever it appears.
-        let shade =
-            crc32fast::hash(label(breakdown, branch.row, Key::Symbol).to_string().as_bytes()) % 4;
-        let class = match (breakdown.code(branch.row), is_kernel, branch.inlined) {
-            (None, ..) => "neutral".into(),
-            (_, true, _) => "kernel".into(),
-            (_, _, true) => "inlined".into(),
-            _ => format!("user{shade}"),
-        };
-        (class, format!("{binary}{}", if branch.inlined { ", inlined" } else { "" }))
     };
     let side = Side { breakdown, event };
     let mut legend = vec![("user1", "function"), ("inlined", "inlined"), ("kernel", "kernel")];
+    let branches = visible_branches(side, percent_limit);
+    legend
+        .extend(branches.iter().any(|it| kind(it) == Kind::Script).then_some(("script", "script")));
     legend.extend(off_cpu::of_event(breakdown.profile, event).map(|_| ("wait", "off the CPU")));
-    draw(
-        out,
-        side,
-        &visible_branches(side, percent_limit),
-        [title, &heading(breakdown.profile, event)],
-        &legend,
-        &paint,
-        notes,
-    )
+    draw(out, side, &branches, [title, &heading(breakdown.profile, event)], &legend, &paint, notes)
 }
 
 /// The shape is that of the later profile, and the colour is each frame's change in total cost.

@@ -12,7 +12,7 @@ use crate::profile::ranking::ranked_rows;
 use crate::view::text::spreadsheet_cell;
 
 pub fn write(out: &mut dyn Write, breakdown: &Breakdown, options: &Options) -> io::Result<()> {
-    let (profile, lines) = (breakdown.profile, HotLines::new(breakdown));
+    let profile = breakdown.profile;
     let mut csv = ::csv::Writer::from_writer(Vec::new());
     let waits: Vec<_> =
         (0..profile.events.len()).map(|event| OffCpuRows::new(breakdown, event)).collect();
@@ -26,6 +26,7 @@ pub fn write(out: &mut dyn Write, breakdown: &Breakdown, options: &Options) -> i
             .chain(["off_cpu", "waits", "longest_wait"].into_iter().filter(|_| has_waits)),
     )?;
     for (index, event) in profile.events.iter().enumerate() {
+        let lines = HotLines::new(breakdown, index);
         for row in
             ranked_rows(breakdown, &[index], options.ranking, options.percent_limit.unwrap_or(0.0))
         {

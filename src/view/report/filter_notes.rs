@@ -1,32 +1,41 @@
 //! What the filters kept, and what to try if that is nothing.
 
-use crate::profile::{Event, Profile, TimeRange};
+use crate::profile::{Event, NO_OWN_CODE, Profile, Stack, TimeRange};
+use crate::view::notes::Note;
 use crate::view::number;
 use crate::view::text::listed;
 
-pub fn of(profile: &Profile) -> Vec<String> {
+pub fn of(profile: &Profile) -> impl Iterator<Item = Note> {
     let remainders = profile.events.iter().filter(|event| event.dropped_remainder > 0).map(|event| {
         let share = 100.0 * event.dropped_remainder as f64 / event.unfiltered_cost.period as f64;
-        format!(
+        let text = format!(
             "another {} of {} is left out because its thread and time are unknown, and may belong here",
             number::percent(share),
             event.name
-        )
+        );
+        Note::on_part("samples of no known thread or time", share, text)
     });
-    let kept = of_share_kept(profile).into_iter().chain(remainders);
-    kept.chain(of_broken_patterns(profile)).collect()
+    let kept = of_share_kept(profile).into_iter().chain(of_broken_patterns(profile));
+    kept.map(|text| Note::on_whole("the filters", text))
+        .chain(remainders)
+        .chain(of_own_code(profile))
+}
+
+fn of_own_code(profile: &Profile) -> Option<Note> {
+    profile.filter.own_code.as_ref()?;
+    let name = profile.strings.find(&NO_OWN_CODE.into());
+    let is_it = |stack: Stack| Some(profile.locations[stack.location as usize].binary) == name;
+    let share = Some(profile.share_with(is_it)).filter(|&it| it > 0.0)?;
+    let text = format!(
+        "{NO_OWN_CODE} is {} of the profile, whose stacks have only libraries and runtimes; if some of \
+         that code is yours, name it with --own-code=REGEX",
+        number::percent(share)
+    );
+    Some(Note::on_part(NO_OWN_CODE, share, text))
 }
 
 fn of_share_kept(profile: &Profile) -> Option<String> {
-    // By latency no cost is what it was, but the samples still are.
-    let is_filtered = |event: &&Event| match profile.is_latency {
-        true => event.cost.samples + event.stats.waits < event.unfiltered_cost.samples,
-        false => {
-            event.cost.period.saturating_add(profile.idle.cost.period)
-                < event.unfiltered_cost.period
-                || event.cost.samples + profile.idle.cost.samples < event.unfiltered_cost.samples
-        }
-    };
+    let is_filtered = |event: &&Event| profile.is_narrowed(event);
     let kept = profile.events.iter().filter(is_filtered).map(|event| {
         if profile.is_latency {
             return format!("{} of {}", number::counted(event.cost.samples, "sample"), event.name);
@@ -40,7 +49,7 @@ fn of_share_kept(profile: &Profile) -> Option<String> {
         kept => {
             let has_pieces = profile.sources.iter().any(|source| source.pieces.is_some());
             let of = if has_pieces && profile.filter.time.is_some() {
-                " in the pieces of that time"
+                " in the files that cover that time"
             } else {
                 ""
             };
@@ -108,7 +117,7 @@ fn of_broken_patterns(profile: &Profile) -> impl Iterator<Item = String> {
         let fault = pattern.regex.as_ref().err()?;
         (!profile.strings.iter().any(|name| pattern.matches(name))).then(|| {
             format!(
-                "--{option} '{}' matches nothing: it is in no function's name, and is no regular expression ({fault})",
+                "--{option} '{}' matches nothing: it is in no function's name, and is not a valid regular expression ({fault})",
                 pattern.text
             )
         })

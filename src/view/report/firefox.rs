@@ -8,8 +8,8 @@ use fxprof_processed_profile::{
     ReferenceTimestamp, SamplingInterval, StackHandle, ThreadHandle, Timestamp,
 };
 
-use super::labels::TRUNCATED;
 use crate::address_space::ModuleKind;
+use crate::profile::TRUNCATED;
 use crate::profile::{Caller, Labels, LocationId, Profile, StackId, off_cpu};
 use crate::sample::Pid;
 

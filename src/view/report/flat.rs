@@ -27,7 +27,6 @@ pub fn write(
     terminal: Terminal,
 ) -> io::Result<()> {
     write_title(out, breakdown.profile, terminal)?;
-    let lines = HotLines::new(breakdown);
     for (position, events) in breakdown.profile.event_groups().iter().enumerate() {
         if position > 0 {
             writeln!(out)?;
@@ -37,7 +36,7 @@ pub fn write(
         }
         if !breakdown.profile.events[events[0]].cost.is_zero() {
             writeln!(out)?;
-            write_group(out, breakdown, &lines, events, options, terminal)?;
+            write_group(out, breakdown, events, options, terminal)?;
         }
     }
     Ok(())
@@ -46,7 +45,6 @@ pub fn write(
 fn write_group(
     out: &mut dyn Write,
     breakdown: &Breakdown,
-    lines: &HotLines,
     events: &[usize],
     options: &Options,
     terminal: Terminal,
@@ -63,7 +61,8 @@ fn write_group(
 
     let columns = Columns::new(breakdown, events, options);
     let cutoff = Cutoff { ranking: options.ranking, percent_limit: options.percent_limit };
-    let parts = Parts::new(breakdown, lines, events, &rows, cutoff);
+    let lines = HotLines::new(breakdown, events[0]);
+    let parts = Parts::new(breakdown, &lines, events, &rows, cutoff);
     let mut table_rows = Vec::new();
     for &row in &rows {
         let costs = events.iter().map(|&event| breakdown.cost(event, row));
@@ -94,7 +93,7 @@ struct Columns<'b> {
     figures: Figures,
     waits: Option<OffCpuRows>,
     /// Where rows are causes or wakers.
-    wait_counts: Option<OffCpuRows>,
+    counts_waits: bool,
 }
 
 impl<'b> Columns<'b> {
@@ -103,20 +102,23 @@ impl<'b> Columns<'b> {
         let by_frame = breakdown.keys.iter().any(|key| key.is_code());
         let mut figures = Figures::new(options, by_frame && events[0].has_stacks);
         // Ranked by self cost, rows of code have their waits in rows of their own.
-        let waits = OffCpuRows::new(breakdown, group[0])
-            .filter(|_| !by_frame || options.ranking == Ranking::Total);
+        let shows_waits = !by_frame || options.ranking == Ranking::Total;
         let counts_waits =
             [Label::Wait, Label::Waker].iter().any(|&it| breakdown.has(Key::Label(it)));
+        let waits =
+            (shows_waits || counts_waits).then(|| OffCpuRows::new(breakdown, group[0])).flatten();
         if waits.is_some() && !counts_waits {
             figures.show_off_cpu();
         }
-        let wait_counts = OffCpuRows::new(breakdown, group[0]).filter(|_| counts_waits);
-        Self { breakdown, events, figures, waits, wait_counts }
+        let counts_waits = counts_waits && waits.is_some();
+        Self { breakdown, events, figures, waits, counts_waits }
     }
 
     /// The time, the number and the longest of a row's waits.
     fn wait_cells(&self, row: Option<RowId>) -> Vec<Cell> {
-        let Some(rows) = &self.wait_counts else { return Vec::new() };
+        let Some(rows) = self.waits.as_ref().filter(|_| self.counts_waits) else {
+            return Vec::new();
+        };
         let figures = row.filter(|&row| !rows.of(row).is_zero()).map(|row| {
             let waits = rows.waits(row);
             [
@@ -130,10 +132,8 @@ impl<'b> Columns<'b> {
 
     fn headings(&self) -> Vec<Column> {
         let named = |&event| self.figures.columns((self.events.len() > 1).then_some(event));
-        let waits = self
-            .wait_counts
-            .iter()
-            .flat_map(|_| ["Off CPU", "Waits", "Longest"].map(|it| column(it, Kind::Number)));
+        let waits = ["Off CPU", "Waits", "Longest"].into_iter().filter(|_| self.counts_waits);
+        let waits = waits.map(|title| column(title, Kind::Number));
         self.events.iter().flat_map(named).chain(waits).chain(key_columns(self.breakdown)).collect()
     }
 

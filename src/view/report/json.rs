@@ -120,9 +120,9 @@ pub fn write(
     options: &Options,
     notes: &[String],
 ) -> io::Result<()> {
-    let (profile, lines) = (breakdown.profile, HotLines::new(breakdown));
+    let profile = breakdown.profile;
     let events = profile.events.iter().enumerate().map(|(index, event)| {
-        let waits = OffCpuRows::new(breakdown, index);
+        let (waits, lines) = (OffCpuRows::new(breakdown, index), HotLines::new(breakdown, index));
         let row = |row| {
             let (cost, line) = (breakdown.cost(index, row), lines.of_row(breakdown, row));
             Row {

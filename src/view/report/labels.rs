@@ -2,10 +2,8 @@
 
 use crate::profile::breakdown::{Breakdown, Key};
 use crate::profile::tree::RowId;
-use crate::profile::{Profile, SourceLine, Value};
+use crate::profile::{Profile, SourceLine, TRUNCATED, Value};
 use crate::view::names::file_name;
-
-pub const TRUNCATED: &str = "[truncated]";
 
 pub fn label(breakdown: &Breakdown, row: RowId, key: Key) -> Value {
     let profile = breakdown.profile;

@@ -11,11 +11,12 @@ mod labels;
 pub mod notes;
 pub mod pprof;
 mod script_notes;
+mod symbol_notes;
 pub mod tree;
 
 use std::io::{self, Write};
 
-pub(super) use labels::{TRUNCATED, label, short_line};
+pub(super) use labels::{label, short_line};
 
 use super::names::shorten_command;
 use super::number;

@@ -198,7 +198,7 @@ pub fn write(
     add_code(&mut message, &mut tables, source, inlined);
 
     let truncated = id(source.locations.len() as LocationId);
-    let line = vec![tables.line(super::labels::TRUNCATED, "", 0)];
+    let line = vec![tables.line(profile::TRUNCATED, "", 0)];
     message.location.push(Location { id: truncated, line, ..Location::default() });
     let labels = source.labels.iter().map(|labels| {
         let all = reader.labels().iter().map(|label| (label.names().0, label.of(labels)));

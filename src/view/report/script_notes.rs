@@ -1,10 +1,9 @@
 //! Why the frames of Python, Java or JavaScript are missing.
 
-use crate::intern::Linked;
-use crate::profile::Profile;
 use crate::profile::interpreter_frames::{PYTHON_EVALUATOR, language_of};
+use crate::profile::{Profile, Stack};
 use crate::sample::Language;
-use crate::view::notes::NOTEWORTHY_PERCENT;
+use crate::view::notes::{NOTEWORTHY_PERCENT, Note};
 use crate::view::number;
 
 /// With so few, the samples may all be of the runtime's start.
@@ -18,7 +17,7 @@ const RUNTIMES: [(Language, [&str; 2], &str); 3] = [
     (Language::JavaScript, ["Builtins_JSEntry", "node::Start("], "Node.js 20, 22 and 24 on x86-64"),
 ];
 
-pub fn of(profile: &Profile) -> impl Iterator<Item = String> {
+pub fn of(profile: &Profile) -> impl Iterator<Item = Note> {
     RUNTIMES.into_iter().filter_map(|(language, signs, versions)| {
         let (name, samples) = (language.name(), profile.stats().samples);
         if profile.modules.iter().any(|module| module.path == language.binary().as_bytes()) {
@@ -29,24 +28,23 @@ pub fn of(profile: &Profile) -> impl Iterator<Item = String> {
                 Language::Java => "the thread was between two frames or is a virtual one that has waited, or the JVM ended before they could be read",
                 _ => "the process had only just started, or the thread was between two frames or ran on before they could be read",
             };
-            return Some(format!("{} of stacks have [unknown {name} frames]: {cause}", number::percent(share)));
+            let text = format!("{} of stacks have [unknown {name} frames]: {cause}", number::percent(share));
+            return Some(Note::on_part(&format!("[unknown {name} frames]"), share, text));
         }
-        let has_run = profile.strings.iter().any(|text| signs.iter().any(|sign| text.starts_with(sign)));
-        (has_run && samples >= LEAST_SAMPLES).then(|| {
-            format!("{name} functions are not shown: `perfmon record` reads them from 64-bit {versions}, with its default stacks and names")
-        })
+        let is_sign = |text: &str| signs.iter().any(|sign| text.starts_with(sign));
+        if samples < LEAST_SAMPLES || !profile.strings.iter().any(|text| is_sign(text)) {
+            return None;
+        }
+        let has_sign = |it: Stack| profile.frames(it.location).iter().any(|it| is_sign(profile.string(it.function)));
+        let share = Some(profile.share_with(has_sign)).filter(|&it| it > 0.0)?;
+        let text = format!("{name} functions are not shown: `perfmon record` reads them from 64-bit {versions}, with its default stacks and symbols");
+        Some(Note::on_part(&format!("missing {name} functions"), share, text))
     })
 }
 
 fn unknown_share(profile: &Profile, language: Language) -> f64 {
-    let mut is_unknown = Vec::<bool>::new();
-    for stack in profile.stacks.iter() {
+    profile.share_with(|stack| {
         let location = &profile.locations[stack.location as usize];
-        let is_itself = location.offset == 0 && language_of(profile, location) == Some(language);
-        is_unknown
-            .push(is_itself || stack.parent().is_some_and(|caller| is_unknown[caller as usize]));
-    }
-    let shares = profile.own_shares().into_iter().zip(is_unknown);
-    shares.filter(|(_, is_unknown)| *is_unknown).map(|(share, _)| share).sum::<f64>()
-        / profile.events.len() as f64
+        location.offset == 0 && language_of(profile, location) == Some(language)
+    })
 }

@@ -37,7 +37,7 @@ pub fn write(
     terminal: Terminal,
 ) -> io::Result<()> {
     write_title(out, breakdown.profile, terminal)?;
-    let (lines, alphabetical) = (HotLines::new(breakdown), breakdown.alphabetical_order());
+    let alphabetical = breakdown.alphabetical_order();
     let limit = options.percent_limit.unwrap_or(DEFAULT_LIMIT);
     let ranking = if order == Order::Caller { Ranking::Total } else { Ranking::OwnOnly };
     let figures = Figures::new(&Options { ranking, ..*options }, true);
@@ -56,7 +56,7 @@ pub fn write(
             Order::Caller => tree.folded_callees(least_period, &alphabetical),
             Order::Callee => tree.callers(least_period, &alphabetical),
         };
-        let mut guides = Guides::new(terminal);
+        let (mut guides, lines) = (Guides::new(terminal), HotLines::new(breakdown, index));
         let rows = branches.iter().map(|branch| {
             let source = lines.of_row(breakdown, branch.row);
             let affixes = Affixes {

@@ -1,8 +1,9 @@
 //! The text of a sample's code: its whole stack, or its own instruction.
 
 use super::{Field, Options};
+use crate::profile::TRUNCATED;
 use crate::profile::{Caller, Frame, LocationId, Profile, StackId};
-use crate::view::report::{TRUNCATED, short_line};
+use crate::view::report::short_line;
 use crate::view::text::printable;
 
 const UNKNOWN: &str = "[unknown]";

@@ -1,4 +1,4 @@
-//! Recording without end: pieces, the flight recorder, pipes, the time of day and pushing.
+//! Continuous profiling: rotated files, the flight recorder, pipes, the time of day and pushing.
 
 mod firefox;
 #[cfg(feature = "push")]

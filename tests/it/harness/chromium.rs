@@ -33,6 +33,7 @@ impl<'l> Chromium<'l> {
         let attach = json!({"targetId": tab["targetId"], "flatten": true});
         browser.session = Some(browser.call("Target.attachToTarget", attach)["sessionId"].take());
         browser.call("Runtime.enable", json!({}));
+        browser.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
         browser
     }
 
@@ -65,6 +66,7 @@ impl<'l> Chromium<'l> {
         }
         let is_loaded = "location.protocol == 'file:' && document.readyState == 'complete'";
         wait_until("the page has loaded", || self.evaluate(is_loaded) == true);
+        self.settle();
     }
 
     pub fn evaluate(&mut self, expression: &str) -> Value {
@@ -107,13 +109,46 @@ impl<'l> Chromium<'l> {
 
     pub fn click(&mut self, point: Point) {
         self.drag(point, point);
+        self.settle();
     }
 
     /// A character, or a name such as "Escape".
     pub fn press(&mut self, key: &str) {
-        let text = if key.len() == 1 { key } else { "" };
-        self.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": key, "text": text}));
-        self.call("Input.dispatchKeyEvent", json!({"type": "keyUp", "key": key}));
+        // The browser's own handling of a key goes by its code.
+        let (text, code) = match key {
+            "Tab" => ("", 9),
+            "Enter" => ("\r", 13),
+            "ArrowUp" => ("", 38),
+            "ArrowDown" => ("", 40),
+            _ => (if key.chars().count() == 1 { key } else { "" }, 0),
+        };
+        for (kind, text) in [("keyDown", text), ("keyUp", "")] {
+            let event =
+                json!({"type": kind, "key": key, "text": text, "windowsVirtualKeyCode": code});
+            self.call("Input.dispatchKeyEvent", event);
+        }
+    }
+
+    /// Presses Tab until the keys go to that element.
+    pub fn tab_to(&mut self, selector: &str) {
+        let is_there = format!("document.activeElement.matches('{selector}')");
+        let arrives = (0..40).any(|_| {
+            self.press("Tab");
+            self.evaluate(&is_there) == true
+        });
+        assert!(arrives, "Tab does not reach {selector}");
+    }
+
+    pub fn resize(&mut self, width: u32) {
+        let size = json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", size);
+    }
+
+    /// Waits for the page to have drawn what scrolling, resizing or Back have changed.
+    pub fn settle(&mut self) {
+        let frames =
+            "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))";
+        self.call("Runtime.evaluate", json!({"expression": frames, "awaitPromise": true}));
     }
 
     pub fn type_text(&mut self, text: &str) {
