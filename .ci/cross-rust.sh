@@ -2,6 +2,7 @@
 # Runs cargo for another target. Source it, then: cross_cargo TARGET SUBCOMMAND [ARGUMENT...]
 #
 # aarch64 and PowerPC programs are linked statically, to run in a guest that has no libraries.
+# CROSS_RUSTFLAGS adds to their flags.
 # i686-unknown-freebsd has no linker here, and serves only `check` and `clippy`.
 
 # shellcheck source=tests/guests/lab.sh
@@ -30,7 +31,7 @@ use_cross_compiler() {
     local name=${1//-/_}
     install_packages "gcc-$2" "libc6-dev-$3-cross" || return
     export "CC_$name=$2-gcc" "CARGO_TARGET_${name^^}_LINKER=$2-gcc"
-    export "CARGO_TARGET_${name^^}_RUSTFLAGS=-Ctarget-feature=+crt-static"
+    export "CARGO_TARGET_${name^^}_RUSTFLAGS=-Ctarget-feature=+crt-static ${CROSS_RUSTFLAGS-}"
 }
 
 has_standard_library() {

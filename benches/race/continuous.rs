@@ -1,4 +1,4 @@
-//! What recording without end costs, while processes come and go.
+//! What continuous profiling costs, while processes come and go.
 
 use anyhow::Result;
 

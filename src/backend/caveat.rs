@@ -128,6 +128,8 @@ pub enum Caveat {
     UserOnly {
         paranoid: Option<i32>,
     },
+    /// The kernel gave no counts for the command's threads as they ended.
+    ThreadsUnreported,
     /// The named event did not fit in its group and was counted on its own.
     LeftGroup {
         event: String,

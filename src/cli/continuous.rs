@@ -1,4 +1,4 @@
-//! The arguments of `record` for a recording without end.
+//! The arguments of `record` for continuous profiling.
 
 use std::path::PathBuf;
 use std::time::Duration;

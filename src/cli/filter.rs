@@ -43,7 +43,7 @@ pub struct CodeArgs {
     own_code: Option<Option<Pattern>>,
 
     /// Print every note, and not only the three that affect most of the profile
-    #[arg(short, long, hide_short_help = true)]
+    #[arg(short, long, overrides_with = "verbose", hide_short_help = true)]
     pub verbose: bool,
 
     /// Also show the interpreter's native frames in Python, Java and JavaScript stacks

@@ -73,7 +73,13 @@ pub struct RecordArgs {
     pub quiet: bool,
 
     /// Print every note, and not only the three that affect most of the profile
-    #[arg(short, long, conflicts_with = "quiet", hide_short_help = true)]
+    #[arg(
+        short,
+        long,
+        conflicts_with = "quiet",
+        overrides_with = "verbose",
+        hide_short_help = true
+    )]
     pub verbose: bool,
 
     #[command(flatten)]

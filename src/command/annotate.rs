@@ -59,7 +59,7 @@ pub fn run(args: &AnnotateArgs) -> Result<()> {
     ensure!(!listings.is_empty(), "{name} has no source lines; build it with -g");
     let own = sources.flaws.iter().map(annotate::note).chain(notes);
     let mut notes =
-        Notes::from_iter(own.map(|text| Note::on_whole("the function and its source", text)));
+        Notes::from_iter(own.map(|text| Note::on_view("the function and its source", text)));
     notes.extend(report::notes::of_single_event(&profile));
     notes.extend(of_profile.all().iter().cloned());
     Output::file_or_stdout(path)?.write(|out, terminal| {

@@ -398,9 +398,13 @@ impl Profile {
     /// The percentage of the cost that is in such stacks, as a mean over the events that have any cost.
     pub fn share_with(&self, test: impl Fn(Stack) -> bool) -> f64 {
         let passes = self.stacks_with(test);
-        let buckets = self.buckets.iter().filter(|bucket| passes[bucket.key.stack as usize]);
-        let shares = buckets.map(|it| it.cost.percent_of(self.events[it.key.event as usize].cost));
-        let events = self.events.iter().filter(|event| !event.cost.is_zero()).count();
-        shares.fold(0.0, |sum, share| sum + share) / events.max(1) as f64
+        let share = |(index, event): (usize, &Event)| {
+            let mut cost = Cost::default();
+            let buckets = self.buckets_of(index).iter().filter(|it| passes[it.key.stack as usize]);
+            buckets.for_each(|bucket| cost += bucket.cost);
+            (!event.cost.is_zero()).then(|| cost.percent_of(event.cost))
+        };
+        let shares: Vec<_> = self.events.iter().enumerate().filter_map(share).collect();
+        shares.iter().fold(0.0, |sum, share| sum + share) / shares.len().max(1) as f64
     }
 }

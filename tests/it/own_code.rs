@@ -59,7 +59,7 @@ fn a_librarys_cost_goes_to_the_line_that_called_it_in_every_view() {
         "report --format svg",
         "report --format html",
         "script",
-        "diff perfmon.data perfmon.data",
+        "diff perfmon.data perfmon.data --format svg",
     ] {
         let has_library = |more: &str| {
             let shown = lab.perfmon(&format!("{view} {more}")).run().succeeds().stdout;

@@ -82,7 +82,7 @@ fn perfs_off_cpu_time_is_time_and_its_totals_are_of_no_moment() {
     lab.perfmon("report").run().succeeds().says("offcpu-time: 2 samples, 4.00 s");
 
     assert_eq!(lab.report("--time ..2s")[0].period, 2 * SECOND);
-    lab.perfmon("report --time ..2s").run().succeeds().says("% of offcpu-time is left out");
+    lab.perfmon("report -v --time ..2s").run().succeeds().says("% of offcpu-time is left out");
 }
 
 /// `perf inject --jit` writes a binary for each function, long after the recording's clocks were read.

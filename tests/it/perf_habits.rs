@@ -103,7 +103,7 @@ const REDIRECTED: &[(&str, &str)] = &[
     ("record -D 10-20,30-40 true", "give one delay"),
     ("stat -i true", "--no-inherit"),
     ("record --timeout=500 true", "--duration"),
-    ("record -vv true", "--dry-run"),
+    ("stat -vv true", "--dry-run"),
     ("record -b true", "-e branch-misses"),
     ("record -r 50 true", "--repeat"),
     ("record -s true", "--sort tid"),

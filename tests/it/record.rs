@@ -188,7 +188,11 @@ fn kernel_frames_are_shown_or_their_time_is_owned_up_to() {
             assert!(lab.stacks("").iter().any(|(stack, _)| stack.contains(&"touch_many".into())
                 && stack.contains(&"handle_mm_fault".into())));
         } else {
-            lab.perfmon("report").run().succeeds().says("cpu-clock:u").says("time in the kernel");
+            lab.perfmon("report -v")
+                .run()
+                .succeeds()
+                .says("cpu-clock:u")
+                .says("time in the kernel");
         }
     }
 }

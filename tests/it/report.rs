@@ -181,8 +181,11 @@ fn thin_and_empty_profiles_say_so() {
     lab.record("-F 1 true").says("there are no samples");
     lab.perfmon("report").run().succeeds().says("there are no samples");
     assert_eq!(lab.report("")[0].samples, 0);
-    lab.build("faults", "").perfmon("record -e page-faults -c 2k ./faults").run().succeeds();
-    lab.perfmon("report").run().succeeds().says("the figures are rough");
+    lab.build("faults", "")
+        .perfmon("record -e page-faults -c 2k ./faults")
+        .run()
+        .says("the figures are rough");
+    lab.perfmon("report").run().succeeds().says("the small number of samples");
 }
 
 #[test]
@@ -238,7 +241,7 @@ fn a_recording_of_format_version_2_opens_whole() {
     );
     assert_eq!((event.row("nap").total, event.row("nap").line), (500_081_582, Some(22)));
     assert_eq!(lab.report("--time ..400ms")[0].period, 1_180_893_404);
-    lab.perfmon("report").run().succeeds().says("left a process running");
+    lab.perfmon("report").run().succeeds().says("processes left running");
 }
 
 #[test]
@@ -299,7 +302,7 @@ fn notes_are_in_the_document_or_else_on_standard_error() {
         let finished = lab.perfmon(command).run().succeeds().says("the figures are rough");
         assert_eq!(finished.stderr, "", "{command}");
     }
-    let csv = lab.perfmon("report --format csv").run().succeeds();
+    let csv = lab.perfmon("report -v --format csv").run().succeeds();
     assert!(csv.stderr.contains("the figures are rough") && !csv.stdout.contains("rough"));
 }
 

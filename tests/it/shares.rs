@@ -180,7 +180,7 @@ fn work_that_is_left_running_is_stated_in_the_report() {
     let run = record.arg("sleep 60 >/dev/null 2>&1 & echo $!").run().succeeds();
     lab.sh(&format!("kill {}", run.stdout));
     run.says("left a process running");
-    lab.perfmon("report").run().succeeds().says("left a process running");
+    lab.perfmon("report").run().succeeds().says("processes left running");
     lab.perfmon("report --json").run().succeeds().says("\"left_running\": 1");
 }
 

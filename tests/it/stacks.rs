@@ -172,7 +172,7 @@ fn with_neither_tables_nor_frame_pointers_a_stack_is_marked_truncated() {
     let lab = Lab::new();
     lab.build("shapes", "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables")
         .record("./shapes noreturn")
-        .says("did not reach their root");
+        .says("of stacks are truncated");
     assert_stack(&lab, "[truncated] * leaf");
 }
 

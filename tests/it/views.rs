@@ -220,7 +220,7 @@ fn annotate_puts_each_cost_on_its_line() {
     let remapped = format!("--source-map {}=moved heavy", lab.path("").display());
     assert!(!annotate(&remapped).says("void heavy").stdout.contains("has changed"));
     lab.sh("cp moved/split.c text; printf '\\0' > moved/split.c");
-    annotate(&remapped).says("is no source file");
+    annotate(&remapped).says("is not a source file");
     lab.sh("mv text moved/split.c; touch -d '1 minute' moved/split.c");
     annotate(&remapped).says("has changed since the recording");
 }

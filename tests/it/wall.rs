@@ -43,7 +43,7 @@ fn short_waits_add_up_and_a_missing_stack_is_owned_up_to() {
         } else {
             run.says("has no stack");
             let report =
-                lab.perfmon("report --format folded").run().succeeds().says("has no stack");
+                lab.perfmon("report -v --format folded").run().succeeds().says("has no stack");
             assert!(!report.stderr.contains("taken by the kernel"), "{}", report.stderr);
         }
     }

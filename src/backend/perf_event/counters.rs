@@ -310,6 +310,9 @@ impl Counters for Attached<'_> {
                 caveats.push(Caveat::Uncore { event });
             }
         }
+        if self.ended_threads.as_ref().is_some_and(EndedThreads::are_unreported) {
+            caveats.push(Caveat::ThreadsUnreported);
+        }
         let threads = self.ended_threads.as_ref().map(EndedThreads::threads).unwrap_or_default();
         for thread in &threads {
             parts

@@ -15,9 +15,9 @@ use super::inspectors::Inspectors;
 use super::merger::Merger;
 use super::open_event::OpenEvent;
 use super::priority::RaisedPriority;
-use super::synthesize;
 use super::syscall::{self, Kernel};
 use super::totals::Totals;
+use super::{synthesize, unsampled_programs};
 use crate::backend::{Caveat, Inspector, RecordSink, Sampled, Sampler, SwitchTracking};
 use crate::bytes::ByteOrder;
 use crate::child::Outcome;
@@ -29,6 +29,8 @@ use crate::scope::{Scope, Subject, Watch};
 
 /// Short, so that the recorder opens a short-lived process's binaries while they are still there.
 const PASS_INTERVAL: Duration = Duration::from_millis(20);
+/// At a low rate, waking is most of the recorder's cost, so it makes one pass a period, up to this.
+const LOW_RATE_PASS_INTERVAL: Duration = Duration::from_millis(60);
 /// Passes begin this close together and draw apart, so that the recorder soon knows what a new program needs.
 const FIRST_PASS_INTERVAL: Duration = Duration::from_millis(1);
 
@@ -230,16 +232,19 @@ impl Sampler for Drain<'_> {
         sink.accept(std::mem::take(&mut self.synthesized));
         let time_to_fill = self.attachment.time_to_fill;
         let inspector = sink.inspector().filter(|_| time_to_fill.is_some());
-        let longest_pause = time_to_fill.map_or(PASS_INTERVAL, |time| PASS_INTERVAL.min(time / 3));
+        let attr = &self.attachment.events[0].description.attr;
+        let period = attr.fixed_period(attr.is_clock()).filter(|_| attr.is_clock()).unwrap_or(0);
+        let period = Duration::from_nanos(period);
+        let is_low_rate = period > PASS_INTERVAL && !self.attachment.follows_waits();
+        let interval = period.clamp(PASS_INTERVAL, LOW_RATE_PASS_INTERVAL);
+        let longest_pause = time_to_fill.map_or(interval, |time| interval.min(time / 3));
         let examiner = sink.inspector().filter(|_| self.attachment.follows_waits());
         let stack_bytes = self.attachment.events[0].description.attr.user_stack_bytes as usize;
         let mut blocked = examiner.as_ref().map(|it| BlockedThreads::new(it.begin(), stack_bytes));
         let longest_pause = blocked.as_ref().map_or(longest_pause, |_| blocked::PASS_INTERVAL);
         // Nothing is needed before a program's first sample, which at a low rate is far off.
-        let attr = &self.attachment.events[0].description.attr;
-        let period = attr.fixed_period(attr.is_clock()).filter(|_| attr.is_clock()).unwrap_or(0);
-        let shortest_pause =
-            Duration::from_nanos(period / 3).min(longest_pause).max(FIRST_PASS_INTERVAL);
+        let shortest_pause = if is_low_rate { period } else { period / 3 };
+        let shortest_pause = shortest_pause.min(longest_pause).max(FIRST_PASS_INTERVAL);
         let mut latest_news = Instant::now();
         let waking = self.merger.buffers.all.iter().filter(|buffer| match buffer.stream {
             Stream::Samples => time_to_fill.is_none(),
@@ -279,6 +284,9 @@ impl Sampler for Drain<'_> {
                 self.inspect(inspector, &mut records, outcome.is_some());
             }
             self.follow(&mut records, watch.is_paused() || outcome.is_some())?;
+            if is_low_rate {
+                unsampled_programs::drop_mappings(&mut records);
+            }
             let accepted = sink.accept(records);
             match outcome {
                 Some(outcome) => return self.finish(outcome, sink),

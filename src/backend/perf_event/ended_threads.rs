@@ -40,6 +40,7 @@ pub struct EndedThreads {
     changes: Vec<(Stamp, Sideband)>,
     values: BTreeMap<Pid, ThreadValues>,
     has_lost_records: bool,
+    have_others_ended: bool,
 }
 
 pub struct Thread<'t> {
@@ -83,6 +84,7 @@ impl EndedThreads {
             changes: Vec::new(),
             values: BTreeMap::new(),
             has_lost_records: false,
+            have_others_ended: false,
         })
     }
 
@@ -99,11 +101,18 @@ impl EndedThreads {
         for (ring, _) in &mut self.trackers {
             self.has_lost_records |= ring.is_nearly_full(LARGEST_RECORD);
             ring.drain(|record| match self.decoder.decode(record) {
-                Ok(Some(Record::Sideband(_, Sideband::Exit))) => {}
+                Ok(Some(Record::Sideband(stamp, Sideband::Exit))) => {
+                    self.have_others_ended |= stamp.tid != self.first
+                }
                 Ok(Some(Record::Sideband(stamp, change))) => self.changes.push((stamp, change)),
                 _ => {}
             });
         }
+    }
+
+    /// Some kernels, such as 6.1, detach a thread's events before they would write its counts.
+    pub fn are_unreported(&self) -> bool {
+        self.have_others_ended && self.values.is_empty() && !self.of_events.is_empty()
     }
 
     /// The first thread comes first. Its name says so if others are in its figures.

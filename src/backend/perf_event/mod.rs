@@ -39,6 +39,7 @@ mod sysfs_text;
 mod targets;
 mod totals;
 mod tracefs;
+mod unsampled_programs;
 mod user_page;
 mod vendor;
 mod wall;

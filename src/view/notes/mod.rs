@@ -68,6 +68,11 @@ pub fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
                  children needs Linux 6.12; without :S they are all followed"
                     .into()
             }
+            Caveat::ThreadsUnreported => {
+                "this kernel does not report the counts of threads as they exit, so all are in the first \
+                 thread's row; use a newer kernel, attach with -p, or use `perfmon record` and `report --sort tid`"
+                    .into()
+            }
             Caveat::SmallerBuffers { bytes } => {
                 format!("the limit on locked memory allowed ring buffers of only {}; raise `ulimit -l` for more", number::bytes(*bytes))
             }

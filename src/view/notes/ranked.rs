@@ -31,6 +31,11 @@ impl Note {
         Self { text: text.into(), topic: topic.into(), share: 100.0, is_known: false }
     }
 
+    /// Says what the view is of, without which no figure can be read. These come first.
+    pub fn on_view(topic: &str, text: impl Into<String>) -> Self {
+        Self { share: f64::INFINITY, ..Self::on_whole(topic, text) }
+    }
+
     /// Worth saying, though it makes no figure wrong.
     pub fn aside(topic: &str, text: impl Into<String>) -> Self {
         Self { share: NOTEWORTHY_PERCENT, ..Self::on_whole(topic, text) }

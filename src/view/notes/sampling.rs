@@ -14,7 +14,7 @@ fn share_of(part: u64, whole: u64) -> f64 {
 }
 
 pub fn of_no_samples() -> Note {
-    Note::on_whole(
+    Note::on_view(
         "the lack of samples",
         "there are no samples, as the command ended at once, slept, or left its work to a background \
          process; give it more work, or record with a higher frequency (-F) or a shorter period (-c)",

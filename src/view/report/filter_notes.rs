@@ -16,7 +16,7 @@ pub fn of(profile: &Profile) -> impl Iterator<Item = Note> {
         Note::on_part("samples of no known thread or time", share, text)
     });
     let kept = of_share_kept(profile).into_iter().chain(of_broken_patterns(profile));
-    kept.map(|text| Note::on_whole("the filters", text))
+    kept.map(|text| Note::on_view("the filters", text))
         .chain(remainders)
         .chain(of_own_code(profile))
 }

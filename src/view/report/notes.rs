@@ -41,12 +41,13 @@ fn of_source(source: &Source) -> impl Iterator<Item = Note> {
             format!("the raw stacks in {name} are not unwound, as perfmon has no unwinder for {arch}")
         }),
     ];
-    texts.into_iter().flatten().map(|text| Note::on_whole("what could not be read", text))
+    texts.into_iter().flatten().map(|text| Note::on_view("what could not be read", text))
 }
 
 fn of_ending(source: &Source) -> impl Iterator<Item = Note> {
     let failure = source.ending().filter(|ending| ending.is_failure()).map(|ending| {
-        Note::on_whole("the command's failure", format!("the command in {} {ending}", source.name))
+        let text = format!("the command in {} {ending}", source.name);
+        Note::on_whole(&format!("the command (which {ending})"), text)
     });
     let left = source.left_running.and_then(notes::of_left_running);
     failure.into_iter().chain(left.map(|text| Note::on_whole("processes left running", text)))
@@ -197,7 +198,7 @@ fn of_shown_samples(profile: &Profile, is_narrowed: bool) -> Vec<Note> {
 pub fn of_single_event(profile: &Profile) -> Option<Note> {
     profile.events.iter().filter(|event| event.cost.samples > 0).nth(1)?;
     let shown = &profile.events[profile.main_event()?].name;
-    Some(Note::on_whole(
+    Some(Note::on_view(
         "other events",
         format!("this shows one event, {shown}; --event chooses another"),
     ))
@@ -246,5 +247,5 @@ pub fn of_keys(profile: &Profile, keys: &[Key]) -> Option<Note> {
         }
         _ => return None,
     };
-    Some(Note::on_whole("the sort key", text))
+    Some(Note::on_view("the sort key", text))
 }

@@ -1,5 +1,7 @@
 //! Which binaries lack symbols or debug information, and how to get them.
 
+use foldhash::HashSet;
+
 use crate::profile::{Profile, Stack, StringId, gaps, runtime};
 use crate::sample::names::Gap;
 use crate::sample::{Language, StackEnd};
@@ -12,7 +14,13 @@ const MAX_BINARIES_NAMED: usize = 3;
 const RUNTIME_PERCENT: f64 = 20.0;
 
 pub fn of(profile: &Profile, shows_callers: bool) -> impl Iterator<Item = Note> {
-    let gaps = gaps::by_kind(profile).into_iter();
+    let mut gaps = gaps::by_kind(profile);
+    // The remedy for a stripped binary brings its lines too.
+    let stripped = gaps.get(&Gap::Stripped).into_iter().flatten();
+    let stripped: HashSet<_> =
+        stripped.filter(|(_, share)| *share >= NOTEWORTHY_PERCENT).map(|it| it.0).collect();
+    gaps.entry(Gap::NoDebugInfo).and_modify(|all| all.retain(|it| !stripped.contains(&it.0)));
+    let gaps = gaps.into_iter();
     let gaps =
         gaps.filter_map(move |(gap, binaries)| of_gap(profile, gap, binaries, shows_callers));
     gaps.chain(of_java_stacks(profile))

@@ -78,8 +78,11 @@ metrics() {
                 "$(perfmon stat -x, $option $subject -e instructions:u loop 2>&1 | awk -F, '{ print $(NF - 6) }')" $LOOP $((LOOP / 50))
         done
     done
+    # This kernel may not report threads as they exit, and their counts are then in the first row.
     of_threads=$(perfmon stat -x, --per-thread -e instructions:u sh -c 'loop; loop; true' 2>&1)
-    near "the loops among a command's threads" "$(echo "$of_threads" | awk -F, '/^loop-/ && $2 > 1e8 && $2 < 1.001e8' | wc -l)" 2 0
+    near "the instructions of a command's threads" "$(echo "$of_threads" | awk -F, '{ sum += $2 } END { printf "%d", sum }')" $((2 * LOOP)) 200000
+    echo "$of_threads" | grep -q '^loop-' ||
+        says "does not report the counts" perfmon stat --per-thread -e instructions:u sh -c 'loop; true'
     says "syscalls:sys_exit_write: ret=3" sh -c 'perfmon record -q -e syscalls:sys_exit_write --filter "ret == 3" /bin/echo ab; perfmon script -G -F event,trace'
 }
 
@@ -95,7 +98,7 @@ sampling() {
     near "the time for which one event had a counter" "$(coverage cycles:u)" 1 0.001
     # Six counters can count instructions.
     near "that of one among twelve" "$(coverage "$twelve")" 0.5 0.1
-    says "for only part of the time" perfmon report
+    says "for only part of the time" perfmon report --verbose
     says "for only part of the time" perfmon diff --max-regression 5% perfmon.data perfmon.data
 }
 

@@ -169,6 +169,7 @@ fn clearing_the_folder_does_not_end_the_recording() {
     let lab = prepared(Lab::new());
     let mut recorder = Recorder::start(&lab, "--switch-output=signal");
     recorder.cue("early 5");
+    wait_until("there is a file", || lab.path("out/p.data").exists());
     lab.sh("rm out/*");
     recorder.signal(Signal::SIGUSR2);
     wait_until("there is a new file", || lab.path("out/p.data").exists());
@@ -328,6 +329,15 @@ fn what_cannot_be_meant_is_refused() {
     ] {
         Lab::new().perfmon(&format!("record {options}")).run().exits(2).says(remedy);
     }
+}
+
+#[test]
+fn a_recording_of_format_version_5_has_its_arguments() {
+    let lab = Lab::new();
+    let fixture = format!("{}/tests/fixtures/version-5.data", env!("CARGO_MANIFEST_DIR"));
+    std::fs::copy(fixture, lab.path("perfmon.data")).unwrap();
+    assert_eq!(faults(&lab, ""), [30, 12]);
+    lab.perfmon("report --sort args").run().succeeds().says("one argument");
 }
 
 #[test]

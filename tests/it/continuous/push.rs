@@ -1,6 +1,7 @@
 //! `record --push`
 
-use std::process::Command;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
 use super::receiver::Receiver;
 use super::{FAULTS, Recorder, prepared};
@@ -155,4 +156,33 @@ fn a_wrong_url_or_credential_fails_before_the_command_runs() {
     let environment = pushing(&lab, url, "env").env("PERFMON_PUSH_AUTH", "right").run();
     assert!(!environment.succeeds().stdout.contains("PERFMON_PUSH_AUTH"));
     pushing(&lab, url, "--label a-b=c true").run().exits(2).says("letters, digits");
+}
+
+#[test]
+fn https_needs_a_certificate_that_is_trusted_and_for_that_host() {
+    need!(perf_events(), tool("openssl"), tool("python3"));
+    let (lab, receiver) = (Lab::new(), Receiver::start());
+    lab.source("tls_proxy.py");
+    lab.sh("new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+        $new -subj /CN=authority -keyout authority.key -out authority.pem
+        $new -subj /CN=server -CA authority.pem -CAkey authority.key -keyout server.key -out server.crt \
+            -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false
+        cat server.key server.crt > server.pem");
+    let mut proxy = lab.command("python3");
+    proxy.args(["tls_proxy.py", receiver.url.rsplit(':').next().unwrap()]);
+    let mut proxy =
+        proxy.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let port = BufReader::new(proxy.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+
+    let to = |host| pushing(&lab, &format!("https://{host}:{port}"), "true");
+    to("127.0.0.1").run().exits(125).says("certificate");
+    to("localhost").env("SSL_CERT_FILE", "authority.pem").run().exits(125).says("certificate");
+    assert!(receiver.state().profiles.is_empty());
+    to("127.0.0.1")
+        .env("SSL_CERT_FILE", "authority.pem")
+        .run()
+        .succeeds()
+        .says(" pushed, 0 dropped");
+    assert!(!receiver.state().profiles.is_empty());
+    proxy.wait().unwrap();
 }

@@ -93,7 +93,8 @@ impl<'l> Chromium<'l> {
     }
 
     fn mouse(&mut self, kind: &str, [x, y]: Point, button: &str) {
-        let event = json!({"type": kind, "x": x, "y": y, "button": button, "clickCount": 1});
+        let held = u8::from(button == "left" && kind != "mouseReleased");
+        let event = json!({"type": kind, "x": x, "y": y, "button": button, "buttons": held, "clickCount": 1});
         self.call("Input.dispatchMouseEvent", event);
     }
 
@@ -105,11 +106,11 @@ impl<'l> Chromium<'l> {
         self.mouse("mousePressed", from, "left");
         self.mouse("mouseMoved", to, "left");
         self.mouse("mouseReleased", to, "left");
+        self.settle();
     }
 
     pub fn click(&mut self, point: Point) {
         self.drag(point, point);
-        self.settle();
     }
 
     /// A character, or a name such as "Escape".

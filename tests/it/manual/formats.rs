@@ -103,7 +103,7 @@ fn report_and_diff() {
 
     let report = printed(
         &lab,
-        "report --format json --sort symbol,dso,srcline,comm,process,container,cgroup,pid,tid,cpu,wait,waker",
+        "report --format json --sort symbol,dso,srcline,comm,process,args,container,cgroup,pid,tid,cpu,wait,waker",
     );
     let mut recording = Forged::with_branches(0);
     recording.record(9, &[1, 1, 1, 1, 0, 1, 2, 3, 0], &[]);

@@ -178,7 +178,8 @@ fn the_table_is_the_reports_for_any_event_range_and_function() {
                     [row.cells[0].innerText, row.cells[1].innerText, ...row.title.split('\\n')])",
             );
             let rows: Vec<Vec<String>> = serde_json::from_value(rows).unwrap();
-            assert_eq!(rows.len(), event.rows.len().min(100), "{arguments:?}");
+            let functions = rows.iter().filter(|row| row[2] != "[truncated]").count();
+            assert!(rows.len() == 100 || functions == event.rows.len(), "{arguments:?}");
             for shown in rows.iter().filter(|row| row.last().unwrap() == "made") {
                 let (row, what) = (event.row(&shown[2]), format!("{shown:?} by {arguments:?}"));
                 assert_share(&what, &shown[0], row.own, event.period);

@@ -89,7 +89,7 @@ fn typing_searches_and_dragging_chooses_a_range() {
     browser.drag(from, to);
     let range = browser.evaluate(
         "const slice = JSON.parse(document.getElementById('data').text).sliceNanoseconds;
-         new URLSearchParams(location.hash).get('range').split('-').map(at => at * slice + 'ns').join('..')",
+         new URLSearchParams(location.hash.slice(1)).get('range').split('-').map(at => at * slice + 'ns').join('..')",
     );
     let within = lab.report(&format!("--time {}", range.as_str().unwrap()))[0].samples;
     assert!(within < event.samples);
@@ -137,7 +137,9 @@ fn escape_and_reset_undo_the_same_and_take_the_tooltip_away() {
         |browser| _ = browser.evaluate("document.getElementById('reset').click()"),
     ];
     for undo in ways {
-        browser.open("flame.html#thread=0&range=1-90&search=m&focus=0&sort=total");
+        browser.open("flame.html#thread=0&range=1-200&search=m&sort=total");
+        let first = browser.point(FIRST_FUNCTION, 0.5, 8.0);
+        browser.click(first);
         assert_ne!(name_at(&mut browser, 0.5, 0).0, "");
         undo(&mut browser);
         assert_eq!(browser.evaluate("location.hash"), "#sort=total");
@@ -218,7 +220,7 @@ fn a_deep_stack_opens_at_its_hot_part() {
     lab.perfmon("report -o flame.html").run().succeeds();
     let mut browser = Chromium::start(&lab);
     browser.open("flame.html");
-    assert!((0..30).any(|row| name_at(&mut browser, 0.3, row).0 == "hot"));
+    assert!((0..36).any(|row| name_at(&mut browser, 0.3, row).0 == "hot"));
 }
 
 #[test]

@@ -84,6 +84,8 @@ fn each_thread_of_a_command_has_its_own_faults() {
         };
         let document = json(&stat("-j ./placed threads").stderr);
         let threads = adding_up(&document, "threads");
+        let is_reported = !document["notes"].to_string().contains("does not report the counts");
+        need!(needs::that(is_reported, "a kernel that reports the counts of exiting threads"));
         assert_eq!(threads.len(), 5, "{document}");
         for (name, pages) in
             [("placed", 0.0), ("t1", 1000.0), ("t2", 2000.0), ("t3", 3000.0), ("t5", 5000.0)]
