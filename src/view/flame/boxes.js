@@ -1,6 +1,6 @@
 // The boxes of the flame graph, top down or bottom up. Those beneath a box are worked out when first drawn.
 
-import { choice, isMatched, own, sums, total } from "./model.js";
+import { choice, keepMatched, own, sums, total } from "./model.js";
 import { NONE, TOP, firstChild, functionOf, functions, isInlined, isOutermost, nextSibling, parentOf } from "./profile.js";
 
 /**
@@ -19,24 +19,30 @@ import { NONE, TOP, firstChild, functionOf, functions, isInlined, isOutermost, n
 let originWeights = total;
 /** A box has no more nodes than the tree. These hold them until they are sorted into boxes. */
 const [foundNodes, foundOrigins] = [new Int32Array(TOP + 1), new Int32Array(TOP + 1)];
+const [bottomUpWeights, matchedWeights] = [new Float64Array(TOP + 1), new Float64Array(TOP + 1)];
 const countByKey = new Int32Array(2 * functions.length);
 const isTopDown = () => choice.direction === "callees";
 
 /** Moves each node's own weight to the origins that count it. @param {Float64Array} weights Changed in place. */
 function toOrigins(weights) {
   // Callers are followed from the innermost call, since a recursive function is among its own.
-  const isOrigin = (/** @type {number} */ node) => !isTopDown() && (choice.focus === NONE || functionOf[node] === choice.focus);
-  for (let node = TOP - 1; node >= 0; node--) if (!isOrigin(node)) weights[parentOf[node]] += weights[node];
+  const last = isTopDown() ? NONE : choice.focus;
+  if (!isTopDown() && last === NONE) return weights;
+  for (let node = TOP - 1; node >= 0; node--) {
+    if (weights[node] > 0 && functionOf[node] !== last) weights[parentOf[node]] += weights[node];
+  }
   return weights;
 }
 
 /** @returns {Box} */
 export function rootBox() {
-  originWeights = isTopDown() ? total : toOrigins(own.slice());
+  const [{ focus }, goesDown] = [choice, isTopDown()];
+  if (!goesDown) bottomUpWeights.set(own);
+  originWeights = goesDown ? total : toOrigins(bottomUpWeights);
   let count = 0;
-  if (choice.focus === NONE) foundNodes[count++] = TOP;
-  for (let node = 0; node < TOP && choice.focus !== NONE; node++) {
-    if (functionOf[node] === choice.focus && originWeights[node] > 0 && (isOutermost[node] || !isTopDown())) foundNodes[count++] = node;
+  if (focus === NONE) foundNodes[count++] = TOP;
+  for (let node = 0; node < TOP && focus !== NONE; node++) {
+    if (functionOf[node] === focus && originWeights[node] > 0 && (isOutermost[node] || !goesDown)) foundNodes[count++] = node;
   }
   const nodes = foundNodes.slice(0, count);
   const inlined = nodes.every((node) => isInlined[node]);
@@ -45,6 +51,7 @@ export function rootBox() {
 
 /** Puts the nodes of the row beneath a box into `foundNodes`, and returns their number. @param {Box} box */
 function findBeneath({ nodes, origins }) {
+  const goesDown = isTopDown();
   let count = 0;
   /** @param {number} node @param {number} origin */
   const add = (node, origin) => {
@@ -54,7 +61,7 @@ function findBeneath({ nodes, origins }) {
   };
   for (let index = 0; index < nodes.length; index++) {
     const node = nodes[index];
-    if (isTopDown()) for (let child = firstChild[node]; child !== NONE; child = nextSibling[child]) add(child, child);
+    if (goesDown) for (let child = firstChild[node]; child !== NONE; child = nextSibling[child]) add(child, child);
     else if (node === TOP) for (let leaf = 0; leaf < TOP; leaf++) add(leaf, leaf);
     else add(parentOf[node], origins[index]);
   }
@@ -109,9 +116,8 @@ export function ownWeight(box) {
 
 /** The part of a box's weight whose stacks the search matches. @param {Box} box */
 export function matchedWeight(box) {
-  const weights = new Float64Array(TOP + 1);
-  for (let node = 0; node < TOP; node++) if (isMatched(node)) weights[node] = own[node];
-  return sumOf(box.origins, toOrigins(weights));
+  keepMatched(matchedWeights);
+  return sumOf(box.origins, toOrigins(matchedWeights));
 }
 
 /** Undefined if it has no samples. @param {Box} root */

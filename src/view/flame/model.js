@@ -46,8 +46,10 @@ const traitsOf = new Uint8Array(TOP + 1);
 
 export const isWholeRun = () => choice.range[1] - choice.range[0] === sliceCount;
 
-/** Whether the search matches a function of the node's stack. @param {number} node */
-export const isMatched = (node) => (traitsOf[node] & MATCHED) > 0;
+/** Gives each node its own weight if the search matches its stack, and else none. @param {Float64Array} weights */
+export function keepMatched(weights) {
+  for (let node = 0; node <= TOP; node++) weights[node] = traitsOf[node] & MATCHED ? own[node] : 0;
+}
 
 /** Works out again what depends on these choices, and no more. @param {string[]} changed */
 export function update(changed) {

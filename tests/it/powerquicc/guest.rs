@@ -10,11 +10,10 @@ use super::fixture;
 use super::model::Signal::{Own, Ref};
 use super::model::{Monitor, while_ticking};
 use super::sampling::{assert_split, traffic};
-use crate::harness::Event;
+use crate::harness::{Event, Finished};
 
 const STAT: &str = "/perfmon stat --backend powerquicc";
-const RECORD: &str = "/perfmon record --backend powerquicc -e ecm.dispatch -c 1000";
-const SPLIT: &str = "/split 250";
+const RECORD: &str = "/perfmon record -v --backend powerquicc -e ecm.dispatch -c 1000";
 
 /// A third of the traffic's pace, as the guest is slow to take a sample.
 fn slow_traffic() -> impl FnMut(&mut Monitor) + Send {
@@ -25,6 +24,16 @@ fn slow_traffic() -> impl FnMut(&mut Monitor) + Send {
             traffic(monitor);
         }
     }
+}
+
+/// How many samples a run gets depends on the host's speed, so it grows until there are enough.
+fn record_split(board: &Board, record: &str) -> Finished {
+    let has_enough =
+        |run: &Finished| !["are rough", "no samples"].iter().any(|it| run.stdout.contains(it));
+    let mut runs = [250, 750, 2250, 6750]
+        .into_iter()
+        .map(|rounds| board.run(&format!("{record} /split {rounds}")).succeeds());
+    runs.find(has_enough).expect("a run with 100 samples")
 }
 
 /// The first event of a recording, on which the guest's report and this machine's agree.
@@ -75,7 +84,7 @@ fn a_board_without_a_monitor_says_so() {
 fn perf_events_count_and_sample_with_whole_stacks() {
     let (board, _) = Board::boot("stock");
     board.run("/perfmon stat /split 5").succeeds().says("task-clock");
-    board.run(&format!("/perfmon record -e cpu-clock -F 300 -o /clock.data {SPLIT}")).succeeds();
+    record_split(&board, "/perfmon record -v -e cpu-clock -F 300 -o /clock.data");
     assert_split(&reported(&board, "clock.data"));
     assert_whole_stacks(&board, "clock.data");
 }
@@ -130,8 +139,9 @@ fn record_polls_where_no_interrupt_comes() {
     for (device_tree, stacks, note) in cases {
         let (board, monitor) = Board::boot(device_tree);
         let monitor = Mutex::new(monitor);
-        let run = || board.run(&format!("{RECORD} --call-graph {stacks} -o /polled.data {SPLIT}"));
-        while_ticking(&monitor, slow_traffic(), run).succeeds().says(note);
+        let run =
+            || record_split(&board, &format!("{RECORD} --call-graph {stacks} -o /polled.data"));
+        while_ticking(&monitor, slow_traffic(), run).says(note);
         assert_split(&reported(&board, "polled.data"));
         monitor.into_inner().unwrap().assert_restored();
     }
@@ -148,9 +158,9 @@ fn record_takes_the_interrupt_through_uio() {
         line(monitor.interrupts());
     };
     while_ticking(&monitor, tick, || {
-        let finished = board.run(&format!("{RECORD} -o /split.data {SPLIT}")).succeeds();
+        let finished = record_split(&board, &format!("{RECORD} -o /split.data"));
         assert!(!finished.stdout.contains("polled"), "{}", finished.stdout);
-        board.run(&format!("{RECORD} --no-symbols -o /no-symbols.data {SPLIT}")).succeeds();
+        record_split(&board, &format!("{RECORD} --no-symbols -o /no-symbols.data"));
         let through_memory = format!("{STAT} --device /dev/mem /split 1");
         board.run(&format!("{STAT} --device /dev/uio0 {through_memory}")).says("is busy");
     });
