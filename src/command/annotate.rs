@@ -8,15 +8,16 @@ use crate::cli::AnnotateArgs;
 use crate::profile::annotation::{self, Annotation, Candidate};
 use crate::profile::build::Grain;
 use crate::profile::listing::{self, Sources};
-use crate::profile::{Profile, StringId, instructions, runtime};
+use crate::profile::{NO_OWN_CODE, Profile, StringId, instructions, runtime};
 use crate::usage::bad_usage;
 use crate::view::notes::{Note, Notes};
+use crate::view::report::notes::Detail;
 use crate::view::{annotate, report};
 
 pub fn run(args: &AnnotateArgs) -> Result<()> {
     let path = args.output.as_deref();
     let profile = input::load(&args.inputs.input, &args.profile, Grain::Stacks)?;
-    let (of_profile, mut notes) = (report::notes::of(&profile, false), Vec::new());
+    let (of_profile, mut notes) = (report::notes::of(&profile, Detail::Functions), Vec::new());
     let event = profile.main_event().with_context(|| {
         format!("there is nothing to annotate: {}", of_profile.texts().join("; "))
     })?;
@@ -79,6 +80,10 @@ fn hottest_function(
     let Some(hottest) = functions.first() else {
         bail!("there is nothing to annotate: no sample has any code");
     };
+    ensure!(
+        functions.iter().any(|it| profile.string(it.function) != NO_OWN_CODE),
+        "there is nothing to annotate: no sample has any of the program's own code"
+    );
     let can_be_shown = |it: &&Candidate| it.has_lines || shows_instructions;
     let candidate = |function| functions.iter().find(|it| it.function == function);
     let own = runtime::costliest_own_functions(profile, event);

@@ -13,6 +13,7 @@ use crate::profile::difference::{Difference, Side};
 use crate::profile::{Event, Profile};
 use crate::progress::Step;
 use crate::view::notes::{Note, Notes};
+use crate::view::report::notes::Detail;
 use crate::view::text::listed;
 use crate::view::{diff, flame, report};
 
@@ -69,7 +70,8 @@ pub fn run(args: &DiffArgs) -> Result<u8> {
 
 /// What holds for both recordings is said once, and the rest under its recording's name.
 fn notes_of_both(profiles: &[Profile; 2], shows_stacks: bool) -> Notes {
-    let [before, after] = profiles.each_ref().map(|it| report::notes::of(it, shows_stacks));
+    let [before, after] =
+        profiles.each_ref().map(|it| report::notes::of(it, Detail::with_callers(shows_stacks)));
     let is_in = |notes: &Notes, note: &Note| notes.all().iter().any(|it| it.text == note.text);
     let repeats = regression::unlike_repeats(profiles).map(|text| Note::on_whole("--repeat", text));
     let shared = before.all().iter().filter(|note| is_in(&after, note)).cloned();

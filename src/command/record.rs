@@ -47,6 +47,7 @@ pub fn run(args: &RecordArgs) -> Result<u8> {
         periodic: None,
         max_bytes: args.continuous.max_size,
         compress: !args.no_compress,
+        shows_notes: !args.quiet,
         store_symbols: !args.no_symbols,
         search: args.search.search(None)?,
     };

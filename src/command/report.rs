@@ -16,6 +16,7 @@ use crate::profile::{Label, Profile, arguments, causes};
 use crate::progress::Step;
 use crate::usage::bad_usage;
 use crate::view::notes::Note;
+use crate::view::report::notes::Detail;
 use crate::view::report::pprof::Reader;
 use crate::view::{flame, header, report, title};
 
@@ -47,10 +48,19 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         return Output::file_or_stdout(path)?.write(|out, _| header::write(out, &profile));
     }
     let is_flat = matches!(format, Format::Table | Format::Json | Format::Csv);
-    let mut notes = report::notes::of(
-        &profile,
-        !is_flat || tree_order.is_some() || options.ranking == Ranking::Total,
-    );
+    let mut keys = keys(args, format);
+    let names_code = |key: &Key| {
+        matches!(key, Key::Symbol | Key::Srcline | Key::Label(Label::Symbol(_) | Label::Srcline(_)))
+    };
+    let detail = match is_flat && tree_order.is_none() {
+        true if !keys.iter().any(names_code) => Detail::NoFunctions,
+        true => Detail::with_callers(options.ranking == Ranking::Total),
+        false => Detail::Callers,
+    };
+    let mut notes = report::notes::of(&profile, detail);
+    if matches!(format, Format::Svg | Format::Html) {
+        notes.extend(report::notes::of_idle_threads(&profile));
+    }
     if matches!(format, Format::Folded | Format::Svg | Format::Firefox) {
         notes.extend(report::notes::of_single_event(&profile));
     }
@@ -71,7 +81,6 @@ pub fn run(args: &ReportArgs) -> Result<()> {
     if matches!(format, Format::Folded | Format::Svg | Format::Html | Format::Firefox) {
         causes::add_as_frames(&mut profile);
     }
-    let mut keys = keys(args, format);
     if format == Format::Table && tree_order.is_none() && needs_arguments(&keys, &profile) {
         keys.push(Key::Label(Label::Arguments));
         if !args.full_names {

@@ -9,6 +9,7 @@ use crate::profile::build::{Grain, LoadOptions};
 use crate::profile::function_offsets::FunctionOffsets;
 use crate::usage::bad_usage;
 use crate::view::notes::Note;
+use crate::view::report::notes::Detail;
 use crate::view::script::{self, Field, Options};
 use crate::view::{header, report};
 
@@ -54,7 +55,7 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
         script::write(out, &profile, &options, step)
     })?;
     let shows_callers = options.shows_stacks && fields.contains(&Field::Ip);
-    let mut notes = report::notes::of(&profile, shows_callers);
+    let mut notes = report::notes::of(&profile, Detail::with_callers(shows_callers));
     notes.extend(options.note().map(|text| Note::on_whole("symoff", text)));
     Output::stderr()?.write(|out, terminal| notes.write(out, args.profile.code.verbose, terminal))
 }

@@ -10,6 +10,7 @@ use crate::measure::Workload;
 use crate::measure::top::{self, Options};
 use crate::profile::Profile;
 use crate::profile::breakdown::{Breakdown, Key};
+use crate::view::report::notes::Detail;
 use crate::view::{dry_run, notes, report};
 
 pub fn run(args: &TopArgs) -> Result<u8> {
@@ -61,7 +62,11 @@ fn print_snapshot(profile: &Profile, args: &TopArgs) -> Result<bool> {
     let mut is_read = false;
     Output::stdout()?.write(|out, terminal| {
         report::flat::write(out, &breakdown, &report::Options::default(), terminal)?;
-        report::notes::of(profile, false).write_after_table(out, args.code.verbose, terminal)?;
+        report::notes::of(profile, Detail::Functions).write_after_table(
+            out,
+            args.code.verbose,
+            terminal,
+        )?;
         writeln!(out)?;
         out.flush().inspect(|()| is_read = true)
     })?;

@@ -17,7 +17,7 @@ const LEAST_TIME_SHARE: f64 = 0.01;
 pub enum Gap {
     NotSupported(Reason),
     NotCounted,
-    /// The events of a ratio took turns on the counters separately, or in different modes.
+    /// The events of a ratio were multiplexed separately, or in different modes.
     CountedApart,
     /// The formula divides by zero, as for a kind of core on which nothing ran.
     NoEvents,

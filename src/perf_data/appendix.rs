@@ -36,6 +36,9 @@ pub struct Appendix {
     pub first_time: Option<u64>,
     #[serde(skip)]
     pub memberships: Vec<Membership>,
+    /// Whether `record` printed its notes, so that a report need not.
+    #[serde(skip)]
+    pub has_shown_notes: bool,
 }
 
 /// The cgroup and the arguments of a process, from a time on the recording's clock.
@@ -53,7 +56,13 @@ pub struct Membership {
 impl Appendix {
     pub(super) fn encode(&self) -> io::Result<Vec<u8>> {
         let arguments = Vec::from_iter(self.memberships.iter().map(|it| &it.arguments));
-        let added = (self.left_running, self.first_time, &self.memberships, arguments);
+        let added = (
+            self.left_running,
+            self.first_time,
+            &self.memberships,
+            arguments,
+            self.has_shown_notes,
+        );
         let plain = postcard::to_stdvec(&(self, added));
         let plain = plain.map_err(io::Error::other)?;
         let plain_bytes = plain.len() as u64;
@@ -101,7 +110,8 @@ impl Appendix {
                 (appendix.memberships, added) = postcard::take_from_bytes(added)?;
             }
             if version > 4 {
-                let all: Vec<_> = postcard::from_bytes(added)?;
+                let all: Vec<_>;
+                (all, appendix.has_shown_notes) = postcard::from_bytes(added)?;
                 appendix.memberships.iter_mut().zip(all).for_each(|(it, own)| it.arguments = own);
             }
             Ok(appendix)

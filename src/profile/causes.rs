@@ -57,7 +57,7 @@ pub(super) fn complete(profile: &mut Profile) {
     }
     let mut own_frames = OwnFrames::new(profile, true);
     let mut own_function = |locations: &mut dyn Iterator<Item = LocationId>| {
-        Some(profile.string(own_frames.of_wait(locations)?.1.function))
+        Some(profile.string(own_frames.preferring_scripts(locations)?.1.function))
     };
     let (mut primitives, mut places) =
         (HashMap::default(), HashMap::<_, HashMap<_, u64>>::default());

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::own_code::{NO_OWN_CODE, OwnCode};
 use super::pattern::Pattern;
 use super::{Caller, Cost, Label, Labels, Profile, Stack, StackId, TRUNCATED, TimeRange, Value};
+use super::{NO_OWN_CODE, OwnCode};
 use super::{idle, interpreter_frames};
 use crate::intern::Trie;
 
@@ -71,14 +71,22 @@ impl Filter {
                 allows(&self.binaries, &*profile.strings[binary_of(bucket.key.stack) as usize])
             });
         }
+        let mut other_frames = self.own_code.as_ref().map(|it| it.other_frames(profile));
         for (pattern, wanted) in [(&self.focus, true), (&self.ignore, false)] {
-            if let Some(pattern) = pattern {
-                let matching = matching_stacks(profile, pattern);
-                profile.buckets.retain(|bucket| matching[bucket.key.stack as usize] == wanted);
+            let Some(pattern) = pattern else { continue };
+            let mut matching = matching_stacks(profile, pattern);
+            if let Some(others) =
+                other_frames.as_ref().filter(|_| pattern.text.contains(NO_OWN_CODE))
+            {
+                let lacking = stacks_without_own_code(profile, others);
+                matching.iter_mut().zip(lacking).for_each(|(matches, lacks)| *matches |= lacks);
+                // Whoever picks that row wants to see what it holds.
+                other_frames.take_if(|_| wanted);
             }
+            profile.buckets.retain(|bucket| matching[bucket.key.stack as usize] == wanted);
         }
-        if let Some(own_code) = &self.own_code {
-            hide(profile, &own_code.other_frames(profile), NO_OWN_CODE);
+        if let Some(others) = other_frames {
+            hide(profile, &others, NO_OWN_CODE);
         }
         if let Some(pattern) = &self.hide {
             let names = matching_strings(profile, pattern);
@@ -104,6 +112,16 @@ fn matching_stacks(profile: &Profile, pattern: &Pattern) -> Vec<bool> {
         (wants_truncated && caller == Caller::Truncated)
             || profile.frames(location).iter().any(|frame| names[frame.function as usize])
     })
+}
+
+/// Those that have code, and none that is the program's.
+fn stacks_without_own_code(profile: &Profile, other_frames: &[bool]) -> Vec<bool> {
+    let location = |stack: Stack| &profile.locations[stack.location as usize];
+    let is_code = |stack| profile.marker(location(stack).binary).is_none();
+    let is_own =
+        |stack| is_code(stack) && location(stack).frames.clone().any(|it| !other_frames[it]);
+    let both = profile.stacks_with(is_code).into_iter().zip(profile.stacks_with(is_own));
+    both.map(|(has_code, has_own)| has_code && !has_own).collect()
 }
 
 /// `is_hidden` goes by the profile's frames. `remainder` stands for a stack of which no code is left.

@@ -48,9 +48,23 @@ fn may_be_for_result(cause: &str) -> bool {
         || cause.starts_with("semaphore")
 }
 
+impl Idle {
+    /// What a table would set aside.
+    pub fn of(profile: &Profile) -> Self {
+        find(profile).0
+    }
+}
+
 pub(super) fn set_aside(profile: &mut Profile) {
-    if profile.events.len() != 1 {
-        return;
+    let (idle, is_idle) = find(profile);
+    profile.buckets.retain(|bucket| !is_idle[bucket.key.labels as usize]);
+    profile.idle = idle;
+}
+
+/// With whether each of the profile's labels is that of such a wait.
+fn find(profile: &Profile) -> (Idle, Vec<bool>) {
+    if profile.events.len() != 1 || profile.labels.iter().all(|labels| labels.wait.is_none()) {
+        return (Idle::default(), vec![false; profile.labels.len()]);
     }
     let mut times = HashMap::<_, Times>::default();
     for bucket in &profile.buckets {
@@ -82,16 +96,15 @@ pub(super) fn set_aside(profile: &mut Profile) {
         let is_hidden = |cause: &str| is_for_work(cause) && !(is_main && may_be_for_result(cause));
         times.contains_key(&labels.thread()) && labels.wait.as_deref().is_some_and(is_hidden)
     };
+    let (is_idle, mut cost) = (Vec::from_iter(profile.labels.iter().map(is_idle)), Cost::default());
     let (mut threads, mut causes) = (HashSet::default(), HashMap::<_, Cost>::default());
-    for bucket in
-        profile.buckets.extract_if(.., |it| is_idle(&profile.labels[it.key.labels as usize]))
-    {
+    for bucket in profile.buckets.iter().filter(|it| is_idle[it.key.labels as usize]) {
         let labels = &profile.labels[bucket.key.labels as usize];
         threads.insert(labels.thread());
         *causes.entry(labels.wait.clone()).or_default() += bucket.cost;
-        profile.idle.cost += bucket.cost;
+        cost += bucket.cost;
     }
     let usual = causes.into_iter().map(|(cause, cost)| (cost.period, cause)).max();
-    profile.idle.cause = usual.and_then(|(_, cause)| cause).unwrap_or_default();
-    profile.idle.threads = threads.len();
+    let cause = usual.and_then(|(_, cause)| cause).unwrap_or_default();
+    (Idle { threads: threads.len(), cost, cause }, is_idle)
 }

@@ -34,7 +34,7 @@ use std::time::SystemTime;
 pub use filter::Filter;
 pub use idle::Idle;
 pub use label::{CONTAINER_ID_DIGITS, End, Label, Labels, UNKNOWN_CAUSE, Value, container_of};
-pub use own_code::{NO_OWN_CODE, OwnCode};
+pub use own_code::OwnCode;
 pub use pattern::Pattern;
 pub use time_range::{TimeOfDay, TimeRange};
 
@@ -48,6 +48,8 @@ use crate::sample::{Ending, Marker, Run, SampleStats};
 
 /// What views call the callers that a truncated stack lacks.
 pub const TRUNCATED: &str = "[truncated]";
+/// Under `--own-code`, it stands for a stack that has none.
+pub const NO_OWN_CODE: &str = "[no own code]";
 
 /// An index into [`Profile::strings`].
 pub type StringId = u32;
@@ -80,8 +82,6 @@ pub struct Profile {
     pub is_latency: bool,
     /// Whether each sample stands for one branch of a real sample's branch stack.
     pub counts_branches: bool,
-    /// Whether it comes straight from a sampler.
-    pub is_live: bool,
     kernel_binaries: Vec<StringId>,
 }
 
@@ -92,6 +92,8 @@ pub struct Source {
     pub run: Option<Run>,
     /// How many of the command's processes outlived it, if that is known.
     pub left_running: Option<u32>,
+    /// Whether its recorder printed the notes on what was sampled.
+    pub has_shown_notes: bool,
     pub recorded_at: Option<SystemTime>,
     /// When it began, by the time of day and by its own clock.
     pub began: Option<Clocks>,
@@ -203,6 +205,8 @@ pub struct Location {
 pub struct Frame {
     pub function: StringId,
     pub line: Option<SourceLine>,
+    /// It can be known without the line, as for the code of V8's baseline compiler.
+    pub file: Option<StringId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -313,7 +317,7 @@ impl Profile {
     /// A location that is no code, with one frame.
     fn add_location(&mut self, function: &str, binary: &str) -> LocationId {
         let [function, binary] = [function, binary].map(|name| self.strings.intern(name.into()));
-        self.frames.push(Frame { function, line: None });
+        self.frames.push(Frame { function, line: None, file: None });
         let frames = self.frames.len() - 1..self.frames.len();
         self.locations.push(Location { binary, frames, ..Location::default() });
         self.locations.len() as LocationId - 1

@@ -160,14 +160,14 @@ impl<'b> Parts<'b> {
             if let Some(cause) =
                 profile.labels[bucket.key.labels as usize].wait.as_ref().filter(|_| is_of_row())
             {
-                let origin = own_frames.of_wait(profile.locations_of(bucket.key.stack)).and_then(
-                    |(location, frame)| {
+                let origin = own_frames
+                    .preferring_scripts(profile.locations_of(bucket.key.stack))
+                    .and_then(|(location, frame)| {
                         Some(Origin {
                             row: breakdown.row_of(bucket, location, frame)?,
                             line: frame.line,
                         })
-                    },
-                );
+                    });
                 *causes
                     .entry(cause)
                     .or_default()

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::breakdown::Breakdown;
 use super::interpreter_frames::language_of;
 use super::tree::RowId;
-use super::{Cost, Frame, LocationId, Profile, SourceLine, StackId, StringId};
+use super::{Cost, Frame, LocationId, NO_OWN_CODE, Profile, SourceLine, StackId, StringId};
 use crate::symbols::is_stub;
 
 /// The starts of their names.
@@ -34,6 +34,7 @@ pub fn is_runtime_binary(profile: &Profile, binary: StringId) -> bool {
     let name = profile.string(binary);
     profile.is_kernel(binary)
         || profile.marker(binary).is_some()
+        || name == NO_OWN_CODE
         || LIBRARIES.iter().any(|library| name.starts_with(library))
 }
 
@@ -47,7 +48,7 @@ pub fn is_interpreter(binary: &str) -> bool {
 
 /// Of the library that comes with Python, Java or Node.js.
 pub(super) fn is_standard_script(profile: &Profile, frame: Frame) -> bool {
-    let file = frame.line.map_or("", |line| profile.string(line.file));
+    let file = frame.file.map_or("", |file| profile.string(file));
     let name = profile.string(frame.function);
     (file.contains("/lib/python3") && !file.contains("-packages/"))
         || ["<frozen ", "node:"].iter().any(|start| file.starts_with(start))
@@ -94,8 +95,9 @@ impl<'p> OwnFrames<'p> {
         self.profile.locations_of(stack).find_map(|location| self.at(location))
     }
 
-    /// A script waits deep in its language's library and in native code, so its own function comes first.
-    pub fn of_wait(
+    /// A script works and waits deep in its language's library and in native code, so its own function
+    /// comes first.
+    pub fn preferring_scripts(
         &mut self,
         locations: impl Iterator<Item = LocationId>,
     ) -> Option<(LocationId, &'p Frame)> {
@@ -156,7 +158,9 @@ pub fn costliest_own_functions(profile: &Profile, event: usize) -> Vec<StringId>
     let (mut own_frames, mut costs) =
         (OwnFrames::new(profile, true), HashMap::<_, Cost>::default());
     for bucket in profile.buckets_of(event) {
-        if let Some((_, frame)) = own_frames.of(bucket.key.stack) {
+        if let Some((_, frame)) =
+            own_frames.preferring_scripts(profile.locations_of(bucket.key.stack))
+        {
             *costs.entry(frame.function).or_default() += bucket.cost;
         }
     }

@@ -54,6 +54,15 @@ fn report_names_what_record_has_said_and_does_not_repeat_it() {
 }
 
 #[test]
+fn what_a_quiet_record_kept_to_itself_is_said_by_report() {
+    need!(perf_events());
+    let (lab, _) = flawed();
+    lab.perfmon("record -q -e cpu-clock ./flawed").run().exits(3);
+    lab.perfmon("report").run().says("note: the command in perfmon.data exited with status 3");
+    assert!(!lab.perfmon("report -v --sort comm").run().stdout.contains("debug information"));
+}
+
+#[test]
 fn a_filtered_report_has_only_the_notes_on_what_it_shows() {
     need!(perf_events());
     let (lab, _) = flawed();

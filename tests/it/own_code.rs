@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::needs::{perf_events, tool};
+use crate::harness::needs::{self, perf_events, tool};
 use crate::harness::{Event, Lab, Run};
 
 const SORTER: &str = r#"#include <stdlib.h>
@@ -77,7 +77,15 @@ fn a_pattern_says_which_code_is_the_programs() {
     assert_eq!(names(&own), ["sort"]);
     assert_eq!(own.row("sort").own, all.row("sort").total);
     assert_eq!(own.row("[no own code]").own + own.unsampled, all.period - all.row("sort").total);
-    lab.perfmon("report --own-code=^sort$").run().says("name it with --own-code=REGEX");
+    lab.perfmon("report --own-code=^sort$").run().says("with --own-code=REGEX");
+    let mut inside = lab.perfmon("report --own-code=^sort$ --children --focus");
+    assert!(
+        !inside.arg("[no own code]").run().succeeds().says(" copy ").stdout.contains("by_value")
+    );
+    lab.perfmon("annotate --own-code=nothing")
+        .run()
+        .exits(1)
+        .says("no sample has any of the program's own code");
     assert_eq!(lab.report("--own-code=sorter.c$")[0].row("copy").own, all.row("copy").total);
 }
 
@@ -108,6 +116,35 @@ fn a_script_keeps_only_its_own_functions() {
         "{own:?}"
     );
     assert!(!names(&own).contains(&"deflate"));
+}
+
+#[test]
+fn a_package_of_node_is_a_library_whichever_compiler_ran_it() {
+    need!(perf_events(), tool("node"), needs::x86_64());
+    let lab = Lab::new();
+    lab.sh("mkdir -p node_modules/words; cd node_modules/words
+        echo 'function split(text) { return text.split(/ /); } exports.count = text => split(text).length;' > index.js");
+    let script = "const { count } = require('words');
+        function mine() { let sum = 0; for (let i = 0; i < 1000; i++) sum += count('a b c ' + i); return sum; }
+        for (const end = Date.now() + 500; Date.now() < end;) mine();";
+    fs::write(lab.path("app.js"), script).unwrap();
+    lab.record("node --no-opt --no-maglev app.js");
+    assert!(names(&lab.report("")[0]).contains(&"split"));
+    let own = lab.report("--own-code").remove(0);
+    assert!(names(&own).contains(&"mine") && !names(&own).contains(&"split"), "{:?}", names(&own));
+}
+
+#[test]
+fn the_programs_own_shared_library_stays_wherever_it_lies_and_whatever_else_runs() {
+    need!(perf_events(), tool("python3"));
+    let lab = Lab::new();
+    lab.source("split.c");
+    lab.sh("mkdir -p me@vm/vendor; cc -O2 -shared -fPIC -Dmain=start -o me@vm/vendor/libmine.so split.c
+        echo 'int start(int, char **); int main(int c, char **v) { return start(c, v); }' |
+            cc -xc - -o my.solver -Lme@vm/vendor -lmine -Wl,-rpath,$PWD/me@vm/vendor");
+    let script = "./my.solver 100; python3 -c 'for _ in range(3000000): pass'";
+    lab.perfmon("record -e cpu-clock sh -c").arg(script).run().succeeds();
+    assert_eq!(lab.report("--own-code")[0].row("heavy").own, lab.report("")[0].row("heavy").total);
 }
 
 #[test]

@@ -241,7 +241,7 @@ fn a_recording_of_format_version_2_opens_whole() {
     );
     assert_eq!((event.row("nap").total, event.row("nap").line), (500_081_582, Some(22)));
     assert_eq!(lab.report("--time ..400ms")[0].period, 1_180_893_404);
-    lab.perfmon("report").run().succeeds().says("processes left running");
+    lab.perfmon("report").run().succeeds().says("left a process running");
 }
 
 #[test]

@@ -175,7 +175,7 @@ impl<'b> Plan<'b> {
         attr.sample_type |= if attr.kind == kind::TRACEPOINT { field::RAW } else { 0 };
         attr.sample_type |= if self.takes_addresses { field::ADDR } else { 0 };
         attr.read_format = read::LOST;
-        // Only the hardware's counters are taken in turns.
+        // Only the hardware's counters are multiplexed.
         if group.events.iter().any(Event::needs_a_counter) {
             attr.read_format |= read::TIME_ENABLED | read::TIME_RUNNING;
         }

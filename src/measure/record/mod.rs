@@ -53,6 +53,7 @@ pub struct Options<'o> {
     pub max_bytes: Option<u64>,
     pub compress: bool,
     pub store_symbols: bool,
+    pub shows_notes: bool,
     pub search: Search,
 }
 
@@ -155,7 +156,13 @@ pub fn record(plan: &dyn SamplingPlan, options: &Options) -> Result<Summary> {
         };
         let counter_times = sampled.counter_times.clone();
         let left_running = scope.is_whole_command().then_some(sampled.outcome.left_running);
-        let of_run = Appendix { run, counter_times, left_running, ..Appendix::default() };
+        let of_run = Appendix {
+            run,
+            counter_times,
+            left_running,
+            has_shown_notes: options.shows_notes,
+            ..Appendix::default()
+        };
         let progress =
             written.and_then(move |()| pipeline.finish(&of_run, &mut resolver.processes));
         let (stored_bytes, progress) =

@@ -161,19 +161,29 @@ impl Pipeline {
             self.progress.stored_samples += contents.samples;
             self.progress.pieces += 1;
         }
-        let appendix = self.title.clone().map(|command| {
-            let wall_time = now.monotonic.saturating_sub(contents.began.monotonic);
-            let own = Run { command, wall_time, repeats: 1, ..Run::default() };
-            let Some((Appendix { run, counter_times, left_running, .. }, has_all)) = of_run else {
-                return Appendix { run: own, ..Appendix::default() };
-            };
-            Appendix {
-                run: if has_all { run.clone() } else { Run { ending: run.ending.clone(), ..own } },
-                counter_times: counter_times.clone(),
-                left_running: *left_running,
-                ..Appendix::default()
-            }
-        });
+        let appendix =
+            self.title.clone().map(|command| {
+                let wall_time = now.monotonic.saturating_sub(contents.began.monotonic);
+                let own = Run { command, wall_time, repeats: 1, ..Run::default() };
+                let Some((
+                    Appendix { run, counter_times, left_running, has_shown_notes, .. },
+                    has_all,
+                )) = of_run
+                else {
+                    return Appendix { run: own, ..Appendix::default() };
+                };
+                Appendix {
+                    run: if has_all {
+                        run.clone()
+                    } else {
+                        Run { ending: run.ending.clone(), ..own }
+                    },
+                    counter_times: counter_times.clone(),
+                    left_running: *left_running,
+                    has_shown_notes: *has_shown_notes && has_all,
+                    ..Appendix::default()
+                }
+            });
         let unnamed = Unnamed::new(writer, contents, now, appendix, processes);
         self.to_name.send((unnamed, delivery)).map_err(|_| anyhow!("the naming thread has stopped"))
     }

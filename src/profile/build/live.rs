@@ -48,7 +48,6 @@ impl<'o> Live<'o> {
             recorded_at: Some(self.started),
             ..Source::default()
         });
-        profile.is_live = true;
         load::finish(&mut profile, self.options);
         Ok(profile)
     }

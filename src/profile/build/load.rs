@@ -118,8 +118,15 @@ pub(super) fn add_recording(
     let recorded_at = reader.metadata().ended.or(written);
     let appendix = reader.take_appendix();
     let is_finished = appendix.is_some();
-    let Appendix { run, binaries: stored, counter_times, left_running, first_time, memberships } =
-        appendix.unwrap_or_default();
+    let Appendix {
+        run,
+        binaries: stored,
+        counter_times,
+        left_running,
+        first_time,
+        memberships,
+        has_shown_notes,
+    } = appendix.unwrap_or_default();
     let allowed_nodes = profile.stacks.len() as u64 + FREE_STACK_NODES;
     let earlier_stacks = profile.stacks.len();
     let earlier_demand = demand_on_views(profile, earlier_stacks);
@@ -192,6 +199,7 @@ pub(super) fn add_recording(
         name: name.to_owned(),
         run: is_finished.then_some(run),
         left_running,
+        has_shown_notes,
         recorded_at,
         machine: [metadata.host_name, metadata.arch.clone(), metadata.os_release]
             .into_iter()

@@ -177,18 +177,14 @@ fn add_locations(
     for &(site, id) in sites {
         let (start, stored) = (profile.frames.len(), table.frames(site));
         profile.frames.extend(stored.iter().map(|frame| {
-            Frame {
-                function: functions[frame.function as usize],
-                line: frame
-                    .file
-                    .filter(|_| frame.line > 0)
-                    .map(|file| SourceLine { file: files[file as usize], number: frame.line }),
-            }
+            let file = frame.file.map(|file| files[file as usize]);
+            let line =
+                file.filter(|_| frame.line > 0).map(|file| SourceLine { file, number: frame.line });
+            Frame { function: functions[frame.function as usize], line, file }
         }));
         if stored.is_empty() {
-            profile
-                .frames
-                .push(Frame { function: strings.intern(unnamed(site.offset).into()), line: None });
+            let function = strings.intern(unnamed(site.offset).into());
+            profile.frames.push(Frame { function, line: None, file: None });
         }
         let nameless_start =
             match stored.last().map(|frame| &table.functions[frame.function as usize]) {

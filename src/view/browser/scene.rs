@@ -12,6 +12,7 @@ use crate::profile::off_cpu::{self, OffCpuRows};
 use crate::profile::tree::{CallTree, Node, RowCost, RowId};
 use crate::profile::{Profile, StringId};
 use crate::view::annotate::{self, TAB_WIDTH};
+use crate::view::report::notes::Detail;
 use crate::view::report::{self, short_line};
 
 /// The source of a function for an event, and what is wrong with the files.
@@ -95,7 +96,7 @@ impl<'p> Scene<'p> {
         let notes = if profile.events.is_empty() {
             Vec::new()
         } else {
-            report::notes::of(profile, true).texts()
+            report::notes::of(profile, Detail::Callers).texts()
         };
         let hot_lines = (0..profile.events.len()).map(|it| HotLines::new(&breakdown, it)).collect();
         Self { profile, notes, hot_lines, breakdown, annotate }

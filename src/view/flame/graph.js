@@ -24,8 +24,9 @@ const rowOf = (/** @type {Box} */ box) => lineage(box).length - 1;
 export function layOut(zoomed) {
   const width = element("viewport").clientWidth;
   rows = zoomed ? lineage(zoomed).map((box) => [{ box, x: 0, width, isAncestor: box !== zoomed }]) : [[]];
-  [cursor, pointed] = [zoomed, NONE];
   deepen(rows.length);
+  const stays = rows.some((row) => row.some(({ box, isAncestor }) => box === cursor && !isAncestor));
+  [cursor, pointed] = [stays ? cursor : zoomed, NONE];
   hideTooltip();
   drawGraph();
 }
@@ -96,6 +97,12 @@ export function scrollToBox(box, fraction) {
   const down = (row * ROW_HEIGHT - viewport.scrollTop) / viewport.clientHeight;
   if (down < 0 || down > 0.8) viewport.scrollTop = ROW_HEIGHT * Math.round(row - (fraction * viewport.clientHeight) / ROW_HEIGHT);
   drawGraph();
+}
+
+/** Scrolls to a box, and lets the keys start there if the cursor's box is then out of sight. @param {Box} box */
+export function openAt(box) {
+  scrollToBox(box, 0.6);
+  if (cursor && rowOf(cursor) * ROW_HEIGHT < element("viewport").scrollTop) cursor = box;
 }
 
 /** @param {number} id */

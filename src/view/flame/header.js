@@ -3,7 +3,7 @@
 import { matchedWeight } from "./boxes.js";
 import { choice, isWholeRun, parallelism, search, sums } from "./model.js";
 import { blank, colour, element, ink } from "./paint.js";
-import { NONE, data, sliceCount } from "./profile.js";
+import { NONE, data, functions, sliceCount } from "./profile.js";
 import { amount, counted, duration, fitted, share } from "./words.js";
 
 const AXIS_HEIGHT = 14;
@@ -29,9 +29,13 @@ export function drawStatus(zoomed) {
 /** @param {import("./boxes.js").Box | undefined} zoomed */
 function matchedText(zoomed) {
   const of = (/** @type {number} */ id) => (id === NONE ? "" : ` of ${fitted(id, NAME_WIDTH)}`);
-  const parts = [search.matches.includes(1) ? `${share(sums.matched)}${of(choice.focus)} matched` : "No function matches"];
-  if (zoomed?.parent) parts.push(`${share(matchedWeight(zoomed), zoomed.weight)}${of(zoomed.function)}`);
-  if (sums.causesMatched > 0) parts.push(`${share(sums.causesMatched)} by the cause of a wait`);
+  const parts = [];
+  if (functions.some(({ kind }, id) => search.matches[id] && kind !== "cause")) {
+    parts.push(`${share(sums.matched)}${of(choice.focus)} matched`);
+    if (zoomed?.parent) parts.push(`${share(matchedWeight(zoomed), zoomed.weight)}${of(zoomed.function)}`);
+  }
+  if (sums.causesMatched > 0) parts.push(`${share(sums.causesMatched)} matched by the cause of a wait`);
+  if (parts.length === 0) parts.push("No function matches");
   if (!search.isRegex) parts.push("this is not a valid regular expression, so it is searched for as plain text");
   return parts.join("; ");
 }

@@ -2,7 +2,7 @@
 
 import { recalled, remember } from "./address.js";
 import { hotBox, lineage, rootBox, zoomedBox } from "./boxes.js";
-import { boxAt, cursor, followScroll, hideTooltip, layOut, moveCursor, pointAt, scrollToBox, showCursor, showTooltip } from "./graph.js";
+import { boxAt, cursor, followScroll, hideTooltip, layOut, moveCursor, openAt, pointAt, scrollToBox, showCursor, showTooltip } from "./graph.js";
 import { drawStatus, drawTimeline } from "./header.js";
 import { EVERYTHING, choice, update } from "./model.js";
 import { applyTheme, element, isDark, prefersDark } from "./paint.js";
@@ -44,7 +44,7 @@ function choose(changes) {
   const zoomed = draw();
   if (zoomed && (isNewGraph || changed.includes("zoom"))) {
     scrollToBox(zoomed, 0.1);
-    if (isNewGraph || !zoomed.parent) scrollToBox(hotBox(zoomed), 0.6);
+    if (isNewGraph || !zoomed.parent) openAt(hotBox(zoomed));
   }
 }
 

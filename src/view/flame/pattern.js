@@ -3,7 +3,10 @@
 import { data } from "./profile.js";
 
 /** @type {Record<string, string>} */
-const POSIX_CLASSES = { alnum: "0-9A-Za-z", alpha: "A-Za-z", digit: "0-9", lower: "a-z", upper: "A-Z", space: "\\s", word: "\\w", xdigit: "0-9A-Fa-f" };
+const POSIX_CLASSES = {
+  alnum: "0-9A-Za-z", alpha: "A-Za-z", ascii: "\\0-\\x7f", blank: " \\t", cntrl: "\\0-\\x1f\\x7f", digit: "0-9", graph: "!-~",
+  lower: "a-z", print: " -~", punct: "!-/:-@[-`{-~", space: "\\s", upper: "A-Z", word: "\\w", xdigit: "0-9A-Fa-f",
+};
 /** @type {Record<string, string>} */
 const SPELLINGS = { "\\A": "^", "\\z": "$", "\\<": "\\b(?=\\w)", "\\>": "\\b(?!\\w)", "(?P<": "(?<" };
 /** An escape, a class, the start of a special group, or a brace that starts no count. */
@@ -24,9 +27,9 @@ function translated(token) {
 function regexOf(text) {
   const literals = /^\[[A-Za-z][A-Za-z .]{2,}\]$/.test(text) ? [text] : data.literals;
   for (const literal of literals) text = text.replaceAll(`\\${literal}`, literal).replaceAll(literal, () => quoted(literal));
-  const ignoresCase = text.startsWith("(?i)");
+  const [start = "", flags = ""] = text.match(/^\(\?([ims]+)\)/) ?? [];
   try {
-    return new RegExp(text.slice(ignoresCase ? 4 : 0).replace(DIALECT_TOKEN, translated), ignoresCase ? "i" : "");
+    return new RegExp(text.slice(start.length).replace(DIALECT_TOKEN, translated), flags);
   } catch {
     return null;
   }

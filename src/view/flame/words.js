@@ -38,12 +38,14 @@ const cut = (text, room) => (text.length > room ? `${text.slice(0, room - 1)}…
 export function fitted(id, room) {
   const { name, bare = name } = functions[id] ?? { name: "all" };
   if (name.length <= room) return name;
-  const parts = bare.split("::");
-  while (parts.length > 2 && parts.join("::").length > room) parts.shift();
-  if (parts.join("::").length <= room) return parts.join("::");
+  // Java's and Go's scopes are set apart by dots, but a name like libz.so+0x10 has none.
+  const dot = bare.includes("::") || bare.includes("+0x") || bare.endsWith("]") ? "::" : ".";
+  const parts = bare.split(dot);
+  while (parts.length > 2 && parts.join(dot).length > room) parts.shift();
+  if (parts.join(dot).length <= room) return parts.join(dot);
   const last = parts[parts.length - 1];
-  const forScope = room - last.length - 2;
-  if (parts.length > 1 && forScope >= LEAST_SCOPE_WIDTH) return `${cut(parts[0], forScope)}::${last}`;
+  const forScope = room - last.length - dot.length;
+  if (parts.length > 1 && forScope >= LEAST_SCOPE_WIDTH) return `${cut(parts[0], forScope)}${dot}${last}`;
   // A closure is known by its scope.
   return cut(last.startsWith("{") ? parts[0] : last, room);
 }

@@ -6,7 +6,6 @@ use super::NOTEWORTHY_PERCENT;
 use crate::view::number;
 use crate::view::terminal::Terminal;
 use crate::view::text::{listed, paragraph};
-use crate::view::tint::Tint;
 
 const MOST_SHOWN: usize = 3;
 
@@ -39,6 +38,11 @@ impl Note {
     /// Worth saying, though it makes no figure wrong.
     pub fn aside(topic: &str, text: impl Into<String>) -> Self {
         Self { share: NOTEWORTHY_PERCENT, ..Self::on_whole(topic, text) }
+    }
+
+    /// For one whose topic has no figure, or a figure of something other than the whole profile.
+    pub fn touching(self, share: f64) -> Self {
+        Self { share, ..self }
     }
 
     /// One that the reader has had from `record` is only named.
@@ -102,9 +106,8 @@ impl Notes {
     ) -> io::Result<()> {
         let (shown, rest) = self.chosen(is_verbose);
         super::write(out, &shown, terminal)?;
-        let line =
-            |rest: &str| terminal.paint(Tint::Faint, &paragraph("", rest, terminal.prose_width));
-        rest.iter().try_for_each(|rest| writeln!(out, "{}", line(rest)))
+        rest.iter()
+            .try_for_each(|rest| writeln!(out, "{}", paragraph("", rest, terminal.prose_width)))
     }
 
     pub fn write_after_table(

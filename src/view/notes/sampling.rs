@@ -23,15 +23,18 @@ pub fn of_no_samples() -> Note {
 
 /// For the events whose samples are left to chance, each with its name and their number.
 pub fn of_few_samples<'n>(events: impl Iterator<Item = (&'n str, u64)>) -> Option<Note> {
-    let few = events.filter(|(_, samples)| (1..FEW_SAMPLES).contains(samples));
-    let few =
-        few.map(|(name, samples)| format!("{} of {name}", number::counted(samples, "sample")));
-    let few = Some(few.collect::<Vec<_>>()).filter(|all| !all.is_empty())?;
+    let few: Vec<_> = events.filter(|(_, samples)| (1..FEW_SAMPLES).contains(samples)).collect();
+    let fewest = few.iter().map(|(_, samples)| *samples).min()?;
+    let few = few
+        .iter()
+        .map(|(name, samples)| format!("{} of {name}", number::counted(*samples, "sample")));
     let text = format!(
         "with only {}, the figures are rough; record a longer run, or at a higher rate (-F, -c)",
-        listed(&few)
+        listed(&few.collect::<Vec<_>>())
     );
-    Some(Note::on_whole("the small number of samples", text))
+    // That is about how far off a share can be.
+    let doubt = 90.0 / (fewest as f64).sqrt();
+    Some(Note::on_whole("the small number of samples", text).touching(doubt))
 }
 
 /// What the `[unsampled]` row of an event holds, given its periods and those of the whole event.
@@ -214,8 +217,8 @@ fn cause_of(end: StackEnd, stack_copy: u32) -> Option<String> {
             _ => format!("were deeper than the {copy} that was copied"),
         },
         StackEnd::NoUnwindInfo => {
-            "met code without unwind tables, or whose file is missing; build that code with \
-             -fasynchronous-unwind-tables"
+            "met code without unwind tables, or whose file is missing; if it is C or C++, build it \
+             with -fasynchronous-unwind-tables"
                 .into()
         }
         StackEnd::BadFrame => "met unwind tables that gave no valid caller".into(),
@@ -245,8 +248,8 @@ pub fn of_uncertain_stacks(stats: &SampleStats) -> impl Iterator<Item = Note> {
         let (topic, what) = match end {
             StackEnd::RootByFramePointers if share >= NOTEWORTHY_PERCENT => (
                 "unwinding by frame pointers",
-                "were partly unwound by frame pointers, which can miss a caller; unwind tables \
-                 (-fasynchronous-unwind-tables) make them exact",
+                "were partly unwound by frame pointers, which can miss a caller; for C and C++, \
+                 -fasynchronous-unwind-tables avoids that",
             ),
             StackEnd::Completed => (
                 "inferred callers",

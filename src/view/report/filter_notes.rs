@@ -27,8 +27,8 @@ fn of_own_code(profile: &Profile) -> Option<Note> {
     let is_it = |stack: Stack| Some(profile.locations[stack.location as usize].binary) == name;
     let share = Some(profile.share_with(is_it)).filter(|&it| it > 0.0)?;
     let text = format!(
-        "{NO_OWN_CODE} is {} of the profile, whose stacks have only libraries and runtimes; if some of \
-         that code is yours, name it with --own-code=REGEX",
+        "{NO_OWN_CODE} ({}) is stacks of only libraries and runtimes, such as a garbage collector's; \
+         `--focus '{NO_OWN_CODE}'` shows them, and if some are yours, name that code with --own-code=REGEX",
         number::percent(share)
     );
     Some(Note::on_part(NO_OWN_CODE, share, text))

@@ -2,28 +2,48 @@
 
 use super::{filter_notes, script_notes, symbol_notes};
 use crate::profile::breakdown::Key;
-use crate::profile::{Caller, Event, Label, Profile, Source, Stack, Value, off_cpu};
+use crate::profile::{Caller, Event, Idle, Label, Profile, Source, Stack, Value, off_cpu};
 use crate::sample::Marker;
 use crate::view::notes::{self, Note, Notes, sampling};
 use crate::view::number;
 use crate::view::text::listed;
 
-/// `shows_callers` says whether the view has frames other than the sampled ones.
-pub fn of(profile: &Profile, shows_callers: bool) -> Notes {
-    // Only a recorder of ours that finished has stored the run, and it has printed its notes.
-    let was_recorded = |source: &Source| source.run.is_some() && source.pieces.is_none();
-    let is_known = !profile.is_live && matches!(&*profile.sources, [it] if was_recorded(it));
+/// How much a view shows of the code that was sampled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Only threads, binaries and the like.
+    NoFunctions,
+    Functions,
+    Callers,
+}
+
+impl Detail {
+    pub fn with_callers(shows_callers: bool) -> Self {
+        if shows_callers { Self::Callers } else { Self::Functions }
+    }
+}
+
+pub fn of(profile: &Profile, detail: Detail) -> Notes {
+    let is_known = matches!(&*profile.sources, [only] if only.has_shown_notes);
     let is_narrowed = profile.events.iter().any(|event| profile.is_narrowed(event));
 
     let mut all = Notes::from_iter(profile.sources.iter().flat_map(of_source));
     all.extend(profile.sources.iter().flat_map(of_ending).map(|note| note.known(is_known)));
     all.extend(filter_notes::of(profile));
-    all.extend(of_view(profile, shows_callers));
+    all.extend(of_view(profile, detail == Detail::Callers));
     all.extend(of_sampling(profile).into_iter().map(|note| note.known(is_known)));
-    let of_shown = of_shown_samples(profile, is_narrowed).into_iter();
-    all.extend(of_shown.map(|note| note.known(is_known && !is_narrowed)));
-    all.extend(script_notes::of(profile));
-    all.extend(symbol_notes::of(profile, shows_callers));
+    let mut of_shown = of_shown_samples(profile, is_narrowed);
+    if detail != Detail::NoFunctions {
+        let (stats, copy) = (profile.stats(), stack_copy(profile));
+        let truncated = match is_narrowed {
+            true => profile.share_with(|stack| stack.caller == Caller::Truncated),
+            false => sampling::truncated_share(&stats),
+        };
+        of_shown.extend(sampling::of_truncation(truncated, &stats, copy));
+        all.extend(script_notes::of(profile));
+        all.extend(symbol_notes::of(profile, detail == Detail::Callers));
+    }
+    all.extend(of_shown.into_iter().map(|note| note.known(is_known && !is_narrowed)));
     all
 }
 
@@ -186,11 +206,6 @@ fn of_shown_samples(profile: &Profile, is_narrowed: bool) -> Vec<Note> {
         event.leader.is_none() && (event.cost.period > event.cost.samples || event.is_cpu_time)
     });
     all.extend(sampling::of_few_samples(by_chance.map(|event| (&*event.name, event.cost.samples))));
-    let truncated = match is_narrowed {
-        true => profile.share_with(|stack| stack.caller == Caller::Truncated),
-        false => sampling::truncated_share(&stats),
-    };
-    all.extend(sampling::of_truncation(truncated, &stats, stack_copy(profile)));
     all
 }
 
@@ -202,6 +217,18 @@ pub fn of_single_event(profile: &Profile) -> Option<Note> {
         "other events",
         format!("this shows one event, {shown}; --event chooses another"),
     ))
+}
+
+/// For a flame graph, which unlike the default table has the waits of idle threads.
+pub fn of_idle_threads(profile: &Profile) -> Option<Note> {
+    let Idle { threads, cost, .. } = Some(Idle::of(profile)).filter(|it| it.threads > 0)?;
+    let text = format!(
+        "this includes {} in which {} waited for work; the table of `perfmon report` leaves that out, \
+         and has the same shares with --idle",
+        number::duration(cost.period),
+        number::counted(threads as u64, "idle thread")
+    );
+    Some(Note::on_view("idle threads", text))
 }
 
 /// The user and system time of all the recordings.

@@ -70,11 +70,19 @@ fn of_gap(
         _ => ("missing symbols", "function names"),
     };
     let remedy = cause_and_remedy(gap, profile);
-    Some(Note::on_part(
-        topic,
-        share,
-        format!("{lacking} are missing for {}: {remedy}", listed(&named)),
-    ))
+    let text = format!("{lacking} are missing for {}: {remedy}", listed(&named));
+    // Those shares are of the samples, which need not cover much of the profile.
+    let unsampled: f64 = profile
+        .events
+        .iter()
+        .map(|it| it.unsampled as f64 / it.unfiltered_cost.period.max(1) as f64)
+        .sum();
+    let sampled = if profile.events.iter().any(|it| profile.is_narrowed(it)) {
+        1.0
+    } else {
+        1.0 - unsampled / profile.events.len() as f64
+    };
+    Some(Note::on_part(topic, share, text).touching(share * sampled))
 }
 
 fn of_java_stacks(profile: &Profile) -> Option<Note> {

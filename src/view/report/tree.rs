@@ -101,7 +101,8 @@ fn fold_runtime(
         else {
             return false;
         };
-        let frame = Frame { function, line: lines.of_row(breakdown, branch.row) };
+        let line = lines.of_row(breakdown, branch.row);
+        let frame = Frame { function, line, file: line.map(|line| line.file) };
         branch.cost.own.is_zero()
             && !binary.is_some_and(|binary| breakdown.profile.is_kernel(binary))
             && runtime::is_runtime(breakdown.profile, binary, frame)

@@ -26,7 +26,9 @@ const FUNCTIONS: [[&str; 3]; 7] = [
     ["void Cursor::operator[](int n)", "Cursor().operator[]", "Cursor::operator[](int)"],
     ["void first_phase(int n)", "first_phase", "first_phase(int)"],
 ];
-const SEARCHES: [&str; 22] = [
+const SEARCHES: [&str; 24] = [
+    "[[:punct:]]at",
+    "main()",
     "find",
     "Find",
     "(?i)FIND",

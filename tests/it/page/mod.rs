@@ -221,6 +221,9 @@ fn a_deep_stack_opens_at_its_hot_part() {
     let mut browser = Chromium::start(&lab);
     browser.open("flame.html");
     assert!((0..36).any(|row| name_at(&mut browser, 0.3, row).0 == "hot"));
+    browser.tab_to("#flame");
+    browser.press("ArrowUp");
+    assert_eq!(browser.text("#tooltip b"), "hot");
 }
 
 #[test]
@@ -241,7 +244,7 @@ fn waits_are_searched_by_marker_and_by_cause() {
     browser.press("Escape");
     browser.type_text("/^child");
     let matched = browser.text("#matched");
-    let (_, by_cause) = matched.split_once("; ").unwrap();
+    let by_cause = matched.split("; ").find(|part| part.ends_with("cause of a wait")).unwrap();
     assert_near(&matched, leading_number(by_cause), share("--wait ^child"), 0.051);
 }
 
