@@ -11,6 +11,12 @@ pub fn count(text: &str) -> Result<u64, String> {
     .map_err(|problem| problem.explain(text, "a number such as 10000, 10k or 1.5M"))
 }
 
+/// As [`count`], or else a decimal such as `0.25`.
+pub fn count_or_fraction(text: &str) -> Result<f64, String> {
+    let fraction = text.parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
+    count(text).map(|count| count as f64).or_else(|why| fraction.ok_or(why))
+}
+
 /// A number of bytes, with binary suffixes.
 pub fn bytes(text: &str) -> Result<u64, String> {
     let lower = text.trim().to_lowercase();

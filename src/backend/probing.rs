@@ -62,8 +62,6 @@ pub struct Metric {
     pub costs: [u64; COST_CLASSES],
 }
 
-pub const WALL_TIME: &str = "wall-time";
-pub const CPU_TIME: &str = "cpu-time";
 pub const COST_CLASSES: usize = 5;
 /// The class of reading the count of one more of the thread's probes, which a hit does for each.
 pub const OTHER_PROBE: usize = 4;

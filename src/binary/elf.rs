@@ -93,10 +93,12 @@ impl Elf {
         Some(ElfAddress(segment.address.wrapping_add(offset - segment.offsets.start)))
     }
 
-    /// The address of a mapping of code, which can begin a little before its segment does.
-    pub fn code_mapped_from(&self, offset: u64) -> Option<ElfAddress> {
+    /// What a process adds to the file's addresses, if it maps `offset` at `start`. A mapping can
+    /// begin a little before its segment does.
+    pub fn load_bias(&self, start: u64, offset: u64) -> Option<u64> {
         let segment = self.segments.iter().find(|segment| segment.offsets.end > offset)?;
-        Some(ElfAddress(segment.address.wrapping_add(offset).wrapping_sub(segment.offsets.start)))
+        let address = segment.address.wrapping_add(offset).wrapping_sub(segment.offsets.start);
+        Some(start.wrapping_sub(address))
     }
 
     /// The file offsets from `address` to the end of its segment.

@@ -54,7 +54,7 @@ pub fn of_mapped_file(pid: Pid, address: u64, module: &Module) -> Option<Elf> {
     let is_64_bit = *image.get(4)? == 2;
     point_to_sections(&mut image, is_64_bit, 0, 0)?;
     let bare = Elf::new(path, Bytes::Copied(image))?;
-    let bias = address.wrapping_sub(bare.code_mapped_from(code.offset)?.0);
+    let bias = bare.load_bias(address, code.offset)?;
     let sections = match is_64_bit {
         true => sections::<FileHeader64<NativeEndian>>(&bare, bias),
         false => sections::<FileHeader32<NativeEndian>>(&bare, bias),

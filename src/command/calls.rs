@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use nix::unistd::geteuid;
 
-use super::output::Output;
+use super::output::{self, Output};
 use crate::backend::Selection;
 use crate::backend::probing::Moment;
 use crate::child::Status;
@@ -13,8 +13,8 @@ use crate::measure::stat::budget::Check;
 use crate::probe::{InlinedEverywhere, Planner};
 use crate::usage::bad_usage;
 use crate::view::calls::{Measurement, notes, write_document, write_tables};
+use crate::view::stat;
 use crate::view::text::listed;
-use crate::view::{self, stat};
 
 pub fn run(args: &CallsArgs) -> Result<u8> {
     let workload = args.workload();
@@ -25,7 +25,7 @@ pub fn run(args: &CallsArgs) -> Result<u8> {
     }
     let backend = Selection::default().backend()?;
     let mut planner = Planner::new(args.selectors(), args.debug_data.search(None)?);
-    let output = args.output.as_deref().map_or_else(Output::stderr, Output::file)?;
+    let output = Output::file_or_stderr(args.output.as_deref())?;
     let plan = backend.plan_probes(&backend.expand(args.event_groups()?))?;
     let calls = calls::measure(&*plan, &workload, &mut planner, args.slowest.into(), &mut review)?;
 
@@ -48,7 +48,7 @@ pub fn run(args: &CallsArgs) -> Result<u8> {
             false => write_tables(out, &measurement, terminal)
                 .and_then(|()| stat::write_verdicts(out, &checks, terminal)),
         })?;
-        let broken = checks.iter().filter(|it| args.output.is_some() && it.holds() == Some(false));
+        let broken = checks.iter().filter(|it| args.output.is_some() && it.is_broken());
         Output::stderr()?.write(|out, terminal| stat::write_verdicts(out, broken, terminal))?;
     }
     refuse_unmeasured(&planner, &calls)?;
@@ -71,8 +71,7 @@ fn review(planner: &Planner, moment: Moment) -> Result<()> {
             let note =
                 format!("so far {}", notes::not_found(planner, missing, &InlinedEverywhere::new()));
             // A note that cannot be written is no reason to kill the command.
-            let _ = Output::stderr()
-                .map(|it| it.write(|out, terminal| view::notes::write(out, &[note], terminal)));
+            let _ = output::note(note);
         }
         (Moment::SoonAfter, None) => {}
     }
@@ -109,7 +108,7 @@ fn refuse_unmeasured(planner: &Planner, calls: &Calls) -> Result<()> {
 }
 
 fn verdict(checks: &[Check]) -> Result<u8> {
-    if checks.iter().any(|check| check.holds() == Some(false)) {
+    if checks.iter().any(Check::is_broken) {
         return Ok(super::LIMIT_BROKEN);
     }
     let open = Vec::from_iter(checks.iter().filter(|check| check.holds().is_none()));

@@ -9,13 +9,13 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::stat::fstat;
 
-use super::output::Output;
+use super::output;
 use crate::cli::{DEFAULT_RECORDING, ProfileArgs};
 use crate::profile::Profile;
 use crate::profile::build::{self, Grain, Input, LoadOptions};
 use crate::progress::Step;
 use crate::usage::bad_usage;
-use crate::view::{notes, text};
+use crate::view::text;
 
 const PERFS_RECORDING: &str = "perf.data";
 
@@ -43,7 +43,7 @@ fn open_inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {
     {
         Some(path) if is_piped => {
             let note = format!("this is {}; to read standard input, give -i -", path.display());
-            Output::stderr()?.write(|out, terminal| notes::write(out, &[note], terminal))?;
+            output::note(note)?;
             Ok(vec![open_input(path)?])
         }
         Some(path) => Ok(vec![open_input(path)?]),

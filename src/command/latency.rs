@@ -25,7 +25,7 @@ pub fn run(args: &StatArgs, backend: &dyn Backend, event: EventSpec) -> Result<u
         }
         return Output::stdout()?.write(|out, _| dry_run::write(out, &steps)).map(|()| 0);
     }
-    let output = args.output.as_deref().map_or_else(Output::stderr, Output::file)?;
+    let output = Output::file_or_stderr(args.output.as_deref())?;
 
     let (mut runs, mut caveats, mut status) = (Vec::new(), Vec::new(), Status::Exited(0));
     let workload = Workload { command: args.measure.command.clone(), ..Workload::default() };

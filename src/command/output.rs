@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use super::output_name;
 use crate::output_file::{self, Access, Replacement, is_same_file};
 use crate::progress::Step;
+use crate::view::notes;
 use crate::view::terminal::{Colour, Terminal};
 
 /// One for the whole process, as its streams are.
@@ -99,6 +100,10 @@ impl Output {
         path.map_or_else(Self::stdout, Self::file)
     }
 
+    pub fn file_or_stderr(path: Option<&Path>) -> Result<Self> {
+        path.map_or_else(Self::stderr, Self::file)
+    }
+
     /// Only for a file: progress would scribble over a terminal's text, or a pager's.
     pub fn step(&self, total: Option<u64>) -> Option<Step> {
         let is_file =
@@ -145,6 +150,11 @@ impl Output {
             other => other.with_context(|| cannot_write(&self.path)),
         }
     }
+}
+
+/// Writes one note to standard error.
+pub fn note(text: String) -> Result<()> {
+    Output::stderr()?.write(|out, terminal| notes::write(out, &[text], terminal))
 }
 
 fn cannot_write(path: &Path) -> String {

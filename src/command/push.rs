@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::output::Output;
+use super::output::{self, Output};
 use crate::cli::RecordArgs;
 use crate::host;
 use crate::profile::build::{self, Input, LoadOptions};
@@ -16,7 +16,7 @@ use crate::push::pyroscope::{self, Server};
 use crate::push::{News, Pusher, Spool, Totals};
 use crate::usage::bad_usage;
 use crate::view::report::pprof::{self, Reader};
-use crate::view::{notes, number, text};
+use crate::view::{number, text};
 
 const USUAL_INTERVAL: Duration = Duration::from_secs(10);
 const USUAL_SPOOL_BYTES: u64 = 64 << 20;
@@ -140,6 +140,5 @@ fn tell(news: News) {
         }
     };
     // A log that is closed is no reason to stop recording.
-    let _ =
-        Output::stderr().map(|it| it.write(|out, terminal| notes::write(out, &[note], terminal)));
+    let _ = output::note(note);
 }

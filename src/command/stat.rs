@@ -59,7 +59,7 @@ pub fn run(args: &StatArgs) -> Result<u8> {
         warmups: args.warmup,
         audits: events_were_named || !args.budgets.is_empty(),
     };
-    let output = args.output.as_deref().map_or_else(Output::stderr, Output::file)?;
+    let output = Output::file_or_stderr(args.output.as_deref())?;
     let mut printer = Printer { args, request, output, previous: None };
     let mut report = |totals| printer.interval(Series::of_one(totals), None);
     let intervals = args.interval.map(|length| Intervals {
@@ -109,7 +109,7 @@ fn from_pattern(typed: &[EventGroup], named: &[EventGroup]) -> Vec<bool> {
 }
 
 fn verdict(checks: &[Check], left_running: u32) -> Result<u8> {
-    if checks.iter().any(is_broken) {
+    if checks.iter().any(Check::is_broken) {
         return Ok(super::LIMIT_BROKEN);
     }
     let cause = |check: &Check| match (check.value, check.growth) {
@@ -134,10 +134,6 @@ fn verdict(checks: &[Check], left_running: u32) -> Result<u8> {
     let Some(first) = open.peek().map(|check| cause(check)) else { return Ok(0) };
     let names: Vec<_> = open.filter(|it| cause(it) == first).map(|check| &check.name).collect();
     bail!("cannot tell whether the limit holds, as {} {first}", listed(&names))
-}
-
-fn is_broken(check: &Check) -> bool {
-    check.holds() == Some(false)
 }
 
 struct Printer<'a> {
@@ -194,7 +190,7 @@ impl Printer<'_> {
             let is_unsaid = separator.is_some() || output.is_some();
             stat::write_verdicts(
                 out,
-                checks.iter().filter(|it| is_unsaid && is_broken(it)),
+                checks.iter().filter(|it| is_unsaid && it.is_broken()),
                 terminal,
             )
         })

@@ -12,6 +12,10 @@ pub const NANOSECONDS: &str = "ns";
 pub const SHARE: &str = "share";
 pub const BYTES: &str = "bytes";
 
+/// The names of two figures that are no events.
+pub const WALL_TIME: &str = "wall-time";
+pub const CPU_TIME: &str = "cpu-time";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Count {
     pub label: String,
@@ -131,6 +135,11 @@ impl Reading {
 impl Count {
     pub fn value(&self) -> Option<f64> {
         self.reading.ticks().map(|ticks| ticks as f64 * self.scale)
+    }
+
+    /// Whether it is an estimate, scaled up from the part of the run in which it had a counter.
+    pub fn is_scaled(&self) -> bool {
+        self.reading.status() == CountStatus::Scaled
     }
 }
 

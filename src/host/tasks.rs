@@ -11,6 +11,9 @@ pub use procfs_core::process::Stat;
 
 use crate::sample::Pid;
 
+/// `USER_HZ`, in which [`Stat`] has its times.
+pub const TICKS_PER_SECOND: u64 = 100;
+
 pub fn processes() -> Vec<Pid> {
     numbers_in("/proc")
 }
@@ -91,7 +94,7 @@ pub fn arguments(pid: Pid, name: &str) -> Option<String> {
     Some(words.collect::<Vec<_>>().join(" "))
 }
 
-fn program(tid: Pid) -> PathBuf {
+pub fn program(tid: Pid) -> PathBuf {
     format!("/proc/{tid}/exe").into()
 }
 

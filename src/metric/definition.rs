@@ -77,9 +77,12 @@ impl Definition {
         ALL.iter().find(|definition| definition.name.eq_ignore_ascii_case(name))
     }
 
+    pub(super) fn is_level_1(&self) -> bool {
+        self.unit == Unit::Topdown && self.parent.is_none()
+    }
+
     pub(super) fn level_1_of(core: &CoreKind) -> impl Iterator<Item = &'static Self> {
-        let shares = ALL.iter().filter(|it| it.unit == Unit::Topdown && it.parent.is_none());
-        shares.filter(|it| row(it.name, core).is_some())
+        ALL.iter().filter(|it| it.is_level_1() && row(it.name, core).is_some())
     }
 
     /// The event whose samples show where in the code a top-down share arises.

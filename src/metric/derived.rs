@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::definition::{Definition, Unit};
-use crate::counts::{Count, CountStatus};
+use crate::counts::Count;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Derived {
@@ -28,7 +28,6 @@ pub enum Form {
 /// The metric that best explains `count`, if everything that it needs was measured.
 pub fn for_count(count: &Count, all: &[Count], wall_time: Duration) -> Option<Derived> {
     let value = count.value()?;
-    let scaled = |count: &Count| count.reading.status() == CountStatus::Scaled;
     let measured = |other: &&Count| other.value().is_some_and(|value| value > 0.0);
     let is = |other: &Count, name: &str| other.generic.as_deref() == Some(name);
     // The two sides of a ratio must cover the same privilege levels.
@@ -38,7 +37,7 @@ pub fn for_count(count: &Count, all: &[Count], wall_time: Duration) -> Option<De
             .find(|other| is(other, name) && other.privilege == count.privilege)
     };
     let over = |divisor: &Count, factor: f64, name: &str, form: Form| {
-        let estimated = scaled(count) || scaled(divisor);
+        let estimated = count.is_scaled() || divisor.is_scaled();
         Some(Derived {
             name: name.to_owned(),
             value: value / divisor.value()? * factor,
@@ -66,7 +65,7 @@ pub fn for_count(count: &Count, all: &[Count], wall_time: Duration) -> Option<De
                 name: "cpus-used".into(),
                 value: cpus,
                 form: Form::Quotient("CPUs used"),
-                estimated: scaled(count),
+                estimated: count.is_scaled(),
             });
         }
         // The clocks run in every mode, so user cycles over them would not be a frequency.

@@ -4,7 +4,7 @@ use super::definition::{Definition, Unit};
 use super::formula;
 use super::selection::{Metric, Metrics};
 use crate::backend::{Caveat, Counted};
-use crate::counts::{Count, CountStatus, NANOSECONDS, Reading, Reason};
+use crate::counts::{Count, NANOSECONDS, Reading, Reason};
 use crate::statistics::Summary;
 
 /// How far the vendors' approximations, and counts from different moments, may take a share of the
@@ -63,12 +63,8 @@ impl Figure {
     }
 
     fn is_level_1(&self) -> bool {
-        self.definition.unit == Unit::Topdown && self.definition.parent.is_none()
+        self.definition.is_level_1()
     }
-}
-
-fn is_scaled(count: &Count) -> bool {
-    count.reading.status() == CountStatus::Scaled
 }
 
 impl Metric {
@@ -116,7 +112,7 @@ impl Metrics {
                     _ => "",
                 },
                 value: self.summary(metric, runs),
-                is_estimate: runs.iter().any(|run| metric.counts(run).any(is_scaled)),
+                is_estimate: runs.iter().any(|run| metric.counts(run).any(Count::is_scaled)),
                 coverage: runs
                     .iter()
                     .flat_map(|run| metric.counts(run))
@@ -173,7 +169,7 @@ impl Metrics {
                 .any(|it| matches!(it, Caveat::LeftGroup { event } if label.starts_with(event)))
                 || self.group_of_event[position] != self.group_of_event[ratio[0]]
         };
-        ratio.iter().any(|&position| is_scaled(&run.counts[position])) && ratio.iter().any(has_left)
+        ratio.iter().any(|&position| run.counts[position].is_scaled()) && ratio.iter().any(has_left)
     }
 }
 

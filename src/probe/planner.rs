@@ -9,7 +9,7 @@ use super::module::{Match, Module};
 use super::placement::{CodeAddress, Obstacle, Placed, Placer};
 use super::selector::Selector;
 use crate::address_space::{ModuleId, Spaces};
-use crate::binary::{Binaries, ElfAddress, Search};
+use crate::binary::{Binaries, Search};
 use crate::sample::{Mapping, Pid, Sideband, Stamp};
 
 /// A function that a selector has named.
@@ -122,14 +122,14 @@ impl Planner {
         Image { mappings, ..image }
     }
 
-    /// Returns what is added to the module's addresses, if its file can be read.
+    /// Returns the module's load bias, if its file can be read.
     fn read(&mut self, id: ModuleId, mapping: &Mapping) -> Option<(ModuleId, u64)> {
         let module = self.spaces.module(id);
         let binary = self.binaries.get(id, module).ok()?;
-        let ElfAddress(start) = binary.elf.code_mapped_from(mapping.file_offset)?;
+        let bias = binary.elf.load_bias(mapping.start, mapping.file_offset)?;
         let file_name = if mapping.path.starts_with(b"/") { module.name() } else { return None };
         self.modules.entry(id).or_insert_with(|| Module::new(&binary, file_name, &self.selectors));
-        Some((id, mapping.start.wrapping_sub(start)))
+        Some((id, bias))
     }
 
     fn note(

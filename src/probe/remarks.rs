@@ -45,19 +45,11 @@ impl Planner {
                     unmatched.contains(&index) || (is_home && it.is_pattern())
                 };
                 self.selectors.iter().enumerate().position(|(index, it)| {
-                    is_open(index, it)
-                        && it.looks_in(&module.name)
-                        && it.may_fit(name.as_bytes())
-                        && it.fit(name).is_some()
+                    is_open(index, it) && it.looks_in(&module.name) && it.fits(name)
                 })
             };
             let selectors = &self.selectors;
-            let is_wanted = |name: &str| {
-                is_named(name)
-                    || selectors
-                        .iter()
-                        .any(|it| it.may_fit(name.as_bytes()) && it.fit(name).is_some())
-            };
+            let is_wanted = |name: &str| is_named(name) || selectors.iter().any(|it| it.fits(name));
             for InlinedCall { callee, caller } in
                 symbols::inlined_calls(&module.binary, &is_wanted).unwrap_or_default()
             {

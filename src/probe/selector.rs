@@ -92,6 +92,11 @@ impl Selector {
     }
 
     /// `name` is demangled.
+    pub fn fits(&self, name: &str) -> bool {
+        self.may_fit(name.as_bytes()) && self.fit(name).is_some()
+    }
+
+    /// `name` is demangled.
     pub fn fit(&self, name: &str) -> Option<Fit> {
         let typed = self.name();
         // Go writes the types of a generic function between square brackets.

@@ -10,9 +10,7 @@ use crate::arch::Arch;
 use crate::backend::{self, Inspect};
 use crate::host::{self, memory};
 use crate::runtime::{Runtimes, ScriptReader};
-use crate::sample::{
-    CallChain, Frame, Inspection, Pid, RED_ZONE_BYTES, RegisterAbi, Sample, Sideband, Stamp,
-};
+use crate::sample::{CallChain, Frame, Inspection, Pid, RED_ZONE_BYTES, Sample, Sideband, Stamp};
 use crate::unwind::Registers;
 
 /// Reading this much takes a tenth of the time between two samples.
@@ -81,13 +79,13 @@ impl Inspector {
         stack_bytes: usize,
     ) -> Option<Sample> {
         let start = host::monotonic_time();
-        let Blocked { blockage, stack_pointer, pc } = causes::look_up(thread, &self.descriptors)?;
-        let is_narrow = u32::try_from(pc | stack_pointer).is_ok();
+        let Blocked { blockage, abi, stack_pointer, pc } =
+            causes::look_up(thread, &self.descriptors)?;
         let mut sample = Sample {
             stamp: Stamp { event: usize::MAX, ..thread },
             chain: CallChain::of_leaf(Frame::User(pc)),
             register_mask: Some(Arch::host()?.least_registers()),
-            abi: if is_narrow { RegisterAbi::Bits32 } else { RegisterAbi::Bits64 },
+            abi,
             registers: vec![stack_pointer, pc],
             stack: memory::read(thread.tid, stack_pointer, stack_bytes),
             blockage: Some(Box::new(blockage)),
@@ -111,12 +109,8 @@ impl Inspector {
         if end.is_none() && runtime.is_none() {
             return None;
         }
-        let arch = if sample.abi == RegisterAbi::Bits32 {
-            Arch::host()?.as_32_bit()
-        } else {
-            Arch::host()
-        };
-        let registers = Registers::of_sample(arch?, sample.register_mask?, &sample.registers)?;
+        let arch = sample.abi.arch_on(Arch::host()?)?;
+        let registers = Registers::of_sample(arch, sample.register_mask?, &sample.registers)?;
         let start = registers.position.checked_sub(RED_ZONE_BYTES as u64)?;
         let whole = end.map(|end| {
             memory::read(tid, start, end.saturating_sub(start).min(MAX_STACK_BYTES) as usize)

@@ -149,9 +149,9 @@ fn dump_path(pid: Pid, spaces: &Spaces) -> Option<&Path> {
 
 /// No later than the process started.
 fn start_time(pid: Pid) -> Option<SystemTime> {
-    const TICKS_A_SECOND: u64 = 100;
     let ticks = tasks::stat(pid)?.starttime;
     let uptime: u64 = fs::read_to_string("/proc/uptime").ok()?.split('.').next()?.parse().ok()?;
-    SystemTime::now()
-        .checked_sub(Duration::from_secs((uptime + 2).checked_sub(ticks / TICKS_A_SECOND)?))
+    SystemTime::now().checked_sub(Duration::from_secs(
+        (uptime + 2).checked_sub(ticks / tasks::TICKS_PER_SECOND)?,
+    ))
 }

@@ -133,7 +133,7 @@ impl Runtimes {
                 .iter()
                 .find_map(|(symbol, detect)| detect(Exports::if_among_them(&binary, symbol)?))
         });
-        let bias = mapping.start.wrapping_sub(binary.elf.code_mapped_from(mapping.file_offset)?.0);
+        let bias = binary.elf.load_bias(mapping.start, mapping.file_offset)?;
         Some(program.as_ref()?.loaded(process(bias)))
     }
 

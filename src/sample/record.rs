@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::frame::{CallChain, Frame, Marker};
 use super::inspection::Inspection;
 use super::wait::{Blockage, Wait};
+use crate::arch::Arch;
 
 pub type Pid = i32;
 
@@ -178,6 +179,13 @@ pub enum RegisterAbi {
     None,
     Bits32,
     Bits64,
+}
+
+impl RegisterAbi {
+    /// The architecture of a thread that has this ABI on a `machine`.
+    pub fn arch_on(self, machine: Arch) -> Option<Arch> {
+        if self == Self::Bits32 { machine.as_32_bit() } else { Some(machine) }
+    }
 }
 
 /// Everything other than samples that is needed to make sense of them.

@@ -75,7 +75,7 @@ impl Unwinder {
             return &[];
         };
         let maps = spaces.maps(sample.stamp.pid);
-        let arch = if sample.abi == RegisterAbi::Bits32 { arch.as_32_bit() } else { Some(arch) };
+        let arch = sample.abi.arch_on(arch);
         let registers =
             arch.and_then(|arch| Registers::of_sample(arch, register_mask, &sample.registers));
         if let Some(registers) = &registers {
@@ -130,11 +130,11 @@ impl Unwinder {
         let (maps, generation) =
             (spaces.maps(sample.stamp.pid), spaces.generation(sample.stamp.pid));
         let code = Code { maps, generation, spaces, binaries, running: None, jit: None };
-        let is_narrow =
+        let is_32_bit =
             code.at(last.address()).is_some_and(|(binary, _)| binary.elf.word_bytes == 4);
         // On PowerPC every frame is a link in the chain.
         let arch =
-            if is_narrow { arch.as_32_bit() } else { Some(arch) }.filter(|&it| it != Arch::PowerPc);
+            if is_32_bit { arch.as_32_bit() } else { Some(arch) }.filter(|&it| it != Arch::PowerPc);
         self.rule_cache.unwinding(arch?, last.address(), false, &code)
     }
 

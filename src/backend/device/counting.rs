@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Bank, DeviceEvent, READ_INTERVAL, Setup};
+use super::{Bank, DeviceEvent, READ_INTERVAL, Setup, refuse_no_inherit};
 use crate::backend::{Caveat, Counted, Counters, CountingPlan, Programming};
 use crate::child::Outcome;
 use crate::counts::{Count, Reading};
@@ -21,9 +21,7 @@ impl<S: Setup> Plan<S> {
 }
 
 fn admit(scope: &Scope) -> Result<()> {
-    if scope.leaves_out_children {
-        bad_usage!("this device counts the whole machine, so --no-inherit cannot narrow it");
-    }
+    refuse_no_inherit(scope)?;
     if scope.split.is_some() {
         bad_usage!(
             "this device has one count for the whole machine, and cannot split it by CPU or thread"

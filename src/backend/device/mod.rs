@@ -17,6 +17,8 @@ use anyhow::Result;
 use super::{Caveat, Programming};
 use crate::counts::Timestamp;
 use crate::event::Privilege;
+use crate::scope::Scope;
+use crate::usage::bad_usage;
 
 /// Well within the second in which a [`Bank`] must be read.
 const READ_INTERVAL: Duration = Duration::from_millis(250);
@@ -76,4 +78,11 @@ pub trait Bank {
     fn caveats(&self) -> Vec<Caveat> {
         Vec::new()
     }
+}
+
+fn refuse_no_inherit(scope: &Scope) -> Result<()> {
+    if scope.leaves_out_children {
+        bad_usage!("this device counts the whole machine, so --no-inherit cannot narrow it");
+    }
+    Ok(())
 }

@@ -50,14 +50,19 @@ pub fn open_on<T>(
     Ok((opened, Vec::new()))
 }
 
+pub fn check_running(pids: &[Pid]) -> Result<()> {
+    if let Some(pid) = pids.iter().find(|&&pid| !tasks::process_lives(pid)) {
+        bail!("there is no process {pid}; `ps -e` shows those that are running");
+    }
+    Ok(())
+}
+
 fn open_on_processes<T>(
     scope: &Scope,
     pids: &[Pid],
     mut open: impl FnMut(&[Target]) -> Result<T>,
 ) -> Result<(T, Vec<Caveat>)> {
-    if let Some(pid) = pids.iter().find(|&&pid| !tasks::process_lives(pid)) {
-        bail!("there is no process {pid}; `ps -e` shows those that are running");
-    }
+    check_running(pids)?;
     // A named process that is not ours is an error, which opening explains.
     let is_left_out = |pid: &Pid| !pids.contains(pid) && tasks::is_closed_to_us(*pid);
     let look = || {

@@ -10,7 +10,7 @@ use crate::child::Outcome;
 use crate::host::tasks;
 use crate::scope::{Scope, Subject};
 
-const TICK_NANOSECONDS: u64 = 10_000_000;
+const TICK_NANOSECONDS: u64 = 1_000_000_000 / tasks::TICKS_PER_SECOND;
 
 /// The CPU time of a tree of processes: their own, and that of the children that they have reaped.
 #[derive(Clone, Copy, Default)]

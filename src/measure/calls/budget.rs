@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use super::distribution::Distribution;
 use super::function::{Function, Statistic};
-use crate::backend::probing::{CPU_TIME, Metric, WALL_TIME};
-use crate::counts::NANOSECONDS;
+use crate::backend::probing::Metric;
+use crate::counts::{CPU_TIME, NANOSECONDS, WALL_TIME};
 use crate::event::generic::{self, normalise};
 use crate::measure::stat::budget::{Check, Relation};
 use crate::probe::Selector;
@@ -84,12 +84,7 @@ impl FromStr for Budget {
             Figure::Of(metric, _) if is_time(metric) => {
                 quantity::time_limit(limit)?.as_nanos() as f64
             }
-            _ => {
-                let fraction = limit.parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
-                quantity::count(limit)
-                    .map(|count| count as f64)
-                    .or_else(|why| fraction.ok_or(why))?
-            }
+            _ => quantity::count_or_fraction(limit)?,
         };
         Ok(Self {
             selector: function.parse()?,

@@ -1,7 +1,7 @@
 //! `compare --max-regression`: a limit passes only if the whole interval is within it.
 
-use super::measurements::CPU_TIME;
-use super::{Comparison, Contender, Metric, PEAK_RSS, Quality, WALL_TIME};
+use super::{Comparison, Contender, Metric, PEAK_RSS, Quality};
+use crate::counts::{CPU_TIME, WALL_TIME};
 use crate::event::generic::{self, normalise};
 use crate::metric::Definition;
 use crate::statistics::{self, Change, Verdict};

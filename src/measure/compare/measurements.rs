@@ -3,12 +3,10 @@
 use serde::Serialize;
 
 use crate::backend::Counted;
-use crate::counts::{BYTES, CountStatus, NANOSECONDS};
+use crate::counts::{BYTES, CPU_TIME, CountStatus, NANOSECONDS, WALL_TIME};
 use crate::metric::{Definition, Gap, Metrics};
 use crate::statistics::{Change, Summary};
 
-pub const WALL_TIME: &str = "wall-time";
-pub const CPU_TIME: &str = "cpu-time";
 pub const PEAK_RSS: &str = "peak-rss";
 
 /// From the best to the worst. A series is as good as its worst run.

@@ -8,7 +8,7 @@ mod schedule;
 mod simulation;
 
 pub use gate::{ACCOUNTED, Doubt, Judgement, Limit};
-pub use measurements::{Measurements, Metric, PEAK_RSS, Quality, WALL_TIME};
+pub use measurements::{Measurements, Metric, PEAK_RSS, Quality};
 pub use runner::{Options, Stage, compare};
 pub use schedule::Length;
 

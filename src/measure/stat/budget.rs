@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Series;
 use crate::child::Usage;
-use crate::counts::{BYTES, Count, NANOSECONDS};
+use crate::counts::{BYTES, CPU_TIME, Count, NANOSECONDS, WALL_TIME};
 use crate::event::generic::{self, normalise};
 use crate::event::{self, EventGroup, EventSpec, Selector};
 use crate::metric::{self, Definition};
@@ -108,6 +108,10 @@ impl Check {
         let [for_least, for_most] = [least, most].map(|it| self.relation.holds(it, self.limit));
         (for_least == for_most).then_some(for_least)
     }
+
+    pub fn is_broken(&self) -> bool {
+        self.holds() == Some(false)
+    }
 }
 
 impl FromStr for Budget {
@@ -125,10 +129,10 @@ impl Figure {
     fn named(name: &str) -> Result<Self, String> {
         let normal = normalise(name);
         Ok(match &*normal {
-            "wall-time" | "duration-time" => Self::WallTime,
+            WALL_TIME | "duration-time" => Self::WallTime,
             "user-time" => Self::UserTime,
             "system-time" => Self::SystemTime,
-            "cpu-time" => Self::CpuTime,
+            CPU_TIME => Self::CpuTime,
             "peak-rss" | "peak-memory" => Self::PeakMemory,
             _ if let Some(definition) = Definition::find(name) => Self::Metric(definition),
             ratio if ratio.ends_with("-miss-rate") || ratio.ends_with("-mpki") => {
@@ -149,22 +153,19 @@ impl Figure {
     /// In the unit that JSON has for the figure.
     fn amount(&self, text: &str) -> Result<f64, String> {
         let is_clock = |spec| main_name(spec).is_some_and(|name| name.ends_with("-clock"));
-        let fraction = text.trim().parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
         let text = text.trim();
         match self {
             Self::PeakMemory => Ok(quantity::size_limit(text)? as f64),
             Self::Metric(definition) if !definition.unit.is_share() => {
-                let number = fraction.or(quantity::count(text).ok().map(|count| count as f64));
-                number.ok_or_else(|| format!("'{text}' is not a ratio such as 1.5"))
+                quantity::count_or_fraction(text)
+                    .map_err(|_| format!("'{text}' is not a ratio such as 1.5"))
             }
             Self::Metric(..) => quantity::percent_limit(text),
             // A PMU's own events can have units, such as joules, of which there are thousandths.
             Self::Event(spec) if spec.label.contains('/') && text.ends_with('m') => Err(format!(
                 "the m in '{text}' could be thousandths or millions; write a fraction such as 0.005, or M"
             )),
-            Self::Event(spec) if !is_clock(spec) => {
-                quantity::count(text).map(|count| count as f64).or_else(|why| fraction.ok_or(why))
-            }
+            Self::Event(spec) if !is_clock(spec) => quantity::count_or_fraction(text),
             _ => Ok(quantity::time_limit(text)?.as_nanos() as f64),
         }
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::backend::{Caveat, Counted, DeviceCaveat};
 use crate::child::{Status, Usage};
-use crate::counts::{Count, CountStatus, Part, Reading, Timestamp};
+use crate::counts::{Count, Part, Reading, Timestamp};
 use crate::statistics::Summary;
 
 #[derive(Clone)]
@@ -79,7 +79,7 @@ impl Series {
     }
 
     pub fn event_is_estimate(&self, index: usize) -> bool {
-        self.mean_counts()[index].reading.status() == CountStatus::Scaled
+        self.mean_counts()[index].is_scaled()
     }
 
     /// Of a figure, over the runs that have it.
@@ -176,7 +176,7 @@ pub fn between(earlier: Option<&Counted>, later: &Counted) -> Counted {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::counts::Reason;
+    use crate::counts::{CountStatus, Reason};
 
     #[test]
     fn a_mean_is_exact_only_if_every_run_was() {

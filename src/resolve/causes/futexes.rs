@@ -28,8 +28,7 @@ impl Futexes {
             // A binary's data follows its code, or on arm64 lies within the first mapping of both.
             let (start, place) = spaces.maps(pid).last_before(address)?;
             let binary = binaries.get(place.module, spaces.module(place.module)).ok()?;
-            let own_address =
-                binary.elf.code_mapped_from(place.offset)?.0.wrapping_add(address - start);
+            let own_address = address.wrapping_sub(binary.elf.load_bias(start, place.offset)?);
             self.0.entry(place.module).or_insert_with(|| Variables::read(&binary)).at(own_address)
         };
         match variable() {

@@ -29,6 +29,7 @@ use system_calls::{Argument, PAGE_FAULT, STOPPED};
 
 pub struct Blocked {
     pub blockage: Blockage,
+    pub abi: RegisterAbi,
     pub stack_pointer: u64,
     pub pc: u64,
 }
@@ -41,20 +42,21 @@ pub fn look_up(thread @ Stamp { tid, .. }: Stamp, descriptors: &Descriptors) -> 
         rest.split_whitespace().map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
     let words = words.collect::<Option<Vec<_>>>()?;
     let &[ref arguments @ .., stack_pointer, pc] = &*words else { return None };
-    // A 32-bit process numbers its calls differently.
-    let is_narrow = u32::try_from(pc | stack_pointer).is_ok();
+    let is_32_bit = u32::try_from(pc | stack_pointer).is_ok();
+    let abi = if is_32_bit { RegisterAbi::Bits32 } else { RegisterAbi::Bits64 };
     let (call, state) = (number.parse().ok().and_then(system_calls::name), tasks::state(tid)?);
     let blockage = match (call, arguments.first_chunk()) {
         _ if b"Tt".contains(&state) => Blockage { verb: STOPPED.into(), object: None },
         (_, None) if state == b'D' => Blockage { verb: PAGE_FAULT.into(), object: None },
         (_, None) => Blockage::default(),
-        (Some(call), Some(&arguments)) if !is_narrow => {
+        // A 32-bit process numbers its calls differently.
+        (Some(call), Some(&arguments)) if !is_32_bit => {
             let read = |address, bytes| memory::read(tid, address, bytes);
             describe(call, arguments, &read, &|descriptor| descriptors.observe(thread, descriptor))
         }
         _ => Blockage { verb: format!("system call {number}"), object: None },
     };
-    Some(Blocked { blockage, stack_pointer, pc })
+    Some(Blocked { blockage, abi, stack_pointer, pc })
 }
 
 fn describe(

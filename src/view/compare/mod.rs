@@ -17,7 +17,8 @@ use super::terminal::Terminal;
 use super::text::{listed, printable};
 use super::tint::Tint;
 use super::{notes, number, stat};
-use crate::measure::compare::{Comparison, Contender, Metric, PEAK_RSS, Quality, WALL_TIME};
+use crate::counts::WALL_TIME;
+use crate::measure::compare::{Comparison, Contender, Metric, PEAK_RSS, Quality};
 use crate::statistics::{Change, Verdict};
 
 /// Fewer disturbed runs than this share are found in every long comparison.

@@ -36,7 +36,7 @@ impl Row {
             }
             Some((value, _)) => number::grouped_with_hundredths(value / divisor),
         };
-        (if status == CountStatus::Scaled { format!("~{text}") } else { text }, unit)
+        (if self.count.is_scaled() { format!("~{text}") } else { text }, unit)
     }
 }
 
@@ -93,8 +93,7 @@ fn event_cells(row: &Row, measurement: &Measurement) -> Vec<Cell> {
         true => describe(metric).replace("CPU second", "CPU s"),
         false => describe(metric),
     });
-    let reading = row.count.reading;
-    let coverage = reading.coverage().filter(|_| reading.status() == CountStatus::Scaled);
+    let coverage = row.count.reading.coverage().filter(|_| row.count.is_scaled());
     let cells = [
         value,
         unit.into(),

@@ -10,7 +10,7 @@ mod run;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{DeviceEvent, Setup};
+use super::{DeviceEvent, Setup, refuse_no_inherit};
 use crate::arch::Arch;
 use crate::backend::{CallGraph, Goal, Programming, Rate, Sampler, SamplingPlan, SamplingRequest};
 use crate::child::trace::Tracer;
@@ -48,9 +48,7 @@ impl<S: Setup> Plan<S> {
                  which cannot be done for {name}; give only a command"
             );
         }
-        if request.scope.leaves_out_children {
-            bad_usage!("this device counts the whole machine, so --no-inherit cannot narrow it");
-        }
+        refuse_no_inherit(&request.scope)?;
         if request.takes_addresses {
             bad_usage!("this device does not report data addresses; leave out -d");
         }

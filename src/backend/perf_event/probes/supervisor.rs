@@ -14,6 +14,7 @@ use super::opener::Opener;
 use super::reader;
 use super::tasks::{Tasks, Timing};
 use crate::backend::perf_event::priority::RaisedPriority;
+use crate::backend::perf_event::targets;
 use crate::backend::probing::{Change, HitSink, Missed, Moment, Probed, Prober};
 use crate::backend::{Caveat, Refusal};
 use crate::child::Outcome;
@@ -50,9 +51,7 @@ impl<'s> Supervisor<'s> {
         let mut tracer = Tracer::supervising(command);
         match (&scope.subject, command) {
             (Subject::Processes(pids), _) => {
-                if let Some(pid) = pids.iter().find(|&&pid| !tasks::process_lives(pid)) {
-                    bail!("there is no process {pid}; `ps -e` shows those that are running");
-                }
+                targets::check_running(pids)?;
                 if let Some(pid) = pids.iter().find(|&&pid| tasks::is_closed_to_us(pid)) {
                     bail!("cannot probe process {pid}: {}", Refusal::NotOurs);
                 }
@@ -151,7 +150,7 @@ impl<'s> Supervisor<'s> {
     }
 
     fn note_privileges(&mut self, pid: Pid) {
-        match std::fs::read_link(format!("/proc/{pid}/exe")) {
+        match std::fs::read_link(tasks::program(pid)) {
             Ok(path) if !geteuid().is_root() && program::changes_credentials(&path) => {
                 self.caveats.push(Caveat::PrivilegeWithheld(path.display().to_string()))
             }

@@ -8,9 +8,6 @@ use std::ptr::without_provenance_mut;
 use crate::sample::Pid;
 
 pub const EVENT_STOP: i32 = 128;
-/// Among arm64's registers, and a bit of it.
-pub const PSTATE_WORD: usize = 33;
-pub const SOFTWARE_STEP: u64 = 1 << 21;
 const NT_PRSTATUS: usize = 1;
 /// More than the general registers of any architecture.
 const MAX_REGISTER_BYTES: usize = 512;
@@ -105,8 +102,15 @@ pub fn resume(tid: Pid, resumption: Resumption) {
 /// On arm64 the kernel turns a thread's breakpoints off at a hit, and on again after a single step, of
 /// which the tracer is not told. To continue the thread would cancel that step, and leave them off.
 fn is_stepping_over_breakpoint(tid: Pid) -> bool {
-    let pstate = || Some(u64::from_ne_bytes(*registers(tid)?.as_chunks().0.get(PSTATE_WORD)?));
-    cfg!(target_arch = "aarch64") && pstate().is_some_and(|pstate| pstate & SOFTWARE_STEP != 0)
+    cfg!(target_arch = "aarch64") && registers(tid).is_some_and(|bytes| has_software_step(&bytes))
+}
+
+/// Whether PSTATE.SS is set in these arm64 registers.
+pub fn has_software_step(registers: &[u8]) -> bool {
+    const PSTATE_WORD: usize = 33;
+    const SOFTWARE_STEP: u64 = 1 << 21;
+    let pstate = registers.as_chunks().0.get(PSTATE_WORD);
+    pstate.is_some_and(|&pstate| u64::from_ne_bytes(pstate) & SOFTWARE_STEP != 0)
 }
 
 /// The kernel itself puts a thread back into its job-control stop.

@@ -101,10 +101,10 @@ pub fn is_in_timed_epoll(tid: Pid) -> bool {
 pub fn at_reported_breakpoint(tid: Pid) -> Option<(u64, u64)> {
     const X86_RESUME_FLAG: u64 = 1 << 16;
     let set = RegisterSet::of(tid)?;
-    let (pc, stack_pointer, flags, flag) = match set.arch {
-        Arch::X86_64 => (16, 19, 18, X86_RESUME_FLAG),
-        Arch::Aarch64 => (32, 31, ptrace::PSTATE_WORD, ptrace::SOFTWARE_STEP),
+    let (pc, stack_pointer, is_at_breakpoint) = match set.arch {
+        Arch::X86_64 => (16, 19, set.unsigned(18) & X86_RESUME_FLAG != 0),
+        Arch::Aarch64 => (32, 31, ptrace::has_software_step(&set.bytes)),
         Arch::I386 | Arch::PowerPc => return None,
     };
-    (set.unsigned(flags) & flag != 0).then(|| (set.unsigned(pc), set.unsigned(stack_pointer)))
+    is_at_breakpoint.then(|| (set.unsigned(pc), set.unsigned(stack_pointer)))
 }
