@@ -97,7 +97,7 @@ pub enum Change {
         stack_pointer: u64,
     },
     ThreadEnded(Pid),
-    /// Or it has replaced its program, or the measurement is over.
+    /// Also sent at an exec, and when the measurement is over.
     ProcessEnded,
 }
 

@@ -13,16 +13,16 @@ use crate::cli::RecordArgs;
 use crate::host;
 use crate::profile::build::{self, Input, LoadOptions};
 use crate::push::pyroscope::{self, Server};
-use crate::push::{News, Pusher, Spool, Totals};
+use crate::push::{Notice, Pusher, Spool, Totals};
 use crate::usage::bad_usage;
 use crate::view::report::pprof::{self, Reader};
 use crate::view::{number, text};
 
-const USUAL_INTERVAL: Duration = Duration::from_secs(10);
-const USUAL_SPOOL_BYTES: u64 = 64 << 20;
-const MOST_CREDENTIAL_BYTES: u64 = 16 << 10;
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
+const DEFAULT_SPOOL_BYTES: u64 = 64 << 20;
+const MAX_CREDENTIAL_BYTES: u64 = 16 << 10;
 /// Pyroscope's limit, by default.
-const MOST_LABELS: usize = 30;
+const MAX_LABELS: usize = 30;
 
 type Labels = BTreeMap<String, String>;
 
@@ -43,7 +43,7 @@ pub fn around(
         .context("there is no home folder for the spool; name one with --spool")?;
     let destination = format!("{} {}", server.url, server.tenant.as_deref().unwrap_or_default());
     let spool =
-        Spool::open(&parent, &destination, continuous.spool_size.unwrap_or(USUAL_SPOOL_BYTES))
+        Spool::open(&parent, &destination, continuous.spool_size.unwrap_or(DEFAULT_SPOOL_BYTES))
             .with_context(|| {
                 format!(
                     "cannot keep a spool in {}; name another place with --spool",
@@ -51,12 +51,12 @@ pub fn around(
                 )
             })?;
     let folder = spool.folder.clone();
-    let pusher = Pusher::start(server, spool, tell)?;
+    let pusher = Pusher::start(server, spool, notify)?;
 
     let push = |recording| {
         request(recording, &labels, time).transpose().into_iter().for_each(|it| pusher.push(it))
     };
-    let status = record((continuous.push_interval.unwrap_or(USUAL_INTERVAL), &push));
+    let status = record((continuous.push_interval.unwrap_or(DEFAULT_INTERVAL), &push));
     let Totals { sent, dropped, waiting } = pusher.finish();
     if status.is_ok() && !args.quiet || dropped + waiting > 0 {
         let waiting = (waiting > 0)
@@ -79,13 +79,13 @@ fn credential(path: Option<&Path>) -> Result<Option<String>> {
         text.clear();
         // The name is not quoted, since the credential itself may have been typed in its place.
         File::open(path)
-            .and_then(|file| file.take(MOST_CREDENTIAL_BYTES).read_to_string(&mut text))
+            .and_then(|file| file.take(MAX_CREDENTIAL_BYTES).read_to_string(&mut text))
             .context("cannot read the file of --push-auth")?;
     }
     Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 
-/// systemd gives a service the first.
+/// systemd sets `STATE_DIRECTORY` for a service.
 fn state_folder() -> Option<PathBuf> {
     let of_user = || {
         let state = variable("XDG_STATE_HOME").map(PathBuf::from);
@@ -103,10 +103,10 @@ fn labels(args: &RecordArgs) -> Result<Labels> {
     let own = [("service_name".into(), service), ("hostname".into(), host::describe().name)];
     let labels: Labels = own.into_iter().chain(args.continuous.label.iter().cloned()).collect();
     // The samples have up to four, and the server adds as many again.
-    if labels.len() + 10 > MOST_LABELS {
+    if labels.len() + 10 > MAX_LABELS {
         bad_usage!(
-            "Pyroscope takes {MOST_LABELS} labels in all; give --label at most {} times",
-            MOST_LABELS - 12
+            "Pyroscope takes {MAX_LABELS} labels in all; give --label at most {} times",
+            MAX_LABELS - 12
         );
     }
     Ok(labels)
@@ -131,11 +131,13 @@ fn request(mut file: File, labels: &Labels, time: &str) -> Result<Option<Vec<u8>
     Ok(Some(pyroscope::request(labels, bytes)))
 }
 
-fn tell(news: News) {
-    let note = match news {
-        News::Failing(why) => format!("cannot push for now, so profiles wait in the spool: {why}"),
-        News::Recovered => "pushing works again".into(),
-        News::Dropped(why, count) => {
+fn notify(notice: Notice) {
+    let note = match notice {
+        Notice::Failing(why) => {
+            format!("cannot push for now, so profiles wait in the spool: {why}")
+        }
+        Notice::Recovered => "pushing works again".into(),
+        Notice::Dropped(why, count) => {
             format!("{} dropped so far: {why}", number::counted(count, "profile"))
         }
     };

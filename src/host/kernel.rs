@@ -55,7 +55,7 @@ impl SymbolList {
 
     /// Where addresses are hidden from us, which makes them all zero, it visits none.
     pub fn visit(&self, mut visit: impl FnMut(Symbol) -> ControlFlow<()>) {
-        // What is asked twice will be asked again, as for each piece of a recording.
+        // A second visit suggests more, as for each piece of a recording, so the list is cached.
         if self.was_visited.swap(true, Ordering::Relaxed) {
             self.read_ahead();
         }

@@ -81,10 +81,10 @@ pub fn name(tid: Pid) -> Option<Vec<u8>> {
 /// As many as fit a limit. The first is left out if it only repeats `name`, which is the process's.
 /// `None` if the process has gone, or has taken another name, as by an exec.
 pub fn arguments(pid: Pid, name: &str) -> Option<String> {
-    const MOST_BYTES: u64 = 2048;
+    const MAX_BYTES: u64 = 2048;
     let mut bytes = Vec::new();
     let file = fs::File::open(format!("/proc/{pid}/cmdline")).ok()?;
-    file.take(MOST_BYTES).read_to_end(&mut bytes).ok().filter(|&length| length > 0)?;
+    file.take(MAX_BYTES).read_to_end(&mut bytes).ok().filter(|&length| length > 0)?;
     self::name(pid).filter(|now| String::from_utf8_lossy(now) == name)?;
     let text = String::from_utf8_lossy(&bytes);
     let mut words = text.trim_end_matches('\0').split('\0').peekable();

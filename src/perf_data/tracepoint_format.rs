@@ -5,7 +5,7 @@
 use crate::bytes::{ByteOrder, Cursor};
 
 /// No real one has more, nor longer names. A forged format must not multiply its samples.
-const MOST_FIELDS: usize = 256;
+const MAX_FIELDS: usize = 256;
 const LONGEST_NAME: usize = 64;
 
 pub struct Format {
@@ -46,7 +46,7 @@ impl Format {
             subsystem: subsystem.into(),
             name: value("name:")?.into(),
             id: value("ID:")?.parse().ok()?,
-            fields: fields.take(MOST_FIELDS).collect(),
+            fields: fields.take(MAX_FIELDS).collect(),
         })
     }
 

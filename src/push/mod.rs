@@ -15,13 +15,13 @@ use anyhow::{Context, Result, bail};
 use pyroscope::{Failure, Server};
 pub use spool::Spool;
 
-const FIRST_RETRY: Duration = Duration::from_millis(500);
-const LAST_RETRY: Duration = Duration::from_secs(60);
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
 /// How long the end of a recording waits for what is still to be sent.
-const LAST_CHANCE: Duration = Duration::from_secs(5);
+const FINISH_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// What a user should hear of while it goes on.
-pub enum News {
+/// What the user is told during the recording.
+pub enum Notice {
     Failing(String),
     Recovered,
     /// With the number dropped so far.
@@ -37,7 +37,7 @@ pub struct Totals {
 struct Shared {
     server: Server,
     spool: Spool,
-    tell: fn(News),
+    notify: fn(Notice),
     sent: AtomicU32,
     dropped: AtomicU32,
 }
@@ -51,8 +51,8 @@ pub struct Pusher {
 
 impl Pusher {
     /// Fails if the server refuses us, or if it has never answered from here.
-    pub fn start(server: Server, spool: Spool, tell: fn(News)) -> Result<Self> {
-        match server.greet() {
+    pub fn start(server: Server, spool: Spool, notify: fn(Notice)) -> Result<Self> {
+        match server.check_connection() {
             Ok(()) => spool
                 .note_server_reached()
                 .with_context(|| format!("cannot write to {}", spool.folder.display()))?,
@@ -63,7 +63,7 @@ impl Pusher {
             }
             Err(why) => bail!("cannot push to {}: {why}", server.url),
         }
-        let shared = Arc::new(Shared { server, spool, tell, sent: 0.into(), dropped: 0.into() });
+        let shared = Arc::new(Shared { server, spool, notify, sent: 0.into(), dropped: 0.into() });
         let ((wake, woken), (runs, running)) = (mpsc::channel(), mpsc::channel());
         let of_thread = shared.clone();
         let thread = std::thread::Builder::new().name("perfmon-push".into());
@@ -88,7 +88,7 @@ impl Pusher {
     pub fn finish(self) -> Totals {
         let Self { shared, wake, running } = self;
         drop(wake);
-        let _ = running.into_inner().map(|running| running.recv_timeout(LAST_CHANCE));
+        let _ = running.into_inner().map(|running| running.recv_timeout(FINISH_TIMEOUT));
         Totals {
             sent: shared.sent.load(Ordering::Relaxed).into(),
             dropped: shared.dropped.load(Ordering::Relaxed).into(),
@@ -98,11 +98,11 @@ impl Pusher {
 }
 
 impl Shared {
-    /// It is told ever more rarely, so that a long outage fills no log.
+    /// Notifies only when the total reaches a power of two, so that a long outage fills no log.
     fn note_dropped(&self, count: u64, why: String) {
         let before = u64::from(self.dropped.fetch_add(count as u32, Ordering::Relaxed));
         if before.checked_ilog2() < (before + count).checked_ilog2() {
-            (self.tell)(News::Dropped(why, before + count));
+            (self.notify)(Notice::Dropped(why, before + count));
         }
     }
 
@@ -112,14 +112,14 @@ impl Shared {
             match (self.send_waiting(), pause) {
                 (Ok(()), None) => {}
                 (Ok(()), Some(_)) => {
-                    (self.tell)(News::Recovered);
+                    (self.notify)(Notice::Recovered);
                     pause = None;
                 }
                 (Err(why), None) => {
-                    (self.tell)(News::Failing(why.to_string()));
-                    pause = Some(FIRST_RETRY);
+                    (self.notify)(Notice::Failing(why.to_string()));
+                    pause = Some(FIRST_BACKOFF);
                 }
-                (Err(_), Some(last)) => pause = Some(LAST_RETRY.min(2 * last)),
+                (Err(_), Some(last)) => pause = Some(MAX_BACKOFF.min(2 * last)),
             }
             if is_last {
                 return;
@@ -127,7 +127,7 @@ impl Shared {
             is_last = match pause {
                 None => woken.recv().is_err(),
                 Some(pause) => {
-                    // By chance, so that a fleet does not come back all at once.
+                    // Random jitter keeps a fleet of recorders from retrying all at once.
                     let due = Instant::now() + pause.mul_f64(0.5 + fastrand::f64() / 2.0);
                     let wait =
                         || woken.recv_timeout(due.saturating_duration_since(Instant::now())).err();
@@ -139,9 +139,9 @@ impl Shared {
     }
 
     fn send_waiting(&self) -> Result<(), Failure> {
-        let Some(_turn) = self.spool.take_turn() else { return Ok(()) };
+        let Some(_lock) = self.spool.try_lock() else { return Ok(()) };
         for path in self.spool.waiting().unwrap_or_default() {
-            // It may have made room for a newer one.
+            // It may have been removed to make room for a newer one.
             let Ok(request) = fs::read(&path) else { continue };
             match self.server.send(&request) {
                 Ok(()) => _ = self.sent.fetch_add(1, Ordering::Relaxed),

@@ -15,8 +15,8 @@ const PATH: &str = "/push.v1.PusherService/Push";
 const CONTENT_TYPE: &str = "application/proto";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
-const MOST_BYTES_READ: u64 = 4096;
-const MOST_LETTERS_QUOTED: usize = 200;
+const MAX_RESPONSE_BYTES: u64 = 4096;
+const MAX_QUOTED_CHARACTERS: usize = 200;
 
 #[derive(Message)]
 struct PushRequest {
@@ -129,7 +129,7 @@ impl Server {
     }
 
     /// Sends a request with no profile, which the server may take or call invalid.
-    pub fn greet(&self) -> Result<(), Failure> {
+    pub fn check_connection(&self) -> Result<(), Failure> {
         match self.post(&[], CONNECT_TIMEOUT) {
             Err(Failure::Rejected(_)) => Ok(()),
             other => other,
@@ -160,7 +160,7 @@ impl Server {
         let (status, kind) = (response.status(), response.body().mime_type().map(str::to_owned));
         let mut text = Vec::new();
         // The status says enough without it.
-        let _ = response.body_mut().as_reader().take(MOST_BYTES_READ).read_to_end(&mut text);
+        let _ = response.body_mut().as_reader().take(MAX_RESPONSE_BYTES).read_to_end(&mut text);
         let error: serde_json::Value = serde_json::from_slice(&text).unwrap_or_default();
         let answer = format!("it answers {status}{}", self.reason_in(&error));
         Err(match status.as_u16() {
@@ -184,6 +184,6 @@ impl Server {
             .secrets
             .iter()
             .fold(message.to_owned(), |text, secret| text.replace(secret, "..."));
-        format!(" ({})", String::from_iter(message.chars().take(MOST_LETTERS_QUOTED)))
+        format!(" ({})", String::from_iter(message.chars().take(MAX_QUOTED_CHARACTERS)))
     }
 }

@@ -71,7 +71,7 @@ impl Spool {
     }
 
     /// While the file is open, no other recorder sends. `None` if one is doing so.
-    pub fn take_turn(&self) -> Option<File> {
+    pub fn try_lock(&self) -> Option<File> {
         File::open(&self.folder).ok().filter(|folder| folder.try_lock().is_ok())
     }
 }

@@ -71,7 +71,8 @@ impl Inspect for Reader<'_> {
 }
 
 impl Inspector {
-    /// It is of no event, and has the time at which all had been read. `/proc` gives two registers.
+    /// Samples a blocked thread through `/proc`, which gives only its pc and stack pointer. The
+    /// sample belongs to no event, and its time is that at which the reading ended.
     pub(super) fn examine(
         &self,
         scripts: &mut ScriptReader,

@@ -22,8 +22,8 @@ use crate::{backend, host, thread_pool};
 /// The frames after which Linux stops following frame pointers, unless it is told otherwise.
 const USUAL_KERNEL_FRAME_LIMIT: usize = 127;
 /// Unwinding this many takes ten times as long as starting a thread.
-const SAMPLES_FOR_A_THREAD: usize = 256;
-const SAMPLES_A_TURN: usize = 32;
+const MIN_SAMPLES_PER_THREAD: usize = 256;
+const SAMPLES_PER_BATCH: usize = 32;
 
 /// What the profiled processes are running, as of the records so far.
 pub struct Processes {
@@ -174,7 +174,7 @@ impl Processes {
     /// Does the most of [`Self::unwind`] on several cores, if there are samples enough for that.
     pub(super) fn unwind_ahead(&mut self, samples: &mut [&mut Sample]) {
         let Self { spaces, binaries, settings, unwinders, inspector, .. } = self;
-        let threads = samples.len() / SAMPLES_FOR_A_THREAD;
+        let threads = samples.len() / MIN_SAMPLES_PER_THREAD;
         if threads < 2 {
             return;
         }
@@ -182,10 +182,10 @@ impl Processes {
         unwinders.resize_with(unwinders.len().max(threads), Unwinder::default);
         // A task's samples follow each other, as an unwinder is quickest with what it has just seen.
         samples.sort_by_cached_key(|sample| sample.stamp.tid);
-        let turns = Mutex::new(samples.chunks_mut(SAMPLES_A_TURN));
-        let next_turn = || turns.lock().ok()?.next();
+        let batches = Mutex::new(samples.chunks_mut(SAMPLES_PER_BATCH));
+        let next_batch = || batches.lock().ok()?.next();
         thread_pool::map(&mut unwinders[..threads], threads, |unwinder| {
-            for sample in std::iter::from_fn(next_turn).flatten() {
+            for sample in std::iter::from_fn(next_batch).flatten() {
                 inspector.runtimes.unwind(unwinder, sample, *settings, spaces, binaries);
             }
         });

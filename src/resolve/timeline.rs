@@ -258,7 +258,7 @@ impl Timeline {
         if self.is_losing_switches {
             return;
         }
-        let mut reads_left = Waits::MAX_READS_A_SWEEP;
+        let mut reads_left = Waits::MAX_READS_PER_SWEEP;
         threads.retain(|&tid, thread| {
             if thread.activity == Activity::Unknown {
                 thread.activity = match tasks::state(tid) {

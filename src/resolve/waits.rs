@@ -186,7 +186,7 @@ pub struct Waits {
 
 impl Waits {
     /// So that a crowd of blocked threads does not hold up the samples.
-    pub const MAX_READS_A_SWEEP: usize = 256;
+    pub const MAX_READS_PER_SWEEP: usize = 256;
 
     pub fn new(clock: &Attr, samples_switches: bool) -> Self {
         Self {

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-/// So it can be mistaken for its successor for no more than this part of its own life.
+/// An entry is checked again after 1/FRACTION of its age, which bounds how long it can be stale.
 const FRACTION: u32 = 200;
 
 pub struct Expiry {

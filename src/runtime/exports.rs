@@ -10,9 +10,9 @@ use crate::binary::{Binary, ElfAddress};
 pub struct Exports(Arc<Binary>);
 
 impl Exports {
-    /// `None` unless it is a 64-bit little-endian binary that may have the symbol. It is asked of
-    /// every binary, so no table is parsed.
-    pub fn if_among_them(binary: &Arc<Binary>, symbol: &str) -> Option<Self> {
+    /// `None` unless it is a 64-bit little-endian binary that may have the symbol. This is called for
+    /// every binary, so it only searches the string table.
+    pub fn if_exporting(binary: &Arc<Binary>, symbol: &str) -> Option<Self> {
         let elf = &binary.elf;
         let has_name =
             |names: &[u8]| memchr::memmem::find(names, format!("{symbol}\0").as_bytes()).is_some();

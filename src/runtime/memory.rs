@@ -29,7 +29,7 @@ pub struct Memory {
     used: Vec<u64>,
     reads: usize,
     system_calls: usize,
-    /// That [`Self::bytes`] has ever given.
+    /// The total length that [`Self::bytes`] has been asked for.
     given_bytes: usize,
 }
 
@@ -42,7 +42,7 @@ impl Memory {
         self.used.clear();
     }
 
-    /// Whether it has given so much that it gives no more. Caches go with it, which bounds them.
+    /// Whether [`Self::bytes`] has reached its limit. The caller must then drop its caches.
     pub fn is_spent(&self) -> bool {
         self.given_bytes > MAX_KEPT_BYTES
     }
@@ -51,8 +51,8 @@ impl Memory {
         self.given_bytes = 0;
     }
 
-    /// Whether all that has been read since [`Self::begin`] is of one moment.
-    pub fn is_of_one_moment(&self) -> bool {
+    /// Whether everything since [`Self::begin`] was read by a single system call.
+    pub fn is_from_one_read(&self) -> bool {
         self.system_calls <= 1
     }
 

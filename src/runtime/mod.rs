@@ -39,7 +39,7 @@ const USUAL_NAMES: [&str; 3] = ["python", "jvm", "node"];
 
 type Detect = fn(Exports) -> Option<Box<dyn Program>>;
 
-/// Those of the running processes.
+/// The runtime of each running process that has one.
 #[derive(Default)]
 pub struct Runtimes {
     by_process: RwLock<HashMap<Pid, Arc<dyn Runtime>>>,
@@ -131,7 +131,7 @@ impl Runtimes {
         let program = programs.entry(id).or_insert_with(|| {
             DETECTORS
                 .iter()
-                .find_map(|(symbol, detect)| detect(Exports::if_among_them(&binary, symbol)?))
+                .find_map(|(symbol, detect)| detect(Exports::if_exporting(&binary, symbol)?))
         });
         let bias = binary.elf.load_bias(mapping.start, mapping.file_offset)?;
         Some(program.as_ref()?.loaded(process(bias)))

@@ -12,7 +12,7 @@ use crate::host;
 use crate::sample::{Inspection, Pid, RED_ZONE_BYTES, ScriptCall, Stamp};
 use crate::unwind::Registers;
 
-/// With more, all are forgotten and the living are met anew.
+/// Beyond these limits the caches are cleared, and fill again with the tasks that still run.
 const MAX_PROCESSES: usize = 256;
 const MAX_THREADS: usize = 4096;
 
@@ -55,7 +55,7 @@ impl ScriptReader {
         processes.get_mut(&pid)?.1.read_stack(tid, registers, memory)?;
         previous.extend(memory.used());
         // It is read last, to show that no other CPU has let the thread run meanwhile.
-        match memory.is_of_one_moment() {
+        match memory.is_from_one_read() {
             true => memory.bytes(start, 0, length, length),
             false => Some(host::memory::read(tid, start, length as usize)),
         }

@@ -13,7 +13,7 @@ use crate::usage::bad_usage;
 /// perf sends the string's terminator too, and its clients read five bytes.
 const ACKNOWLEDGEMENT: &[u8] = b"ack\n\0";
 /// All that a pipe holds by default, so that a read never ends within a request.
-const MOST_PENDING_BYTES: u64 = 64 << 10;
+const MAX_PENDING_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Debug)]
 pub struct ControlPaths {
@@ -53,7 +53,7 @@ impl Control {
     pub(super) fn take_requests(&self) -> Vec<Request> {
         let mut bytes = Vec::new();
         // This ends in WouldBlock, with whatever was there appended.
-        let _ = (&self.requests).take(MOST_PENDING_BYTES).read_to_end(&mut bytes);
+        let _ = (&self.requests).take(MAX_PENDING_BYTES).read_to_end(&mut bytes);
         let text = String::from_utf8_lossy(&bytes).to_lowercase();
         let lines = text.split(['\n', '\0']).map(str::trim).filter(|line| !line.is_empty());
         let request = |line| match line {

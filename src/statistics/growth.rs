@@ -17,7 +17,7 @@ const QUIET_DEVIATION: f64 = 0.01;
 /// Address randomisation alone moves a program's page faults by about this many.
 const COUNT_DEVIATION: f64 = 2.0;
 const FEWEST_RUNS_ADVISED: u32 = 10;
-const MOST_RUNS_ADVISED: u32 = 10_000;
+const MAX_RUNS_ADVISED: u32 = 10_000;
 
 /// What makes an event's count differ between runs of the same program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,7 +109,7 @@ impl Growth {
         };
         // Twice the least, since the estimate will move too.
         let fewest = self.before.runs.min(self.after.runs).saturating_add(1);
-        (fewest..=MOST_RUNS_ADVISED / 2).find(settles).map(|runs| FEWEST_RUNS_ADVISED.max(2 * runs))
+        (fewest..=MAX_RUNS_ADVISED / 2).find(settles).map(|runs| FEWEST_RUNS_ADVISED.max(2 * runs))
     }
 
     fn seen(&self, mean: f64) -> f64 {

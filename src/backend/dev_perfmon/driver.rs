@@ -28,7 +28,7 @@ const RESET: Request<1> = Request { name: "PMIORESET", direction: IN, number: 5 
 const TSTAMP: Request<3> = Request { name: "PMIOTSTAMP", direction: OUT, number: 6 };
 const GET: Request<2> = Request { name: "PMIOGET", direction: IN | OUT, number: 7 };
 
-const MOST_COUNTERS: usize = 4;
+const MAX_COUNTERS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct TimestampReading {
@@ -58,7 +58,7 @@ impl Driver {
 
     /// How many counters the driver offers. Asking touches no MSR, so it is safe on any CPU.
     pub fn counters(&self) -> Result<usize> {
-        for counter in 0..MOST_COUNTERS {
+        for counter in 0..MAX_COUNTERS {
             match self.ioctl(&GET, [counter as u32, 0]) {
                 // Busy here means that the counter exists and has not been set up.
                 Ok(_) | Err(Errno::EBUSY) => {}
@@ -73,7 +73,7 @@ impl Driver {
                 }
             }
         }
-        Ok(MOST_COUNTERS)
+        Ok(MAX_COUNTERS)
     }
 
     /// Leaves the counter stopped, at zero.

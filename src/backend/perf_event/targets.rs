@@ -18,7 +18,7 @@ use crate::usage::bad_usage;
 
 /// How long to go on trying for a moment in which a process starts no thread.
 const ATTACH_PATIENCE: Duration = Duration::from_millis(500);
-const MOST_ATTEMPTS: usize = 32;
+const MAX_ATTEMPTS: usize = 32;
 
 /// Calls `open` with the targets of `scope`, and again if they changed meanwhile.
 ///
@@ -75,7 +75,7 @@ fn open_on_processes<T>(
         let (known, left_out) = look();
         let opened = open(&known.iter().copied().map(Target::task).collect::<Vec<_>>());
         attempts += 1;
-        let is_last = attempts == MOST_ATTEMPTS || started.elapsed() > ATTACH_PATIENCE;
+        let is_last = attempts == MAX_ATTEMPTS || started.elapsed() > ATTACH_PATIENCE;
         match (opened, look().0.difference(&known).count()) {
             (Ok(opened), new) if new == 0 || is_last => {
                 let missed = (new > 0).then_some(Caveat::ThreadsMissed(new));

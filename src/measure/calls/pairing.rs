@@ -22,8 +22,8 @@ use crate::unwind::Registers;
 /// Go moves a stack by a multiple of this.
 const GO_STACK_ALIGNMENT: u64 = 2048;
 /// At each pause: how many calls in progress are considered, and how many have their stacks read.
-const CALLS_A_PAUSE: usize = 64;
-const READS_A_PAUSE: usize = 2;
+const CALLS_PER_PAUSE: usize = 64;
+const READS_PER_PAUSE: usize = 2;
 /// Of a Go slot: how many may have been left by a panic, and how many keep their stacks.
 const NEAREST_CALLS: usize = 16;
 /// In a deeper recursion, a call keeps only this much of its stack.
@@ -241,7 +241,7 @@ impl Pairing {
     }
 }
 
-/// Into buffers that are already there.
+/// Reuses the buffers of `to`.
 fn copy(from: &Sample, to: &mut Sample, is_brief: bool) {
     (to.stamp, to.abi, to.register_mask) = (from.stamp, from.abi, from.register_mask);
     to.readings.clone_from(&from.readings);
@@ -341,9 +341,9 @@ impl HitSink for Pairing {
     /// While a call lasts, its callers' frames stay as they are, so they can be read at leisure.
     fn caught_up(&mut self) {
         let (now, mut reads) = (host::monotonic_time(), 0);
-        let mut considered = CALLS_A_PAUSE.min(self.unread.len());
+        let mut considered = CALLS_PER_PAUSE.min(self.unread.len());
         while considered > 0
-            && reads < READS_A_PAUSE
+            && reads < READS_PER_PAUSE
             && let Some(key @ (pid, slot, time)) = self.unread.pop_front()
         {
             let calls =

@@ -8,7 +8,7 @@ use crate::statistics::{self, Change, Verdict};
 
 /// The metrics that every comparison has, before its events.
 pub const ACCOUNTED: [&str; 3] = [WALL_TIME, CPU_TIME, PEAK_RSS];
-const MOST_ROUNDS_ADVISED: f64 = 100_000.0;
+const MAX_ROUNDS_ADVISED: f64 = 100_000.0;
 
 #[derive(Clone, Debug)]
 pub struct Limit {
@@ -90,6 +90,6 @@ pub(super) fn holds(change: Change, limit: f64, rounds: u64) -> Result<bool, Dou
         // An interval narrows with the root of the rounds. Twice the least, as the estimate will move.
         let reach = if fraction < limit { high - fraction } else { fraction - low };
         let needed = (2.0 * rounds as f64 * (reach / (limit - fraction)).powi(2)).ceil();
-        Doubt::Noise((needed <= MOST_ROUNDS_ADVISED).then_some(needed as u64))
+        Doubt::Noise((needed <= MAX_ROUNDS_ADVISED).then_some(needed as u64))
     })
 }

@@ -11,7 +11,7 @@ use crate::statistics::{Change, Verdict};
 
 const TRIALS: u64 = 4000;
 /// 5%, and three standard errors of a rate from that many trials.
-const MOST_FALSE_ALARMS: f64 = 0.06;
+const MAX_FALSE_ALARMS: f64 = 0.06;
 
 /// A machine that disturbs its runs in all the usual ways at once.
 struct Machine {
@@ -69,7 +69,7 @@ fn a_command_is_seldom_called_different_from_itself() {
         let false_alarms = rate(&format!("false alarms in {length:?}"), |seed| {
             compare(seed, length, [1.0; 2]).verdict != Verdict::NoDifference
         });
-        assert!(false_alarms <= MOST_FALSE_ALARMS);
+        assert!(false_alarms <= MAX_FALSE_ALARMS);
     }
 }
 
@@ -83,7 +83,7 @@ fn a_real_difference_is_found_and_its_interval_holds_the_truth() {
         let missed = rate(&format!("intervals without {truth}"), |seed| {
             change(seed).interval.is_none_or(|(low, high)| !(low..=high).contains(&truth))
         });
-        assert!(found >= 0.75 && missed <= MOST_FALSE_ALARMS);
+        assert!(found >= 0.75 && missed <= MAX_FALSE_ALARMS);
     }
 }
 

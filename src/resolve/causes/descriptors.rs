@@ -162,7 +162,7 @@ impl State {
             return None;
         }
         let objects = members.into_iter().filter_map(|member| self.describe(thread, member, false));
-        // One that has no name is half of a pair.
+        // A Unix socket without a name is one end of a `socketpair`.
         let mut sockets = objects.filter(|object| is_socket(object) && object != "unix");
         sockets.next().filter(|_| sockets.next().is_none())
     }

@@ -48,7 +48,7 @@ impl KernelFrames {
         Self(functions)
     }
 
-    /// The outermost counts, so that a fault within `read` is part of that.
+    /// The outermost frame decides, so that a fault within `read` is part of that.
     pub fn system_call(&self, chain: &CallChain) -> Option<&str> {
         chain.frames.iter().rev().find_map(|&frame| {
             let Frame::Kernel(address) = frame else { return None };

@@ -7,7 +7,7 @@ pub const STOPPED: &str = "stopped";
 pub const CHILD: &str = "child";
 pub const SIGNAL: &str = "signal";
 
-/// The one that says what is waited for.
+/// The argument of a system call that says what it waits for.
 pub enum Argument {
     None,
     Descriptor(i32),

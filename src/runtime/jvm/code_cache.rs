@@ -59,7 +59,7 @@ impl CodeCache {
             if !expiry.is_due(now) {
                 return Some(blob.clone());
             }
-            // What is known must do once the process has gone.
+            // Once the process has exited nothing can be read, so the cached entry is kept.
             let address = locate(&self.heaps, pc, vm);
             if address
                 .is_none_or(|it| it == blob.address && identity(it, vm) == Some(blob.identity))

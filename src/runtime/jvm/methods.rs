@@ -34,7 +34,7 @@ impl Method {
 
 pub struct Methods {
     pub sites: Arc<Sites>,
-    /// With the address of each one's `ConstMethod` and its name's symbol.
+    /// By address, each with its [`identity`].
     known: HashMap<u64, (Method, [u64; 3], Expiry)>,
 }
 
@@ -44,7 +44,7 @@ impl Methods {
     }
 
     pub fn get(&mut self, address: u64, now: Instant, vm: &mut Vm) -> Option<&Method> {
-        // What is known must do once the process has gone.
+        // Once the process has exited nothing can be read, so the cached entry is kept.
         if self.known.get(&address).is_none_or(|(.., expiry)| expiry.is_due(now))
             && let Some(identity) = identity(address, vm)
         {

@@ -51,8 +51,8 @@ impl Program for Binary {
         let [runtime, code_type, start, end] =
             [self.runtime, self.code_type, self.evaluator.start, self.evaluator.end]
                 .map(|address| address.wrapping_add(bias));
-        let codes = code::Types { layout: self.layout, code_type, sites };
-        Arc::new(Python { runtime, evaluator: start..end, types: codes })
+        let types = code::Types { layout: self.layout, code_type, sites };
+        Arc::new(Python { runtime, evaluator: start..end, types })
     }
 }
 

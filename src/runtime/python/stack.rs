@@ -14,7 +14,7 @@ use crate::sample::{MAX_FRAMES, Pid, ScriptCall};
 use crate::unwind::Registers;
 
 const MAX_THREAD_STATES: usize = 16_384;
-/// A thread that runs no Python is looked for so seldom that this many times as long is left to it.
+/// After a search for a thread's state, the next waits this many times as long as that one took.
 const SEARCH_PAUSE_FACTOR: u32 = 50;
 const LONGEST_SEARCH_PAUSE: Duration = Duration::from_millis(50);
 /// From `FRAME_OWNED_BY_CSTACK` or `_INTERPRETER` up, a frame only marks where an evaluator began.

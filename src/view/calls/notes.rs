@@ -9,14 +9,14 @@ use crate::probe::{InlinedEverywhere, Obstacle, Planner};
 use crate::view::text::listed;
 use crate::view::{notes, number};
 
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 /// Threads are held for less than this in all if there are only a few.
 const NOTEWORTHY_HOLD: Duration = Duration::from_millis(1);
 
 fn some_of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     let mut names = Vec::from_iter(names.into_iter().map(|name| name.as_ref().to_owned()));
-    if names.len() > MOST_NAMED + 1 {
-        let others = names.drain(MOST_NAMED..).len();
+    if names.len() > MAX_NAMED + 1 {
+        let others = names.drain(MAX_NAMED..).len();
         names.push(format!("{others} others"));
     }
     listed(&names)

@@ -14,7 +14,7 @@ use crate::probe::{FunctionId, Image, MAX_PROBES, Probe};
 use crate::sample::{Identity, Pid};
 
 /// An entry copies so much of the stack that about this many calls fit the ring,
-const CALLS_IN_A_RING: usize = 4096;
+const CALLS_PER_RING: usize = 4096;
 /// within these bounds. Only a call that lasts can have more of its stack read.
 const STACK_BYTES: (usize, usize) = (128, 2048);
 /// More than any record takes.
@@ -56,7 +56,7 @@ impl Group {
         let ring = sizes.find_map(|bytes| Some((Ring::map(&leader, bytes).ok()?, bytes)));
         let stack_bytes = ring
             .as_ref()
-            .map(|(_, bytes)| (bytes / CALLS_IN_A_RING).clamp(STACK_BYTES.0, STACK_BYTES.1) as u32);
+            .map(|(_, bytes)| (bytes / CALLS_PER_RING).clamp(STACK_BYTES.0, STACK_BYTES.1) as u32);
         Ok((Self { tid, leader, counters, probes: Vec::new(), stack_bytes }, ring))
     }
 
