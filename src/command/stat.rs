@@ -122,7 +122,7 @@ fn verdict(checks: &[Check], left_running: u32) -> Result<u8> {
             "may have grown after the command ended, in the processes that it left running".into()
         }
         _ if check.may_be_more => "may leave out child processes that were never waited for".into(),
-        (_, None) => "is only an upper bound".into(),
+        (_, None) => "could only be given an upper bound".into(),
         (_, Some((growth, allowance))) => format!(
             "changed by {}, where {} is allowed; {}",
             gate::interval(growth.interval()),
