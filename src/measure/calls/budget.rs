@@ -50,7 +50,7 @@ impl FromStr for Budget {
             .or(percent.map(Statistic::Percentile));
         // Go's names have dots too, and so do the names of a vendor's events, which go between slashes.
         let is_metric = |it: &str| {
-            let name = normalise(it.split(':').next().unwrap_or_default());
+            let name = before_colon(it);
             [WALL_TIME, CPU_TIME].contains(&&*name)
                 || generic::find(&name).is_some()
                 || it.ends_with('/')
@@ -78,8 +78,9 @@ impl FromStr for Budget {
                 ));
             }
         };
+        // A tracepoint is a count, even if it is `syscalls:sys_enter_clock_gettime`.
         let is_time =
-            |metric: &str| ["-time", "-clock"].iter().any(|it| normalise(metric).contains(it));
+            |metric: &str| ["-time", "-clock"].iter().any(|it| before_colon(metric).contains(it));
         let limit = match &figure {
             Figure::Of(metric, _) if is_time(metric) => {
                 quantity::time_limit(limit)?.as_nanos() as f64
@@ -94,6 +95,11 @@ impl FromStr for Budget {
             limit,
         })
     }
+}
+
+/// An event's normalised name without its modifiers, or a tracepoint's subsystem.
+fn before_colon(metric: &str) -> String {
+    normalise(metric.split(':').next().unwrap_or_default())
 }
 
 fn is_tracepoint(text: &str) -> bool {
@@ -202,6 +208,8 @@ mod tests {
             ("parse.instructions:u.max<=2M", "parse", Some("instructions:u"), 2e6),
             ("parse.cpu/mem_load.l1_miss/.sum<9", "parse", Some("cpu/mem_load.l1_miss/"), 9.0),
             ("parse.sched:sched_switch.max<1", "parse", Some("sched:sched_switch"), 1.0),
+            ("f.syscalls:sys_enter_times.max<5", "f", Some("syscalls:sys_enter_times"), 5.0),
+            ("f.task-clock:u.max<5us", "f", Some("task-clock:u"), 5e3),
             ("helper [a.c:12].p95<1ms", "helper [a.c:12]", None, 1e6),
         ] {
             let budget: Budget = text.parse().unwrap();
