@@ -47,8 +47,16 @@ pub fn monotonic_time() -> u64 {
     nanoseconds(ClockId::CLOCK_MONOTONIC)
 }
 
+/// The closest of a few pairs of readings, as we may be preempted between the two of a pair.
 pub fn clocks() -> Clocks {
-    Clocks { since_1970: nanoseconds(ClockId::CLOCK_REALTIME), monotonic: monotonic_time() }
+    let pair = |_| {
+        let (before, since_1970) = (monotonic_time(), nanoseconds(ClockId::CLOCK_REALTIME));
+        let gap = monotonic_time().saturating_sub(before);
+        (gap, Clocks { since_1970, monotonic: before + gap / 2 })
+    };
+    let mut pairs: [_; 3] = std::array::from_fn(pair);
+    pairs.sort_by_key(|(gap, _)| *gap);
+    pairs[0].1
 }
 
 fn nanoseconds(clock: ClockId) -> u64 {

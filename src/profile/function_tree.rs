@@ -16,8 +16,8 @@ pub struct Call {
 pub struct FunctionTree {
     /// `None` stands for the callers that a truncated stack lacks.
     pub sites: Interner<Option<Code>>,
-    /// Parents come first.
-    pub calls: Interner<Call>,
+    /// In preorder, in which a pass over millions of them finds most parents in the CPU's cache.
+    pub calls: Vec<Call>,
     by_stack: Vec<Option<u32>>,
 }
 
@@ -25,7 +25,10 @@ impl FunctionTree {
     /// It has nothing of the stacks that the filters dropped.
     pub fn new(profile: &Profile, inlined: bool) -> Self {
         let mut tree = Self { by_stack: vec![None; profile.stacks.len()], ..Self::default() };
-        let mut new_stacks = Vec::new();
+        let (mut calls, mut new_stacks) = (Interner::default(), Vec::new());
+        let mut add = |parent, site, inlined| {
+            calls.intern(Call { parent, site: tree.sites.intern(site), inlined })
+        };
         for bucket in &profile.buckets {
             let mut next = Caller::Stack(bucket.key.stack);
             while let Caller::Stack(stack) = next
@@ -36,7 +39,7 @@ impl FunctionTree {
             }
             let mut call = match next {
                 Caller::Root => None,
-                Caller::Truncated => Some(tree.call(None, None, false)),
+                Caller::Truncated => Some(add(None, None, false)),
                 Caller::Stack(known) => tree.by_stack[known as usize],
             };
             while let Some(stack) = new_stacks.pop() {
@@ -46,20 +49,38 @@ impl FunctionTree {
                 {
                     let binary = Some(profile.locations[location as usize].binary);
                     let site = Code { function: Some(frame.function), binary, line: frame.line };
-                    call = Some(tree.call(call, Some(site), depth > 0));
+                    call = Some(add(call, Some(site), depth > 0));
                 }
                 tree.by_stack[stack] = call;
             }
         }
+        let places = preorder(&calls);
+        let placed = |call: Option<u32>| call.map(|call| places[call as usize]);
+        tree.by_stack.iter_mut().for_each(|call| *call = placed(*call));
+        tree.calls = calls.to_vec();
+        for (&call, &place) in calls.iter().zip(&places) {
+            tree.calls[place as usize] = Call { parent: placed(call.parent), ..call };
+        }
         tree
-    }
-
-    fn call(&mut self, parent: Option<u32>, site: Option<Code>, inlined: bool) -> u32 {
-        self.calls.intern(Call { parent, site: self.sites.intern(site), inlined })
     }
 
     /// The innermost call of a stack that has samples.
     pub fn call_of(&self, stack: StackId) -> Option<u32> {
         self.by_stack[stack as usize]
     }
+}
+
+/// The place of each call. Parents must come first.
+fn preorder(calls: &[Call]) -> Vec<u32> {
+    let slot = |call: &Call| call.parent.map_or(calls.len(), |parent| parent as usize);
+    let mut sizes = vec![1; calls.len() + 1];
+    calls.iter().enumerate().rev().for_each(|(index, call)| sizes[slot(call)] += sizes[index]);
+    // By call, the place of its next child.
+    let mut next = vec![0; calls.len() + 1];
+    let place = |(index, call)| {
+        let place = next[slot(call)];
+        (next[slot(call)], next[index]) = (place + sizes[index], place + 1);
+        place
+    };
+    calls.iter().enumerate().map(place).collect()
 }

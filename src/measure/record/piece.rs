@@ -88,11 +88,11 @@ impl Sink for Piece {
 
 /// A process that is gone may have moved to any cgroup, but not out of a container.
 fn cgroup_of(pid: Pid, spaces: &Spaces) -> Option<String> {
-    const MOST_ANCESTORS: usize = 16;
+    const MAX_ANCESTORS: usize = 16;
     tasks::cgroup(pid).or_else(|| {
         let ancestors = std::iter::successors(spaces.parent(pid), |&pid| spaces.parent(pid));
         ancestors
-            .take(MOST_ANCESTORS)
+            .take(MAX_ANCESTORS)
             .find_map(tasks::cgroup)
             .filter(|it| container_of(it).is_some())
     })

@@ -82,9 +82,9 @@ pub fn of_caveats(caveats: &[Caveat]) -> Vec<String> {
                 format!("{} started while perfmon was attaching, and may be left out", number::counted(*threads as u64, "thread"))
             }
             Caveat::ChildrenLeftOut(pids) => {
-                const MOST_NAMED: usize = 8;
-                let named: Vec<_> = pids.iter().take(MOST_NAMED).map(ToString::to_string).collect();
-                let more = if pids.len() > MOST_NAMED { ",..." } else { "" };
+                const MAX_NAMED: usize = 8;
+                let named: Vec<_> = pids.iter().take(MAX_NAMED).map(ToString::to_string).collect();
+                let more = if pids.len() > MAX_NAMED { ",..." } else { "" };
                 format!("descendants that belong to another user are left out ({}{more}); run perfmon as root to include them", named.join(","))
             }
             Caveat::PrivilegeWithheld(program) => {

@@ -7,7 +7,7 @@ use crate::view::number;
 use crate::view::terminal::Terminal;
 use crate::view::text::{listed, paragraph};
 
-const MOST_SHOWN: usize = 3;
+const MAX_SHOWN: usize = 3;
 
 #[derive(Clone, PartialEq)]
 pub struct Note {
@@ -87,7 +87,7 @@ impl Notes {
         }
         let (mut shown, mut topics) = (Vec::new(), Vec::new());
         for note in self.0.iter().filter(|note| note.share >= NOTEWORTHY_PERCENT) {
-            if shown.len() < MOST_SHOWN && !note.is_known {
+            if shown.len() < MAX_SHOWN && !note.is_known {
                 shown.push(note.text.clone());
             } else if !topics.contains(&&note.topic) {
                 topics.push(&note.topic);

@@ -8,7 +8,6 @@ use crate::view::number;
 
 /// With so few, the samples may all be of the runtime's start.
 const LEAST_SAMPLES: u64 = 100;
-const NEARLY_ALL_PERCENT: f64 = 99.0;
 
 /// Each language, the starts of names that only its runtime has, and the versions that we read.
 const RUNTIMES: [(Language, [&str; 2], &str); 3] = [
@@ -22,8 +21,9 @@ pub fn of(profile: &Profile) -> impl Iterator<Item = Note> {
         let (name, samples) = (language.name(), profile.stats().samples);
         if profile.modules.iter().any(|module| module.path == language.binary().as_bytes()) {
             let share = Some(unknown_share(profile, language)).filter(|&it| it >= NOTEWORTHY_PERCENT)?;
+            let has_read_any = profile.locations.iter().any(|it| it.offset != 0 && language_of(profile, it) == Some(language));
             let cause = match language {
-                Language::Python | Language::JavaScript if share > NEARLY_ALL_PERCENT && samples >= LEAST_SAMPLES => "those cannot be read at 10,000 samples a second or more, with -c of an event that is no clock, or where kernel.yama.ptrace_scope forbids it",
+                Language::Python | Language::JavaScript if !has_read_any && samples >= LEAST_SAMPLES => "those cannot be read at 10,000 samples a second or more, with -c of an event that is no clock, or where kernel.yama.ptrace_scope forbids it",
                 Language::Python if profile.modules.iter().any(|it| it.name().starts_with("_greenlet")) => "a greenlet's stack lies on that of the one that started it, whose frames are set aside",
                 Language::Java => "the thread was between two frames or is a virtual one that has waited, or the JVM ended before they could be read",
                 _ => "the process had only just started, or the thread was between two frames or ran on before they could be read, which is rarer for root and with an idle core",
