@@ -142,6 +142,12 @@ whole_machine() {
     kill $!
     near "the whole stacks of a process that was already running" "$(stacks_matching heavy '^split;_start;.*;main;heavy')" 100 0
     says heavy perf report -i perfmon.data --stdio --no-inline
+
+    mkdir pieces
+    perfmon record -q -a -e cycles:u -c 1000000 --switch-output 100ms -o pieces/all sh -c 'loop; loop; loop'
+    says " pieces, " perfmon report -i pieces
+    near "the loops' samples in system-wide pieces" \
+        "$(perfmon report -i pieces --format csv --sort dso 2>/dev/null | awk -F, '$2 == "loop" { print $3 }')" 300 15
 }
 
 # The first figure under a heading of the library's example.
