@@ -150,10 +150,12 @@ fn go_tool_pprof_finds_the_same_functions_lines_and_costs() {
 
 /// The folded stacks, once inferno has made the same ones of `perfmon script`.
 fn folded_by_both(lab: &Lab) -> String {
-    lab.perfmon("script -o script.txt").run().succeeds();
+    // At the end of its exit a thread has the id -1, and inferno passes over such samples.
+    let living = "--ignore ^do_exit$";
+    lab.perfmon(&format!("script {living} -o script.txt")).run().succeeds();
     let theirs = lab.sh("inferno-collapse-perf script.txt");
     assert_eq!(theirs.stderr, "");
-    let ours = lab.perfmon("report --format folded").run().succeeds().stdout;
+    let ours = lab.perfmon(&format!("report {living} --format folded")).run().succeeds().stdout;
     assert_eq!(sorted_lines(&theirs.stdout), sorted_lines(&ours));
     ours
 }
