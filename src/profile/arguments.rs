@@ -6,13 +6,13 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Labels, Profile};
 
-/// Arguments that are no longer stay whole.
+/// Arguments of up to this length are not shortened.
 const SHORT_BYTES: usize = 40;
 
 /// A compiler's many options would crowd its file out of a table. The words that all the processes of
 /// one name share become `ellipsis`.
 pub fn keep_differences(profile: &mut Profile, ellipsis: &str) {
-    let old = std::mem::take(&mut profile.labels);
+    let old = &profile.labels;
     let distinct = old.iter().filter_map(|it| Some((&*it.process, it.arguments.as_deref()?)));
     // How many distinct lists of arguments each name has, and how many of them have each word.
     let (mut lists, mut holders) = (HashMap::<_, u32>::default(), HashMap::<_, u32>::default());
@@ -30,11 +30,9 @@ pub fn keep_differences(profile: &mut Profile, ellipsis: &str) {
         let stays = arguments.len() <= SHORT_BYTES || words == [ellipsis];
         if stays { arguments.clone() } else { words.join(" ").into() }
     };
-    let numbers = Vec::from_iter(old.iter().map(|labels| {
+    let new = old.iter().map(|labels| {
         let arguments = labels.arguments.as_ref().map(|it| shortened(&labels.process, it));
-        profile.labels.intern(Labels { arguments, ..labels.clone() })
-    }));
-    for bucket in &mut profile.buckets {
-        bucket.key.labels = numbers[bucket.key.labels as usize];
-    }
+        Labels { arguments, ..labels.clone() }
+    });
+    profile.relabel(new.collect());
 }

@@ -18,10 +18,20 @@ pub fn language_of(profile: &Profile, location: &Location) -> Option<Language> {
     }
 }
 
+/// Of a frame that stands for those which could not be read.
+pub fn unread_language_of(profile: &Profile, location: &Location) -> Option<Language> {
+    language_of(profile, location).filter(|_| location.offset == 0)
+}
+
+/// Those of which any frame could be read.
+pub fn read_languages(profile: &Profile) -> HashSet<Language> {
+    let read = profile.locations.iter().filter(|location| location.offset != 0);
+    read.filter_map(|it| language_of(profile, it)).collect()
+}
+
 /// Stacks without a script's frame stay as they are, and so do all if none could be read.
 pub(super) fn fold(profile: &mut Profile) {
-    let known = profile.locations.iter().filter(|location| location.offset != 0);
-    let languages: HashSet<_> = known.filter_map(|it| language_of(profile, it)).collect();
+    let languages = read_languages(profile);
     if languages.is_empty() {
         return;
     }

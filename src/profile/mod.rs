@@ -323,6 +323,15 @@ impl Profile {
         self.locations.len() as LocationId - 1
     }
 
+    /// Replaces each of the labels by the one at its place in `new`. Those that become equal merge.
+    fn relabel(&mut self, new: Vec<Labels>) {
+        self.labels = Interner::default();
+        let numbers = Vec::from_iter(new.into_iter().map(|labels| self.labels.intern(labels)));
+        for bucket in &mut self.buckets {
+            bucket.key.labels = numbers[bucket.key.labels as usize];
+        }
+    }
+
     pub fn thread_count(&self) -> usize {
         self.labels.iter().map(Labels::thread).collect::<foldhash::HashSet<_>>().len()
     }

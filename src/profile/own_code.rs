@@ -4,7 +4,7 @@
 
 use foldhash::HashSet;
 
-use super::interpreter_frames::language_of;
+use super::interpreter_frames::{language_of, unread_language_of};
 use super::pattern::Pattern;
 use super::{Frame, Location, Profile, runtime};
 use crate::address_space::{Module, ModuleKind};
@@ -51,7 +51,7 @@ impl OwnCode {
 fn by_frame(profile: &Profile, test: impl Fn(&Location, Frame) -> bool) -> Vec<bool> {
     let mut passes = vec![false; profile.frames.len()];
     // Script frames that could not be read may be the program's, so they stay in view.
-    let is_known = |it: &&Location| it.offset != 0 || language_of(profile, it).is_none();
+    let is_known = |it: &&Location| unread_language_of(profile, it).is_none();
     for location in profile.locations.iter().filter(is_known) {
         for index in location.frames.clone() {
             passes[index] = test(location, profile.frames[index]);

@@ -10,16 +10,13 @@ pub fn name(profile: &mut Profile, wanted: &[Label]) {
     if profile.labels.iter().all(|labels| labels.branches.is_empty()) {
         return;
     }
-    let old = std::mem::take(&mut profile.labels);
-    let numbers = Vec::from_iter(old.iter().map(|labels| {
+    let named = profile.labels.iter().map(|labels| {
         let mut named = Labels { branches: Vec::new(), ..labels.clone() };
         let detail = |&label| Some((label, value(profile, label, &labels.branches)?));
         named.details.extend(wanted.iter().filter_map(detail));
-        profile.labels.intern(named)
-    }));
-    for bucket in &mut profile.buckets {
-        bucket.key.labels = numbers[bucket.key.labels as usize];
-    }
+        named
+    });
+    profile.relabel(named.collect());
 }
 
 fn value(profile: &Profile, label: Label, branches: &[(Branch, [LocationId; 2])]) -> Option<Value> {

@@ -1,6 +1,6 @@
 //! Why the frames of Python, Java or JavaScript are missing.
 
-use crate::profile::interpreter_frames::{PYTHON_EVALUATOR, language_of};
+use crate::profile::interpreter_frames::{PYTHON_EVALUATOR, read_languages, unread_language_of};
 use crate::profile::{Profile, Stack};
 use crate::sample::Language;
 use crate::view::notes::{NOTEWORTHY_PERCENT, Note};
@@ -21,7 +21,7 @@ pub fn of(profile: &Profile) -> impl Iterator<Item = Note> {
         let (name, samples) = (language.name(), profile.stats().samples);
         if profile.modules.iter().any(|module| module.path == language.binary().as_bytes()) {
             let share = Some(unknown_share(profile, language)).filter(|&it| it >= NOTEWORTHY_PERCENT)?;
-            let has_read_any = profile.locations.iter().any(|it| it.offset != 0 && language_of(profile, it) == Some(language));
+            let has_read_any = read_languages(profile).contains(&language);
             let cause = match language {
                 Language::Python | Language::JavaScript if !has_read_any && samples >= LEAST_SAMPLES => "those cannot be read at 10,000 samples a second or more, with -c of an event that is no clock, or where kernel.yama.ptrace_scope forbids it",
                 Language::Python if profile.modules.iter().any(|it| it.name().starts_with("_greenlet")) => "a greenlet's stack lies on that of the one that started it, whose frames are set aside",
@@ -45,6 +45,6 @@ pub fn of(profile: &Profile) -> impl Iterator<Item = Note> {
 fn unknown_share(profile: &Profile, language: Language) -> f64 {
     profile.share_with(|stack| {
         let location = &profile.locations[stack.location as usize];
-        location.offset == 0 && language_of(profile, location) == Some(language)
+        unread_language_of(profile, location) == Some(language)
     })
 }
